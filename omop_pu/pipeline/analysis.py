@@ -32,6 +32,7 @@ from omop_pu.validation.intervals import Interval, proportion_interval
 from omop_pu.validation.leak import find_leak
 from omop_pu.validation.plausible import plausible_range
 from omop_pu.validation.recovery import favoured
+from omop_pu.validation.workers import Workers
 
 PACKAGES = ("omop-pu", "numpy", "scipy", "scikit-learn", "sqlglot")
 CHECK_ORDER = (
@@ -49,10 +50,16 @@ CHECK_ORDER = (
 
 
 def analyse(
-    inputs: Inputs, counts: Counts, settings: Settings, progress: Progress, **context: Any
+    inputs: Inputs,
+    counts: Counts,
+    settings: Settings,
+    progress: Progress,
+    *,
+    workers: Workers | None = None,
+    **context: Any,
 ) -> Run:
     """`context` gives the results' fields that describe the question and the data's source."""
-    analysis = _Analysis(inputs, settings, progress)
+    analysis = _Analysis(inputs, settings, workers or Workers(settings.jobs, progress))
     # Jobs are the only parallelism, so that sums keep one order on every machine.
     with threadpool_limits(1):
         for stage in (
@@ -71,12 +78,12 @@ def analyse(
 class _Analysis:
     """Each stage adds to `checks`, and to `found`, which holds fields of the results."""
 
-    def __init__(self, inputs: Inputs, settings: Settings, progress: Progress) -> None:
+    def __init__(self, inputs: Inputs, settings: Settings, workers: Workers) -> None:
         self.inputs, self.settings = inputs, settings
         self.persons = inputs.persons.copy()
         self.labels = self.persons["coded"].to_numpy(dtype=bool)
         self.experiment = RemovalExperiment(
-            inputs.matrix, self.labels, seed=settings.seed, jobs=settings.jobs, progress=progress
+            inputs.matrix, self.labels, seed=settings.seed, workers=workers
         )
         self.coded = proportion_interval(int(self.labels.sum()), len(self.labels))
         self.found: dict[str, Any] = {"prevalence": Prevalence(coded=Estimate(**vars(self.coded)))}

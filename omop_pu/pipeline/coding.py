@@ -14,7 +14,8 @@ from omop_pu.validation.bias_checks import rule_out_check, selection_check
 from omop_pu.validation.capture import capture_recapture
 from omop_pu.validation.checks import Check
 from omop_pu.validation.thinning import thin_records
-from omop_pu.validation.trials import MissedOdds, Workers
+from omop_pu.validation.trials import MissedOdds
+from omop_pu.validation.workers import Workers
 
 
 class CodingEvidence:

@@ -18,7 +18,8 @@ from omop_pu.estimation import ScoreEstimator, Scorer, Scores
 from omop_pu.estimation.inputs import Flags, Integers, Matrix, checked_data
 from omop_pu.progress import Progress, silent
 from omop_pu.validation.recovery import Recovery, Trials, fit_recovery
-from omop_pu.validation.trials import MissedOdds, Workers, recover_from_scores
+from omop_pu.validation.trials import MissedOdds, recover_from_scores
+from omop_pu.validation.workers import Arrays, Workers
 
 
 @dataclass(frozen=True)
@@ -48,9 +49,12 @@ class RemovalExperiment:
         seed: int = 0,
         jobs: int = 1,
         progress: Progress = silent,
+        workers: Workers | None = None,
     ) -> None:
+        """`workers`, if given, stand in for `jobs` and `progress`."""
         self.matrix, self.labels = matrix, labels
-        self.plan, self.seed, self.workers = plan or RemovalPlan(), seed, Workers(jobs, progress)
+        self.plan, self.seed = plan or RemovalPlan(), seed
+        self.workers = workers or Workers(jobs, progress)
         self._untuned = scorer or Scorer()
         self._repeats, self._label_sets = self._draw_removals()
 
@@ -71,10 +75,12 @@ class RemovalExperiment:
     def refits(self) -> list[Scores]:
         """The scores of every trial, the first with no label removed, all on the same folds."""
         tasks = [
-            delayed(self.scorer.score)(self.matrix, labels, self.seed, self.scores.folds)
+            delayed(_refit)(self.matrix, self.scorer, labels, self.seed, self.scores.folds)
             for labels in self._label_sets[1:]
         ]
-        return [self.scores, *self.workers.run("Refitting with labels removed", tasks)]
+        fits = self.workers.fit("Refitting with labels removed", tasks)
+        pairs = zip(fits, self._label_sets[1:], strict=True)
+        return [self.scores, *(Scores(fit["logits"], labels) for fit, labels in pairs)]
 
     def test(
         self, estimator: Any, name: str = "the estimator", missed_odds: MissedOdds | None = None
@@ -122,6 +128,10 @@ class RemovalExperiment:
             fresh.random_state += int(repeat)
         fresh.fit(self.matrix, labels.astype(int))
         return fresh
+
+
+def _refit(matrix: Matrix, scorer: Scorer, labels: Flags, seed: int, folds: Integers) -> Arrays:
+    return {"logits": scorer.score(matrix, labels, seed, folds).logits}
 
 
 def label_removal(

@@ -1,35 +1,20 @@
 """Runs a score-based estimator over a series of trials, and over resamples of their persons."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import delayed
 
 from omop_pu.estimation import ScoreEstimator, Scores
 from omop_pu.estimation.inputs import Floats, Integers
-from omop_pu.progress import Progress, silent
 from omop_pu.validation.recovery import Recovery, Trials, fit_recovery
 
 MissedOdds = Callable[[Integers | None], Floats]
 """For some rows, or for all, each coded person's odds of having been missed."""
 
 LOWEST_MEAN_ODDS = 0.05
-
-
-@dataclass(frozen=True)
-class Workers:
-    jobs: int = 1
-    progress: Progress = silent
-
-    def run(self, stage: str, tasks: Sequence[Any]) -> list[Any]:
-        results = []
-        self.progress(stage, 0, len(tasks))
-        for result in Parallel(self.jobs, prefer="threads", return_as="generator")(tasks):
-            results.append(result)
-            self.progress(stage, len(results), len(tasks))
-        return results
 
 
 def resampled_rows(size: int, seed: int, index: int) -> Integers:

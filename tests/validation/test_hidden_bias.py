@@ -10,7 +10,7 @@ from omop_pu.validation.intervals import Interval
 from omop_pu.validation.leak import find_leak
 from omop_pu.validation.plausible import plausible_range
 from omop_pu.validation.thinning import thin_records
-from omop_pu.validation.trials import Workers
+from omop_pu.validation.workers import Workers
 from tests.support.mixtures import coded_population
 
 
