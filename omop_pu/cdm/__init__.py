@@ -7,6 +7,7 @@ from omop_pu.cdm.failures import explain_failure
 from omop_pu.cdm.features import extract_features
 from omop_pu.cdm.listing import list_queries
 from omop_pu.cdm.opening import describe_source, open_cdm
+from omop_pu.cdm.population import draw_sample
 from omop_pu.cdm.urls import database_url
 from omop_pu.cdm.values import AttritionStep, CodeMatch, Cohort, Feature, Features, Source
 
@@ -20,6 +21,7 @@ __all__ = [
     "Source",
     "database_url",
     "describe_source",
+    "draw_sample",
     "engine_named",
     "explain_failure",
     "extract_cohort",

@@ -36,6 +36,12 @@ UNEXPLAINED_MEMBERS = Notice(
     "named beside it. Check that every concept that defines the cohort is named: one that stays "
     "among the features gives the label away and makes the estimate too low.",
 )
+SAMPLED = Notice(
+    "sampled",
+    "Only a random sample of the population was read. Counts are the sample's, and intervals are "
+    "wider than everybody's would be. Leave out --sample for the final result.",
+)
+_SMALL_SAMPLE = "The sample may be too small to hold a coded person: raise --sample."
 
 
 class _Labelling(NamedTuple):
@@ -109,6 +115,7 @@ def _label_by_cohort(
             f"The condition matches nobody in the population. {cohort_name(cohort)} has entries, "
             "but none of theirs overlaps the window. Change the period, set lookback_days, or "
             "check that the cohort was generated on this CDM."
+            + (f" {_SMALL_SAMPLE}" if database.sample else "")
         )
     notices = []
     if isinstance(cohort, AtlasCohort) and has_further_rules(cohort):
@@ -154,7 +161,9 @@ def _count_matches(
 def _explain_no_match(database: Database, values: Values) -> str:
     [(in_window, elsewhere)] = database.rows("label_dates", values)
     findings = ["The condition matches nobody in the population."]
-    if in_window:
+    if in_window and database.sample:
+        findings.append(_SMALL_SAMPLE)
+    elif in_window:
         findings.append(
             "Its records in the period lie outside observation or belong to excluded persons: "
             "loosen the rules under [population]."
@@ -174,6 +183,8 @@ def _explain_no_match(database: Database, values: Values) -> str:
 def _notices(database: Database, study: Study, label: Label) -> Iterator[Notice]:
     condition = study.condition
     named_ids = {*condition.concept_ids, *condition.source_concept_ids}
+    if database.sample:
+        yield SAMPLED
     if condition.concept_set:
         yield from set_notices(database, [condition.concept_set], "the condition's concept set")
     yield from cohort_notices(database, condition.cohort, "condition")

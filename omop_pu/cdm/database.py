@@ -10,6 +10,7 @@ import sqlalchemy
 from omop_pu.cdm.connections import Connection
 from omop_pu.cdm.engines import BY_BACKEND
 from omop_pu.cdm.rendering import Values, render
+from omop_pu.cdm.sample import Sample
 from omop_pu.cdm.tables import DIAGNOSIS_TABLES, FoundTable
 from omop_pu.cdm.transfer import Receiver
 from omop_pu.cdm.urls import describe_url
@@ -26,6 +27,7 @@ class Database:
         self.tables: dict[str, FoundTable] = {}
         self.notices: list[Notice] = []
         self.statements: list[tuple[str, str]] = []
+        self.sample: Sample | None = None
         self._url = url
         self._connection = connection
         self._answers: dict[str, list[tuple[Any, ...]]] = {}
@@ -97,4 +99,6 @@ class Database:
     ) -> str:
         diagnoses = self.present(DIAGNOSIS_TABLES)
         event_parts = {"events": events, "searched": events, "diagnoses": diagnoses}
-        return render(template, self.engine, tables, event_parts, values)
+        return render(
+            template, self.engine, tables, event_parts, {"person_sample": self.sample, **values}
+        )

@@ -1,15 +1,31 @@
 """The denominator and its attrition."""
 
+from numbers import Integral
+
 import numpy as np
 
 from omop_pu.cdm.database import Database
 from omop_pu.cdm.membership import cohort_members
+from omop_pu.cdm.sample import Sample
 from omop_pu.cdm.values import AttritionStep
 from omop_pu.cdm.window import window_values
 from omop_pu.errors import InputError
 from omop_pu.study import Study
 
 _COLUMNS = ("person_id", "excluded_by", "age", "observed_days", "gender", "race", "ethnicity")
+
+
+def draw_sample(database: Database, study: Study, size: int, seed: int) -> None:
+    """From now on, read only `size` persons of the study's population, chosen by `seed`.
+
+    Another period takes its own population by the same rule on ids, and so stays a fair sample.
+    """
+    if isinstance(size, bool) or not isinstance(size, Integral) or size < 1:
+        raise InputError(f"A sample cannot have {size!r} persons. Give a whole number, 1 or more.")
+    database.sample = None
+    persons, _ = select_population(database, study)
+    if size < len(persons):
+        database.sample = Sample.of(persons["person_id"], size, seed)
 
 
 def select_population(
@@ -22,7 +38,8 @@ def select_population(
                 f"The population is empty: the table {table} has no rows. "
                 "Check --db and --cdm-schema."
             )
-    values = window_values(study) | study.population.model_dump()
+    # The attrition counts everybody, whatever the sample.
+    values = window_values(study) | study.population.model_dump() | {"person_sample": None}
     persons = _once_each(database.integers("persons", values, _COLUMNS))
     if cohort := study.population.cohort:
         members = cohort_members(database, cohort, study.period.start, study.period.end)
@@ -37,7 +54,13 @@ def select_population(
             raise InputError(f'The population is empty after the exclusion "{reason}". {mend}')
         if switched_on or excluded:
             attrition.append(AttritionStep(reason, excluded, remaining))
-    return persons[persons["excluded_by"] == 0], tuple(attrition)
+    kept = persons["excluded_by"] == 0
+    if database.sample:
+        kept &= database.sample.holds(persons["person_id"])
+        if not (sampled := int(kept.sum())):
+            raise InputError("The population is empty in this period's sample. Raise --sample.")
+        attrition.append(AttritionStep("Not in the random sample", remaining - sampled, sampled))
+    return persons[kept], tuple(attrition)
 
 
 def _rules(study: Study) -> list[tuple[bool, str, str]]:

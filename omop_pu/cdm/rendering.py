@@ -3,6 +3,7 @@
 In a template, `:name` is a value or a list, `cdm.x` and `vocab.x` are tables of the database, and
 `part.x` is the template x.sql as a common table expression. `MATCHES_ANY(code, :patterns)` tests a
 code against patterns that are exact or end in `*`, and in which `?` is any one character.
+`WHERE IN_SAMPLE(id, :person_sample)` keeps a sample's persons, and is left out where there is none.
 """
 
 from collections.abc import Mapping, Sequence
@@ -38,6 +39,7 @@ def render(
 ) -> str:
     """A SELECT from one of `event_parts` is repeated for each of that part's tables."""
     parts: dict[str, str] = {}
+    values = {"person_sample": None, **values}
 
     def look_up(lookup: Lookup) -> None:
         for part, _ in lookup.columns:
@@ -115,6 +117,12 @@ def _fill(
         first_if = "nulls_are_large" if key.args.get("desc") else "nulls_are_small"
         key.set("nulls_first", nulls == first_if)
     given = dict(values)
+    for where in list(query.find_all(exp.Where)):
+        if isinstance(test := where.this, exp.Anonymous) and test.name.lower() == "in_sample":
+            if given["person_sample"]:
+                test.replace(given["person_sample"].condition(test.expressions[0]))
+            else:
+                where.pop()
     # Children first, so that a rewrite copies arguments that are already finished.
     for node in reversed(list(query.dfs())):
         replacement = _translate(node, engine, given)
