@@ -2,11 +2,16 @@
 
 import errno
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from omop_pu.errors import InputError, SystemFailure
+
+Content = str | bytes | Callable[[BinaryIO], object]
+"""A file's content, or a function that streams it."""
 
 WRONG_PATH = {
     errno.EACCES,
@@ -30,13 +35,29 @@ def file_errors(path: Path) -> Iterator[None]:
         raise SystemFailure(f"{cause} Check the disk and its free space.") from None
 
 
-def write_atomically(path: Path, content: str | bytes) -> None:
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        with partial.open("wb") as file:
+def partial_path(path: Path) -> Path:
+    """Where a file lies until it is whole."""
+    return path.with_name(f".{path.name}.{os.getpid()}.partial")
+
+
+def is_partial(path: Path) -> bool:
+    return re.fullmatch(r"\..+\.\d+\.partial", path.name) is not None
+
+
+def write_to_disk(path: Path, content: Content) -> None:
+    with path.open("wb") as file:
+        if callable(content):
+            content(file)
+        else:
             file.write(content.encode() if isinstance(content, str) else content)
-            file.flush()
-            os.fsync(file.fileno())
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def write_atomically(path: Path, content: Content) -> None:
+    partial = partial_path(path)
+    try:
+        write_to_disk(partial, content)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

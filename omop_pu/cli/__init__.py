@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from omop_pu.cli import check, cohorts, review, simulate, sql, studies, tables
+from omop_pu.cli.interrupts import prompt_interrupts
 from omop_pu.errors import OmopPuError
 
 app = typer.Typer(
@@ -57,7 +58,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app()
+        with prompt_interrupts():
+            app()
     except OmopPuError as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(error.exit_code)

@@ -41,6 +41,16 @@ Headline = Annotated[
 ]
 Seed = Annotated[int, Option(help="The same seed gives the same result.")]
 Jobs = Annotated[int | None, Option(help="Fits to run at once. By default, one for each core.")]
+Sample = Annotated[
+    int | None, Option(metavar="N", help="Use only a seeded sample of N persons, for a first look.")
+]
+Scheduler = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="Fit on this Dask cluster, which gets person-level features."),
+]
+Fresh = Annotated[
+    bool, Option("--fresh", help="Extract and fit anew, whatever the run folder has kept.")
+]
 MinCellCount = Annotated[
     int | None,
     Option(min=0, help="Hide counts below this; 0 hides none. By default the study's, or 5."),

@@ -34,7 +34,7 @@ def estimate(
     as_json: options.AsJson = False,
 ) -> None:
     """Add a prevalence that rests on the filled sheet to the report."""
-    from omop_pu.pipeline.folder import stored_min_cell_count
+    from omop_pu.pipeline.finished_run import stored_min_cell_count
 
     results = omop_pu.estimate_review(folder, sheet, min_cell_count)
     if (review := results.review) and review.unreviewed:

@@ -28,6 +28,8 @@ def count(
     end: options.End = None,
     cdm_schema: options.CdmSchema = None,
     vocab_schema: options.VocabSchema = None,
+    sample: options.Sample = None,
+    seed: options.Seed = 0,
     min_cell_count: options.MinCellCount = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -35,7 +37,13 @@ def count(
     study = chosen_study(study_file, condition, start, end, min_cell_count)
     with output.progress_bars() as progress:
         counts = omop_pu.count_study(
-            study, db, cdm_schema=cdm_schema, vocab_schema=vocab_schema, progress=progress
+            study,
+            db,
+            cdm_schema=cdm_schema,
+            vocab_schema=vocab_schema,
+            sample=sample,
+            seed=seed,
+            progress=progress,
         )
     output.show_counts(omop_pu.suppress(counts, study.report.min_cell_count), as_json)
 
@@ -51,8 +59,11 @@ def run(
     vocab_schema: options.VocabSchema = None,
     methods: options.Methods = None,
     headline: options.Headline = None,
+    sample: options.Sample = None,
     seed: options.Seed = 0,
     jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+    fresh: options.Fresh = False,
     min_cell_count: options.MinCellCount = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -67,8 +78,11 @@ def run(
             vocab_schema=vocab_schema,
             methods=methods,
             headline=headline,
+            sample=sample,
             seed=seed,
             jobs=jobs,
+            scheduler=scheduler,
+            fresh=fresh,
             progress=progress,
         )
     output.show_results(omop_pu.suppress(results, study.report.min_cell_count), out, as_json)

@@ -32,6 +32,8 @@ def estimate(
     headline: options.Headline = None,
     seed: options.Seed = 0,
     jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+    fresh: options.Fresh = False,
     min_cell_count: Annotated[int, Option(min=0, help="Hide counts below this; 0 hides none.")] = 5,
     as_json: options.AsJson = False,
 ) -> None:
@@ -49,6 +51,8 @@ def estimate(
             headline=headline,
             seed=seed,
             jobs=jobs,
+            scheduler=scheduler,
+            fresh=fresh,
             min_cell_count=min_cell_count,
             progress=progress,
         )

@@ -4,17 +4,17 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from omop_pu import cdm
 from omop_pu.notice import Notice
-from omop_pu.pipeline.analysis import analyse
 from omop_pu.pipeline.counting import cohort_counts
-from omop_pu.pipeline.folder import RunFolder
+from omop_pu.pipeline.database_state import file_stamps
+from omop_pu.pipeline.extraction import Extractor
 from omop_pu.pipeline.run import Inputs, Run
-from omop_pu.pipeline.settings import checked_settings
+from omop_pu.pipeline.settings import checked_settings, study_question
+from omop_pu.pipeline.workspace import WHOLE, open_workspace
 from omop_pu.progress import Progress, silent
 from omop_pu.study import Study
 from omop_pu.study_file import load_study
@@ -37,9 +37,16 @@ def run_study(
     headline: str | None = None,
     seed: int = 0,
     jobs: int | None = None,
+    sample: int | None = None,
+    scheduler: str | None = None,
+    fresh: bool = False,
     progress: Progress = silent,
 ) -> Run:
-    """Run the whole study and give its unsuppressed results. With `out`, write the run folder."""
+    """Run the whole study and give its unsuppressed results. With `out`, write the run folder.
+
+    Work that an earlier run kept there is taken up, unless `fresh`. `sample` is a number of
+    persons to draw, and `scheduler` the address of a Dask cluster for the fits.
+    """
     study = study if isinstance(study, Study) else load_study(study)
     chosen = study.analysis
     settings = replace(
@@ -47,38 +54,32 @@ def run_study(
         ppv=study.condition.positive_predictive_value,
         gamma=chosen.max_gamma,
     )
-    with cdm.open_cdm(db, cdm_schema, vocab_schema) as database:
-        identity = {"study": study_question(study), "seed": seed, "database": database.identity}
-        folder = None if out is None else RunFolder(out, identity)
-        source = cdm.describe_source(database)
-        cohort = cdm.extract_cohort(database, study, progress)
-        features = cdm.extract_features(database, study, cohort, progress)
-        statements = list(database.statements)
-    if folder:
-        folder.claim()
+    with open_workspace(out, settings, scheduler, progress) as work:
+        files = file_stamps(db)
+        with cdm.open_cdm(db, cdm_schema, vocab_schema) as database:
+            identity = {"study": study_question(study), "seed": seed, "database": database.identity}
+            if sample is not None:
+                cdm.draw_sample(database, study, sample, seed)
+                identity["sample"] = int(sample)
+            work.claim(identity, fresh)
+            source = cdm.describe_source(database)
+            extractor = Extractor(database, files, progress)
+            cohort, features = extractor.extract(study, work.kept(WHOLE))
+            statements = list(database.statements)
 
-    inputs = cdm_inputs(cohort, features, study.condition.min_code_days, statements)
-    notices = [*features.notices, *([STRATA_NOT_COMPUTED] if study.strata.by else [])]
-    run = analyse(
-        inputs,
-        cohort_counts(cohort, notices),
-        settings,
-        progress,
-        name=study.name,
-        study=study,
-        source=source,
-        features_by_domain=dict(sorted(Counter(each.domain for each in features.columns).items())),
-    )
-    return folder.save(run, study.report.min_cell_count) if folder else run
-
-
-def study_question(study: Study) -> dict[str, Any]:
-    """What makes it this study and no other, with the cohort tables that results leave out."""
-    question = study.model_dump(mode="json", exclude={"report", "name"}, exclude_defaults=True)
-    for name, section in (("population", study.population), ("condition", study.condition)):
-        if stored := section.cohort_table:
-            question[name]["cohort_table"] |= {"schema": stored.schema_name, "table": stored.table}
-    return question
+        inputs = cdm_inputs(cohort, features, study.condition.min_code_days, statements)
+        notices = [*features.notices, *([STRATA_NOT_COMPUTED] if study.strata.by else [])]
+        domains = Counter(each.domain for each in features.columns)
+        run = work.analyse(
+            WHOLE,
+            inputs,
+            cohort_counts(cohort, notices),
+            name=study.name,
+            study=study,
+            source=source,
+            features_by_domain=dict(sorted(domains.items())),
+        )
+        return work.save(run, study.report.min_cell_count)
 
 
 def cdm_inputs(

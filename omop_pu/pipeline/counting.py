@@ -5,6 +5,7 @@ from pathlib import Path
 
 from omop_pu import cdm
 from omop_pu.notice import Notice
+from omop_pu.pipeline.seeds import check_seed
 from omop_pu.progress import Progress, silent
 from omop_pu.report.results import AttritionRow, CodeRow, Counts, Population
 from omop_pu.study import Study
@@ -17,11 +18,19 @@ def count_study(
     *,
     cdm_schema: str | None = None,
     vocab_schema: str | None = None,
+    sample: int | None = None,
+    seed: int = 0,
     progress: Progress = silent,
 ) -> Counts:
-    """The attrition and the coded counts, unsuppressed. Fits no model."""
+    """The attrition and the coded counts, unsuppressed. Fits no model.
+
+    `sample` and `seed` draw the same persons as they do in `run_study`.
+    """
+    check_seed(seed)
     study = study if isinstance(study, Study) else load_study(study)
     with cdm.open_cdm(db, cdm_schema, vocab_schema) as database:
+        if sample is not None:
+            cdm.draw_sample(database, study, sample, seed)
         return cohort_counts(cdm.extract_cohort(database, study, progress))
 
 

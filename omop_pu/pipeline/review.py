@@ -8,13 +8,10 @@ from pydantic import BaseModel
 
 from omop_pu.errors import InputError
 from omop_pu.files import file_errors, write_atomically
-from omop_pu.pipeline.folder import (
-    cohort_digest,
-    read_persons,
-    read_results,
-    read_stored,
-    store_review,
-)
+from omop_pu.pipeline.finished_run import read_results, store_review
+from omop_pu.pipeline.folder_lock import locked
+from omop_pu.pipeline.manifest import json_text, read_stored
+from omop_pu.pipeline.persons_file import cohort_digest, read_persons
 from omop_pu.report.exports import csv_text
 from omop_pu.report.results import Results
 from omop_pu.report.review import ChartReview, ReviewBand
@@ -40,7 +37,11 @@ class SampleKey(BaseModel):
 
 def sample_review(folder: str | Path, size: int = 300, seed: int = 0) -> Path:
     """Write a blinded sheet of `size` charts to review, and give its path."""
-    folder = Path(folder)
+    with locked(Path(folder)):
+        return _write_sample(Path(folder), size, seed)
+
+
+def _write_sample(folder: Path, size: int, seed: int) -> Path:
     read_results(folder)
     key, sheet = _draw(folder, size, seed), folder / SHEET
     with file_errors(sheet):
@@ -53,7 +54,7 @@ def sample_review(folder: str | Path, size: int = 300, seed: int = 0) -> Path:
                 "away to draw another."
             )
         sheet.parent.mkdir(mode=0o700, exist_ok=True)
-        write_atomically(folder / KEY, key.model_dump_json(indent=2) + "\n")
+        write_atomically(folder / KEY, json_text(key))
         write_atomically(sheet, csv_text(blank_sheet(key.ids, key.id_column)))
     return sheet
 
@@ -62,7 +63,11 @@ def estimate_review(
     folder: str | Path, sheet: TableSource, min_cell_count: int | None = None
 ) -> Results:
     """Add the filled sheet's estimates to the run and its report. Gives unsuppressed results."""
-    folder = Path(folder)
+    with locked(Path(folder)):
+        return _add_answers(Path(folder), sheet, min_cell_count)
+
+
+def _add_answers(folder: Path, sheet: TableSource, min_cell_count: int | None) -> Results:
     read_results(folder)
     if not (folder / KEY).is_file():
         raise InputError(f"{folder} has no review sample. Draw one with `omop-pu review sample`.")

@@ -1,11 +1,13 @@
-"""How an analysis is to be run."""
+"""What an analysis asks, and how it is to be run."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from omop_pu.errors import InputError
 from omop_pu.estimation import METHODS
-from omop_pu.study import DEFAULT_GAMMA, suggest
+from omop_pu.pipeline.seeds import check_seed
+from omop_pu.study import DEFAULT_GAMMA, Study, suggest
 
 DEFAULT_METHODS = ("roc_mixture", "pulscar", "km1", "km2", "tice")
 
@@ -27,8 +29,7 @@ def checked_settings(
     headline: str | None = None,
 ) -> Settings:
     """Unless named, the headline is the chosen method that comes first in `METHODS`."""
-    if not 0 <= seed < 2**31:
-        raise InputError(f"The seed must be a whole number from 0 to {2**31 - 1}.")
+    check_seed(seed)
     if jobs is not None and jobs < 1 and jobs != -1:
         raise InputError("The number of jobs must be 1 or more. Leave it out to use every core.")
     given = [methods] if isinstance(methods, str) else methods or DEFAULT_METHODS
@@ -41,6 +42,15 @@ def checked_settings(
         names.add("pulscar")
     chosen = tuple(name for name in METHODS if names & {name, "all"})
     return Settings(chosen, headline or chosen[0], seed, jobs or -1)
+
+
+def study_question(study: Study) -> dict[str, Any]:
+    """What makes it this study and no other, with the cohort tables that results leave out."""
+    question = study.model_dump(mode="json", exclude={"report", "name"}, exclude_defaults=True)
+    for name, section in (("population", study.population), ("condition", study.condition)):
+        if stored := section.cohort_table:
+            question[name]["cohort_table"] |= {"schema": stored.schema_name, "table": stored.table}
+    return question
 
 
 def _known(spelling: str, choices: list[str]) -> str:

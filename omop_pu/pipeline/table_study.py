@@ -6,10 +6,9 @@ from pathlib import Path
 import pandas as pd
 
 from omop_pu.estimation.inputs import Flags
-from omop_pu.pipeline.analysis import analyse
-from omop_pu.pipeline.folder import RunFolder
 from omop_pu.pipeline.run import Inputs, Run
 from omop_pu.pipeline.settings import checked_settings
+from omop_pu.pipeline.workspace import WHOLE, open_workspace
 from omop_pu.progress import Progress, silent
 from omop_pu.report.results import Accuracy, Counts, Population
 from omop_pu.report.suppression import check_min_cell_count
@@ -33,31 +32,33 @@ def estimate_table(
     seed: int = 0,
     jobs: int | None = None,
     min_cell_count: int = 5,
+    scheduler: str | None = None,
+    fresh: bool = False,
     progress: Progress = silent,
 ) -> Run:
     """Analyse a CSV file, a Parquet file or a data frame, and give the unsuppressed results.
 
     Every column without another role is a feature. With `out`, write the run folder.
+    `scheduler` and `fresh` are as for `run_study`.
     """
     settings = checked_settings(methods, seed, jobs, headline)
     check_min_cell_count(min_cell_count)
-    progress("Reading the table", 0, 1)
-    read = read_labelled(table, label, id_column, _names(ignore), truth, _names(categories))
-    progress("Reading the table", 1, 1)
-    # The digest is taken after the column options are applied, so it covers them.
-    identity = {"table or choice of columns": [read.digest(), column_key(label)], "seed": seed}
-    folder = None if out is None else RunFolder(out, identity)
-    if folder:
-        folder.claim()
+    with open_workspace(out, settings, scheduler, progress) as work:
+        progress("Reading the table", 0, 1)
+        read = read_labelled(table, label, id_column, _names(ignore), truth, _names(categories))
+        progress("Reading the table", 1, 1)
+        # The digest is taken after the column options are applied, so it covers them.
+        content = [read.digest(), column_key(label)]
+        work.claim({"table or choice of columns": content, "seed": seed}, fresh)
 
-    persons = read.ids.to_frame().assign(coded=read.coded)
-    inputs = Inputs(persons, read.matrix, pd.DataFrame({"name": read.feature_names}))
-    population = Population(persons=len(persons), coded=int(read.coded.sum()))
-    counts = Counts(population=population, warnings=read.notices)
-    run = analyse(inputs, counts, settings, progress, name=f"Prevalence from the label “{label}”")
-    if read.truth is not None:
-        run = run.model_copy(update={"truth": _accuracy(run, read.truth)})
-    return folder.save(run, min_cell_count) if folder else run
+        persons = read.ids.to_frame().assign(coded=read.coded)
+        inputs = Inputs(persons, read.matrix, pd.DataFrame({"name": read.feature_names}))
+        population = Population(persons=len(persons), coded=int(read.coded.sum()))
+        counts = Counts(population=population, warnings=read.notices)
+        run = work.analyse(WHOLE, inputs, counts, name=f"Prevalence from the label “{label}”")
+        if read.truth is not None:
+            run = run.model_copy(update={"truth": _accuracy(run, read.truth)})
+        return work.save(run, min_cell_count)
 
 
 def _names(given: Sequence[str]) -> Sequence[str]:

@@ -1,0 +1,83 @@
+"""Reading a finished run, and writing its report again."""
+
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from omop_pu.errors import InputError
+from omop_pu.notice import Notice
+from omop_pu.pipeline.folder_lock import locked
+from omop_pu.pipeline.manifest import (
+    RESULTS,
+    REVIEW,
+    Manifest,
+    json_text,
+    read_manifest,
+    read_stored,
+)
+from omop_pu.pipeline.publishing import publish
+from omop_pu.report.results import Results
+from omop_pu.report.review import ChartReview
+from omop_pu.report.share import share_files
+from omop_pu.report.summarised_result import MISSING
+from omop_pu.report.suppression import suppress
+
+REVIEW_OUTDATED = Notice(
+    "review_outdated",
+    "An earlier chart review is left out, because the persons or their codes have changed since. "
+    "Its files are kept. Draw a new sample to review this run.",
+)
+
+
+class StoredReview(BaseModel):
+    """Kept apart from the run's own files, so that it outlives a rerun."""
+
+    cohort: str
+    review: ChartReview
+
+
+def read_results(folder: Path) -> Results:
+    read_manifest(folder)  # Refuses a later format before its results can look damaged.
+    if not (folder / RESULTS).is_file():
+        raise InputError(f"The run in {folder} did not finish. Run the study again.")
+    return read_stored(Results, folder / RESULTS)
+
+
+def stored_min_cell_count(folder: Path, override: int | None) -> int:
+    return read_manifest(folder).min_cell_count if override is None else override
+
+
+def rebuild_report(
+    path: str | Path, min_cell_count: int | None = None, *, cdm_name: str | None = None
+) -> Results:
+    """Write share/ again and give the results as shared. The folder remembers a `cdm_name`."""
+    folder = Path(path)
+    with locked(folder):
+        results, manifest = read_results(folder), read_manifest(folder)
+        min_cell_count = stored_min_cell_count(folder, min_cell_count)
+        if cdm_name is not None:
+            if cdm_name.strip() in ("", MISSING) or not cdm_name.isprintable():
+                raise InputError(f'The CDM name must be printable text other than "{MISSING}".')
+            manifest = manifest.model_copy(update={"cdm_name": cdm_name.strip()})
+        files = shared_files(results, min_cell_count, manifest)
+        publish(folder, manifest, files, replacing="share/")
+    return suppress(results, min_cell_count)
+
+
+def store_review(
+    folder: Path, review: ChartReview, cohort: str, min_cell_count: int | None
+) -> Results:
+    """The caller holds the folder's lock."""
+    results, manifest = read_results(folder), read_manifest(folder)
+    warnings = [warning for warning in results.warnings if warning != REVIEW_OUTDATED]
+    results = results.model_copy(update={"review": review, "warnings": warnings})
+    files = shared_files(results, stored_min_cell_count(folder, min_cell_count), manifest)
+    files[REVIEW] = json_text(StoredReview(cohort=cohort, review=review))
+    files[RESULTS] = json_text(results)
+    publish(folder, manifest, files, replacing="share/")
+    return results
+
+
+def shared_files(results: Results, min_cell_count: int, manifest: Manifest) -> dict[str, str]:
+    files = share_files(results, min_cell_count, manifest.cdm_name)
+    return {f"share/{name}": text for name, text in files.items()}

@@ -1,0 +1,1 @@
+SELECT COUNT(*) AS records FROM cdm.inspected AS t
