@@ -6,6 +6,7 @@ import socket
 import subprocess
 import tempfile
 import uuid
+from collections.abc import Callable
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,6 +29,8 @@ def find_binaries():
 @dataclass(frozen=True)
 class Server:
     port: int
+    restart: Callable[[], None]
+    """Drops every connection at once."""
 
     def url(self, database, user=OWNER, password=PASSWORD):
         return f"postgresql://{user}:{password}@127.0.0.1:{self.port}/{database}"
@@ -68,8 +71,9 @@ def running_server(binaries):
         run("initdb", "-U", OWNER, "--pwfile", password_file, "-A", "scram-sha-256", "-E", "UTF8",
             "--locale=C", "--no-sync")  # fmt: skip
         options = f"-p {port} -h 127.0.0.1 -k {folder} -c fsync=off"
-        run("pg_ctl", "-w", "-l", Path(folder, "log"), "-o", options, "start")
+        control = ("pg_ctl", "-w", "-l", Path(folder, "log"), "-o", options)
+        run(*control, "start")
         try:
-            yield Server(port)
+            yield Server(port, lambda: run(*control, "-m", "fast", "restart"))
         finally:
             run("pg_ctl", "-w", "-m", "immediate", "stop")
