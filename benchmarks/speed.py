@@ -1,5 +1,6 @@
 """CPU time of the steps that are slow in the authors' programs, and the demo's wall time."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -86,11 +87,22 @@ def demo_row() -> tuple[str, str]:
         return "`omop-pu demo` (wall time)", f"{time.perf_counter() - start:.0f}"
 
 
+def help_row() -> tuple[str, str]:
+    times = []
+    for _ in range(5):
+        before = os.times()
+        subprocess.run([sys.executable, "-m", "omop_pu", "--help"], check=True, capture_output=True)
+        after = os.times()
+        user = after.children_user - before.children_user
+        times.append(user + after.children_system - before.children_system)
+    return "`omop-pu --help`", f"{np.median(times):.2f}"
+
+
 def main() -> None:
     options = benchmark_parser(__doc__).parse_args()
     with threadpool_limits(1):
         rows = density_rows() + km_rows()
-    table = markdown_table(["Step", "Seconds"], [*rows, demo_row()])
+    table = markdown_table(["Step", "Seconds"], [*rows, help_row(), demo_row()])
     publish("speed.md", {"times": table}, options.update_docs)
 
 

@@ -5,7 +5,6 @@ Commands import the library when they run, so that `--help` answers at once.
 
 import io
 import sys
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -40,6 +39,8 @@ app.add_typer(review.app, name="review")
 
 def _print_version(asked: bool) -> None:
     if asked:
+        from importlib.metadata import version
+
         typer.echo(f"omop-pu {version('omop-pu')}")
         raise typer.Exit
 

@@ -6,25 +6,29 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
-from rich import progress as bars
-from rich.console import Console
-from rich.table import Table
 
 from omop_pu.progress import Progress
 
 if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.table import Table
+
     from omop_pu.report.cdm_check import CdmCheck
     from omop_pu.report.results import Accuracy, AttritionRow, Counts, Population, Results
     from omop_pu.report.review import ChartReview
 
 
-def _console(stderr: bool = False) -> Console:
+def _console(stderr: bool = False) -> "Console":
+    from rich.console import Console
+
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
 
 
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
     """Bars on a terminal; in a log, one line as each stage starts."""
+    from rich import progress as bars
+
     console = _console(stderr=True)
     display = bars.Progress(
         bars.TextColumn("{task.description}", markup=False),
@@ -90,7 +94,7 @@ def show_counts(counts: "Counts", as_json: bool) -> None:
 
 
 def _show_population(
-    console: Console, population: "Population", attrition: Sequence["AttritionRow"]
+    console: "Console", population: "Population", attrition: Sequence["AttritionRow"]
 ) -> None:
     from omop_pu.report.wording import count
 
@@ -148,7 +152,7 @@ def _method_rows(results: "Results") -> list[tuple[str, ...]]:
     return rows
 
 
-def _show_accuracy(console: Console, truth: "Accuracy") -> None:
+def _show_accuracy(console: "Console", truth: "Accuracy") -> None:
     from omop_pu.report.wording import percent
 
     console.print(f"  True prevalence       {percent(truth.prevalence)}")
@@ -163,7 +167,7 @@ def _show_accuracy(console: Console, truth: "Accuracy") -> None:
         console.print(f"  Among the unlabelled  {', '.join(known)}")
 
 
-def _show_review(console: Console, review: "ChartReview", min_cell_count: int) -> None:
+def _show_review(console: "Console", review: "ChartReview", min_cell_count: int) -> None:
     console.print(f"\nReview of {review.sampled:,} charts")
     for title, finding in review.findings():
         console.print(f"  {title}: {finding}")
@@ -174,12 +178,14 @@ def _show_review(console: Console, review: "ChartReview", min_cell_count: int) -
         console.print("  The hidden figures are in private/results.json.")
 
 
-def _show_warnings(console: Console, counts: "Counts") -> None:
+def _show_warnings(console: "Console", counts: "Counts") -> None:
     for warning in counts.warnings:
         console.print(f"- {warning.code}: {warning.message}")
 
 
-def _table(headings: tuple[str, ...], rows: Sequence[tuple[str, ...]]) -> Table:
+def _table(headings: tuple[str, ...], rows: Sequence[tuple[str, ...]]) -> "Table":
+    from rich.table import Table
+
     table = Table(box=None, pad_edge=False)
     for index, heading in enumerate(headings):
         table.add_column(heading, justify="right" if index else "left")

@@ -2,9 +2,11 @@
 
 import hashlib
 import json
+import uuid
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
 import pandas as pd
 
 from omop_pu.errors import InputError
@@ -16,11 +18,29 @@ CHUNK_ROWS = 100_000
 
 
 def write_persons(persons: pd.DataFrame, file: BinaryIO) -> None:
-    header = csv_text(persons.iloc[:0])
-    file.write(header.encode())
+    """The text of `csv_text`, which is slow at a million rows and holds them all at once."""
+    file.write(csv_text(persons.iloc[:0]).encode())
     for start in range(0, len(persons), CHUNK_ROWS):
-        text = csv_text(persons.iloc[start : start + CHUNK_ROWS])
-        file.write(text.removeprefix(header).encode())
+        columns = [_cells(column) for _, column in persons.iloc[start : start + CHUNK_ROWS].items()]
+        file.write(("\n".join(map(",".join, zip(*columns, strict=True))) + "\n").encode())
+
+
+def _cells(column: pd.Series) -> list[str]:
+    if column.dtype == np.float64 and not column.hasnans:
+        return list(map(repr, column.tolist()))
+    codes, values = pd.factorize(column, use_na_sentinel=False)
+    if column.dtype.kind in "biu" and not column.hasnans:
+        texts = list(map(str, values.tolist()))
+    else:
+        texts = _text_cells(values)
+    return np.array(texts, dtype=object)[codes].tolist()
+
+
+def _text_cells(values: pd.Index) -> list[str]:
+    # Each row ends in a mark that no cell holds, since a quoted cell can span lines.
+    mark = uuid.uuid4().hex
+    text = csv_text(pd.DataFrame({"cell": values, mark: mark}))
+    return text.split(f",{mark}\n")[1:-1]
 
 
 def read_persons(folder: Path) -> pd.DataFrame:
