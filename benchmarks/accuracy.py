@@ -9,9 +9,12 @@ import pandas as pd
 from benchmarks.accuracy_jobs import label_faults, peer_error, whole_run
 from benchmarks.jobs import run_jobs
 from benchmarks.pages import benchmark_parser, markdown_table, publish
+from benchmarks.populations import reported_seeds
 from omop_pu.report.wording import METHOD_NAMES
-from synthetic_cdm import LEAK_CONCEPT_ID, SCENARIOS
+from synthetic_cdm import LEAK_CONCEPT_ID
 
+SOUND = ("random", "weak", "rare", "complete")
+SCENARIOS = (*SOUND, "selective", "hurdle", "subtypes", "ruleout", "leak", "nosignal")
 FEATURE_METHODS = ("pulsnar", "km1", "km2", "tice")
 FAR_OFF = 0.15
 # Whole runs of `leak` and `ruleout`. Their own checks are measured on every seed.
@@ -24,7 +27,7 @@ def slow_seeds(scenario: str, method: str) -> int:
     """PULSNAR gets most where it is meant to be at its best."""
     if method == "pulsnar":
         return 3 if scenario in ("selective", "subtypes") else 1
-    return 3
+    return 2
 
 
 def over_truth(runs: Runs, part: str, end: str) -> np.ndarray:
@@ -67,7 +70,7 @@ def verdict_row(runs: Runs) -> list[object]:
 def method_row(scenario: str, runs: Runs, jobs: int) -> list[str]:
     errors = dict(pd.DataFrame([pd.Series(run["raw"]) / run["truth"] - 1 for run in runs]))
     for method in FEATURE_METHODS:
-        seeds = range(min(len(runs), slow_seeds(scenario, method)))
+        seeds = reported_seeds(min(len(runs), slow_seeds(scenario, method)))
         errors[method] = run_jobs(peer_error, [(scenario, seed, method) for seed in seeds], jobs)
     coded = over_truth(runs, "coded", "estimate") - 1
     return [error_and_bias(each) for each in (coded, *(errors[name] for name in METHOD_NAMES))]
@@ -75,7 +78,7 @@ def method_row(scenario: str, runs: Runs, jobs: int) -> list[str]:
 
 def fault_table(seeds: int, jobs: int) -> str:
     leak, ruleout = (
-        run_jobs(label_faults, [(scenario, seed) for seed in range(seeds)], jobs)
+        run_jobs(label_faults, [(scenario, seed) for seed in reported_seeds(seeds)], jobs)
         for scenario in ("leak", "ruleout")
     )
     named = [run["error_without"] for run in leak if LEAK_CONCEPT_ID in run["concepts"]]
@@ -97,7 +100,7 @@ def main() -> None:
     options = parser.parse_args()
 
     def runs_of(scenario: str, most: int, headline: str = "roc_mixture", days: int = 1) -> Runs:
-        seeds = range(min(most, options.seeds))
+        seeds = reported_seeds(min(most, options.seeds))
         return run_jobs(
             whole_run, [(scenario, seed, headline, days) for seed in seeds], options.jobs
         )

@@ -3,16 +3,26 @@
 from dataclasses import replace
 from typing import Any
 
-from benchmarks.populations import population
+import pandas as pd
+
+from benchmarks.populations import STUDY, as_duckdb, population
 from omop_pu.estimation import METHODS, ScoreEstimator, Scores
 from omop_pu.pipeline.analysis import analyse
-from omop_pu.pipeline.cdm_study import cdm_inputs
+from omop_pu.pipeline.cdm_study import cdm_inputs, run_study
 from omop_pu.pipeline.counting import cohort_counts
 from omop_pu.pipeline.settings import Settings
 from omop_pu.progress import silent
+from omop_pu.report.results import Stratum
+from omop_pu.study import Strata
 from omop_pu.validation import RemovalExperiment
 from omop_pu.validation.bias_checks import rule_out_check
+from omop_pu.validation.groups import factors_of
 from omop_pu.validation.leak import find_leak
+from synthetic_cdm import simulate
+
+STRATIFIED = ("random", "subtypes")
+STRATA = Strata(by=(("sex",), ("age_group",), ("race",), ("ethnicity",), ("sex", "age_group")))
+KEPT_RESULTS = {"prevalence", "methods", "coding", "leak", "strata", "differences"}
 
 
 def whole_run(scenario: str, seed: int, headline: str, min_code_days: int) -> dict[str, Any]:
@@ -21,7 +31,8 @@ def whole_run(scenario: str, seed: int, headline: str, min_code_days: int) -> di
     # No feature depends on the label, so a stricter rule needs no new extraction.
     cohort = replace(cohort, coded=cohort.code_days >= min_code_days)
     inputs = cdm_inputs(cohort, features, min_code_days)
-    settings = Settings((headline,), headline, seed, jobs=1)
+    strata = STRATA if scenario in STRATIFIED else Strata()
+    settings = Settings((headline,), headline, seed, jobs=1, strata=strata)
     run = analyse(inputs, cohort_counts(cohort), settings, silent, name=scenario)
     scores = Scores.from_probabilities(run.persons["score"], cohort.coded)
     raw = {
@@ -34,8 +45,28 @@ def whole_run(scenario: str, seed: int, headline: str, min_code_days: int) -> di
         "raw": raw | {name: method.prevalence for name, method in run.methods.items()},
         "verdict": run.verdict,
         "warnings": [warning.code for warning in run.warnings],
-        **run.model_dump(mode="json", include={"prevalence", "methods", "coding", "leak"}),
+        "strata_truths": [_truth_in(each, inputs.persons, truth) for each in run.strata],
+        **run.model_dump(mode="json", include=KEPT_RESULTS),
     }
+
+
+def _truth_in(stratum: Stratum, persons: pd.DataFrame, truth: pd.DataFrame) -> dict[str, float]:
+    factors = factors_of(persons).rename(columns={"age": "age_group"})
+    members = (factors[list(stratum.levels)] == list(stratum.levels.values())).all(axis=1)
+    cases = truth["case"].to_numpy()[members]
+    return {
+        "prevalence": float(cases.mean()),
+        "sensitivity": float(persons["coded"][members].sum() / max(cases.sum(), 1)),
+    }
+
+
+def yearly_run(scenario: str, seed: int) -> dict[str, Any]:
+    """A whole study by calendar year, from the database on."""
+    cdm = simulate(40_000, scenario, seed)
+    study = STUDY.model_copy(update={"strata": Strata(by=(("year",),))})
+    with as_duckdb(cdm) as path:
+        run = run_study(study, path, methods=["roc_mixture"], seed=seed, jobs=1)
+    return run.model_dump(mode="json", include={"strata", "trends"})
 
 
 def label_faults(scenario: str, seed: int) -> dict[str, Any]:

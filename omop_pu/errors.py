@@ -1,5 +1,8 @@
 """Errors that a user can act on. Each message names the cause and the mend."""
 
+from collections.abc import Iterable
+from difflib import get_close_matches
+
 
 class OmopPuError(Exception):
     """Base of every error that is shown without a traceback."""
@@ -15,3 +18,9 @@ class InputError(OmopPuError, ValueError):
 
 class SystemFailure(OmopPuError):
     """The database or the machine failed."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    known = list(choices)
+    nearest = get_close_matches(word.lower(), known, n=1)
+    return f'Did you mean "{nearest[0]}"?' if nearest else f"Use one of: {', '.join(known)}."

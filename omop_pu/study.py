@@ -2,9 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Iterable
 from datetime import date, datetime, time
-from difflib import get_close_matches
 from functools import cache
 from importlib.resources import files
 from typing import Annotated, Any, Literal, Self, get_args
@@ -19,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from omop_pu.errors import suggest as suggest
 from omop_pu.study_parts import (
     MAX_CONCEPT_IDS,
     ConceptId,
@@ -26,7 +25,9 @@ from omop_pu.study_parts import (
     MayBeCohort,
     Section,
     SqlFeature,
+    distinct,
 )
+from omop_pu.study_strata import Strata as Strata
 
 MAX_DAYS = 50_000
 MAX_PATTERNS = 2_000
@@ -34,7 +35,6 @@ MAX_SQL_FEATURES = 50
 DEFAULT_GAMMA = 0.7
 FIRST_YEAR, LAST_YEAR = 1800, 2999
 
-StratumName = Literal["sex", "age_group", "race", "ethnicity", "year"]
 DomainName = Literal[
     "demographics", "visit", "condition", "drug", "procedure", "measurement", "observation"
 ]
@@ -49,12 +49,6 @@ def presets() -> dict[str, dict[str, Any]]:
         for entry in entries
         if entry.name.endswith(".toml")
     }
-
-
-def suggest(word: str, choices: Iterable[str]) -> str:
-    known = list(choices)
-    nearest = get_close_matches(word.lower(), known, n=1)
-    return f'Did you mean "{nearest[0]}"?' if nearest else f"Use one of: {', '.join(known)}."
 
 
 def _read_date(value: object) -> date:
@@ -92,12 +86,6 @@ def _read_lookback(value: object) -> object:
     raise ValueError(f'write a number of days from 0 to {MAX_DAYS}, or "all".')
 
 
-def _read_stratum(value: object) -> object:
-    if value not in get_args(StratumName):
-        raise ValueError(f'unknown stratum "{value}". {suggest(str(value), get_args(StratumName))}')
-    return value
-
-
 def _read_domain(value: object) -> str:
     name = str(value).strip().lower()
     if name not in get_args(DomainName):
@@ -105,25 +93,16 @@ def _read_domain(value: object) -> str:
     return name
 
 
-def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
-    return tuple(dict.fromkeys(values))
-
-
 Day = Annotated[date, BeforeValidator(_read_date)]
 Patterns = Annotated[
     tuple[Annotated[str, BeforeValidator(_read_pattern)], ...],
     Field(max_length=MAX_PATTERNS),
-    AfterValidator(_distinct),
+    AfterValidator(distinct),
 ]
 ConceptIds = Annotated[
     tuple[ConceptId, ...],
     Field(max_length=MAX_CONCEPT_IDS),
-    AfterValidator(_distinct),
-]
-Stratification = Annotated[
-    tuple[Annotated[StratumName, BeforeValidator(_read_stratum)], ...],
-    Field(min_length=1),
-    AfterValidator(_distinct),
+    AfterValidator(distinct),
 ]
 
 
@@ -213,7 +192,7 @@ class FeatureSettings(Section):
     exclude_concept_ids: ConceptIds = ()
     exclude_concept_set: ConceptSet | None = None
     exclude_domains: Annotated[
-        tuple[Annotated[DomainName, BeforeValidator(_read_domain)], ...], AfterValidator(_distinct)
+        tuple[Annotated[DomainName, BeforeValidator(_read_domain)], ...], AfterValidator(distinct)
     ] = ()
     sql: tuple[SqlFeature, ...] = Field(default=(), max_length=MAX_SQL_FEATURES)
 
@@ -225,10 +204,6 @@ class FeatureSettings(Section):
 
     def uses(self, domain: str) -> bool:
         return domain.lower() not in self.exclude_domains
-
-
-class Strata(Section):
-    by: Annotated[tuple[Stratification, ...], AfterValidator(_distinct)] = ()
 
 
 class AnalysisSettings(Section):

@@ -34,6 +34,7 @@ _MENDS = {
 _FILE_MEND = 'name one file in quotes, as in "file.json".'
 _SHAPES = {
     "cohort_table": 'write it as { schema = "results", table = "cohort", id = 1 }.',
+    "standard_population": 'name one file in quotes, as in "standard.csv".',
     "sql": 'under [features.sql], write up to 50 lines such as name = "query.sql".',
     **dict.fromkeys(("concept_set", "exclude_concept_set", "atlas_cohort"), _FILE_MEND),
 }
@@ -127,6 +128,11 @@ exclude_domains = []          # demographics, visit, condition, drug, procedure,
 # methods = ["roc_mixture", "pulscar"]  # the estimators to run, or ["all"]
 # headline = "roc_mixture"    # the one that gives the corrected prevalence
 max_gamma = {DEFAULT_GAMMA}              # how much milder the plausible range lets uncoded cases be
+
+[strata]
+by = [["sex"], ["age_group"]]  # also race, ethnicity, year, and crossings: ["sex", "year"]
+# age_groups = [18, 40, 65]   # the first age of each
+# standard_population = "standard.csv"  # with the columns age, sex and population
 
 [report]
 min_cell_count = 5            # smaller counts are hidden; 0 turns this off

@@ -3,7 +3,7 @@
 A field with `exclude=True` is never written out, because results are shared.
 """
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, StrictStr, model_validator
 
@@ -11,6 +11,10 @@ MAX_CONCEPT_IDS = 20_000
 
 # Concept 0 means "unmapped", which names no condition.
 ConceptId = Annotated[StrictInt, Field(ge=1, le=10**15)]
+
+
+def distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(dict.fromkeys(values))
 
 
 class Section(BaseModel):

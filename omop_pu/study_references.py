@@ -11,6 +11,7 @@ from omop_pu.errors import InputError
 from omop_pu.files import file_errors
 from omop_pu.study_concept_sets import concept_set_from_json, concept_set_from_table
 from omop_pu.study_parts import AtlasCohort, ConceptSet
+from omop_pu.study_standard import read_standard_population
 
 MAX_FILE_BYTES = 10_000_000
 MAX_SQL_CHARACTERS = 100_000
@@ -27,6 +28,7 @@ def with_files_read(study: Mapping[str, Any], folder: Path) -> dict[str, Any]:
         ("features", "exclude_concept_set", _read_concept_set),
         ("condition", "atlas_cohort", _read_atlas_cohort),
         ("population", "atlas_cohort", _read_atlas_cohort),
+        ("strata", "standard_population", read_standard_population),
     ):
         keys = read.get(section)
         if isinstance(keys, dict) and isinstance(keys.get(key), str | Path):

@@ -13,6 +13,9 @@ from omop_pu.estimation.inputs import Flags, checked_data
 from omop_pu.estimation.scorer import Scorer
 from omop_pu.estimation.scores import Scores
 
+# No estimator's assumptions hold exactly, so no interval may shrink to nothing.
+RELATIVE_MODEL_ERROR = 0.03
+
 Details = dict[str, int | float | str | list[int] | list[float]]
 
 
@@ -24,6 +27,7 @@ class AlphaEstimator(BaseEstimator, ABC):
     - `alpha_`: the estimated share of positives among the unlabelled, in [0, 1]
     - `prevalence_`: the estimated share of positives among all rows
     - `at_floor_`: whether `alpha_` is the lowest answer that the method can give
+    - `model_error_`: the part of `alpha_`'s standard error that more rows do not remove
     - `details_`: the settings that the method chose for these data
     """
 
@@ -39,6 +43,7 @@ class AlphaEstimator(BaseEstimator, ABC):
         self.alpha_ = float(np.clip(alpha, 0, 1))
         self.prevalence_ = float(labels.mean() + self.alpha_ * (1 - labels.mean()))
         self.at_floor_ = bool(self.alpha_ <= floor + 1e-9)
+        self.model_error_ = RELATIVE_MODEL_ERROR * self.alpha_
         self.details_: Details = details
 
 

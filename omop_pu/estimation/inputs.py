@@ -9,9 +9,12 @@ from sklearn.utils import check_array
 
 from omop_pu.errors import InputError
 
+CELLS_AT_ONCE = 4_000_000
+
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 Integers = NDArray[np.int64]
+Arrays = dict[str, np.ndarray]
 Matrix = Any  # A NumPy array or a SciPy CSR matrix; they share no static type.
 
 
@@ -45,7 +48,13 @@ def checked_data(X: Any, s: ArrayLike) -> tuple[Matrix, Flags]:
 def carrier_counts(matrix: Matrix) -> Integers:
     """For each column, the rows that hold something other than zero or a gap."""
     if sparse.issparse(matrix):
-        return np.bincount(matrix.indices[np.abs(matrix.data) > 0], minlength=matrix.shape[1])
+        counts = np.zeros(matrix.shape[1], dtype=np.int64)
+        # In pieces, since bincount would copy all the indices at twice their size.
+        for start in range(0, matrix.nnz, CELLS_AT_ONCE):
+            piece = slice(start, start + CELLS_AT_ONCE)
+            carried = matrix.indices[piece][np.abs(matrix.data[piece]) > 0]
+            counts += np.bincount(carried, minlength=len(counts))
+        return counts
     return (np.abs(matrix) > 0).sum(axis=0)
 
 

@@ -25,8 +25,14 @@ BINS = 20
 LAST_QUANTILE = 0.95
 # Mean and standard deviation of log b. A mean below 0 offsets the non-cases that no curve can
 # tell from cases, which always add to alpha.
-LOG_SLOPE_PRIOR = (-0.2, 0.2)
+LOG_SLOPE_PRIOR = (-0.25, 0.13)
+# With fewer labelled rows than this the prior widens, up to twice, so that its pull stays the same.
+FULL_PRIOR_ROWS = 1_200
+# A free quiet share trades off against b, and fits then jump between two solutions.
+QUIET_PRIOR_SD = 0.01
 MAX_QUIET_SHARE = 0.5
+# By what share the curve may misjudge the non-cases that score like the clearest cases.
+SHAPE_DOUBT = 0.25
 FLOOR = 1e-5
 DERIVATIVE_STEP = 1e-6
 
@@ -35,6 +41,8 @@ class Mixture(NamedTuple):
     alpha: float
     roc_slope: float
     quiet_share: float
+    shape_error: float = 0.0
+    """The standard error of alpha that comes from not knowing the curve's true shape."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +73,8 @@ def _bin_scores(scores: Scores) -> _Bins:
     )
 
 
-def fit_mixture(scores: Scores) -> Mixture:
+def fit_mixture(scores: Scores, like: Mixture | None = None) -> Mixture:
+    """A part of a population is expected to have a curve `like` the whole's."""
     bins = _bin_scores(scores)
     q, counts, sizes = bins.quantiles, bins.unlabelled, bins.labelled
     shares = np.cumsum(counts) / bins.all_unlabelled
@@ -74,6 +83,9 @@ def fit_mixture(scores: Scores) -> Mixture:
         # Too few distinct scores to fit a curve to.
         return Mixture(min(1.0, float((shares / q).min())), 1.0, 0.0)
     centre, spread = LOG_SLOPE_PRIOR
+    spread *= np.clip(np.sqrt(FULL_PRIOR_ROWS / sizes.sum()), 1, 2)
+    if like is not None:
+        centre = np.log(like.roc_slope)
     most_quiet = min(MAX_QUIET_SHARE, 0.999 * ((1 - q) / np.maximum(1 - shares, 1e-9)).min())
 
     def unpack(free: Floats) -> tuple[Floats, Floats, Floats]:
@@ -96,7 +108,8 @@ def fit_mixture(scores: Scores) -> Mixture:
         deviance = xlogy(counts, counts / expected)
         deviance -= (counts + sizes) * np.log((counts + sizes) / (expected + sizes))
         misses = np.copysign(np.sqrt(2 * np.abs(deviance)), counts - expected)
-        return np.concatenate([misses, (free[2] - centre) / spread], axis=1)
+        priors = (free[2] - centre) / spread, quiet / QUIET_PRIOR_SD
+        return np.concatenate([misses, *priors], axis=1)
 
     def derivatives(free: Floats) -> Floats:
         nudged = residuals(free[:, None] + DERIVATIVE_STEP * np.eye(4, 5, 1))
@@ -105,7 +118,7 @@ def fit_mixture(scores: Scores) -> Mixture:
     alpha = np.clip(0.8 * shares[top] / q[top], 1e-4, 0.9)
     middle = 3 * len(q) // 4
     non_cases = np.clip((shares[middle] - alpha * q[middle]) / (1 - alpha), 1e-4, 0.999)
-    start = [np.arcsin(np.sqrt(alpha)), ndtri(non_cases) - ndtri(q[middle]), centre + 0.01, 0.6]
+    start = [np.arcsin(np.sqrt(alpha)), ndtri(non_cases) - ndtri(q[middle]), centre + 0.01, 0.2]
     best = leastsq(
         lambda free: residuals(free)[0],
         start,
@@ -115,7 +128,9 @@ def fit_mixture(scores: Scores) -> Mixture:
         maxfev=200,
         full_output=True,
     )[0]
-    return Mixture(*map(float, unpack(best)))
+    alpha, slope, quiet = map(float, unpack(best))
+    look_alikes = (1 - alpha) * ndtr(best[1] + slope * ndtri(q[top])) / q[top]
+    return Mixture(alpha, slope, quiet, SHAPE_DOUBT * float(look_alikes))
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -135,6 +150,7 @@ class RocMixture(ScoreEstimator):
             quiet_share=mixture.quiet_share,
             weights="none" if scores.weights is None else "repeat codes",
         )
+        self.model_error_ = float(np.hypot(self.model_error_, mixture.shape_error))
 
     @property
     def probabilities_(self) -> Floats:

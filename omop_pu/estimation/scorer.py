@@ -1,5 +1,6 @@
 """Fits the classifier of labelled against unlabelled rows, fold by fold."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -11,15 +12,19 @@ from xgboost import XGBClassifier
 from xgboost.callback import EarlyStopping
 
 from omop_pu.errors import InputError
-from omop_pu.estimation.inputs import Flags, Floats, Integers, Matrix
+from omop_pu.estimation.inputs import Arrays, Flags, Integers, Matrix
 from omop_pu.estimation.scores import Scores, finite_logit
 from omop_pu.estimation.screening import telling_columns
 
+MAX_LABELLED_SAMPLE = 12_000
 UNLABELLED_PER_LABELLED = 6
-UNLABELLED_SAMPLE_RANGE = (8_000, 200_000)
+MIN_UNLABELLED_SAMPLE = 8_000
 MAX_FEATURES = 150
 MIN_ROUNDS, MAX_ROUNDS, PATIENCE = 30, 250, 10
 LEAST_GAIN = 2e-4
+
+Runner = Callable[[Sequence[Any]], list[Arrays]]
+"""Does joblib's `delayed` calls, and gives their results in order."""
 
 
 def _trees(**settings: Any) -> XGBClassifier:
@@ -41,20 +46,21 @@ def regularised_trees(rounds: int) -> XGBClassifier:
 
 
 def training_rows(labels: Flags, seed: int) -> Flags:
-    """All labelled rows and a bounded sample of the unlabelled."""
-    wanted = np.clip(UNLABELLED_PER_LABELLED * labels.sum(), *UNLABELLED_SAMPLE_RANGE)
+    """A bounded sample of each class. Of the labelled that is usually all."""
+    labelled = min(int(labels.sum()), MAX_LABELLED_SAMPLE)
+    unlabelled = max(UNLABELLED_PER_LABELLED * labelled, MIN_UNLABELLED_SAMPLE)
     # A row's draw does not depend on the labels, so refits after label removal differ
     # from the first fit by little more than the labels.
     draws = np.random.default_rng([seed, 1]).random(len(labels))
-    return labels | (draws < wanted / (~labels).sum())
+    return draws < np.where(labels, labelled / labels.sum(), unlabelled / (~labels).sum())
 
 
 @dataclass(frozen=True)
 class Scorer:
     """How scores are made.
 
-    By default the classifier sees all labelled rows and a bounded sample of the unlabelled,
-    without class weights, and the logits are then shifted as if the classes had been balanced.
+    By default the classifier sees a bounded sample of each class, without class weights,
+    and the logits are then shifted as if the classes had been balanced.
     Of wide data it sees the features that are most telling in its own training rows.
     With `weighted`, it sees every row and feature, and the labelled rows are weighted up instead.
     """
@@ -83,7 +89,7 @@ class Scorer:
         folds[by_class] = np.arange(len(labels)) % self.folds
         return folds
 
-    def tuned(self, matrix: Matrix, labels: Flags, seed: int) -> Self:
+    def tuned(self, matrix: Matrix, labels: Flags, seed: int, run: Runner | None = None) -> Self:
         """Give the default trees as many rounds as help on the first fold.
 
         That one number is all that a fold learns from its own rows.
@@ -91,16 +97,9 @@ class Scorer:
         if self.classifier is not None:
             return self
         used, first = training_rows(labels, seed), self.assign_folds(labels, seed) == 0
-        train, test = used & ~first, used & first
-        columns = telling_columns(matrix[train], labels[train], MAX_FEATURES)
-        trees = regularised_trees(MAX_ROUNDS)
-        stopping = EarlyStopping(rounds=PATIENCE, min_delta=LEAST_GAIN)
-        trees.set_params(callbacks=[stopping], random_state=seed % 2**31)
-        held_out = [(matrix[test][:, columns], labels[test])]
-        trees.fit(matrix[train][:, columns], labels[train], eval_set=held_out, verbose=False)
-        return replace(
-            self, classifier=regularised_trees(max(MIN_ROUNDS, trees.best_iteration + 1))
-        )
+        task = delayed(_best_rounds)(matrix, labels, used & ~first, used & first, seed)
+        [found] = (run or Parallel(1))([task])
+        return replace(self, classifier=regularised_trees(max(MIN_ROUNDS, int(found["rounds"]))))
 
     def score(
         self,
@@ -109,51 +108,68 @@ class Scorer:
         seed: int = 0,
         folds: Integers | None = None,
         jobs: int = 1,
+        run: Runner | None = None,
     ) -> Scores:
+        """`run`, if given, does the folds' fits in place of `jobs` threads."""
         if self.classifier is None:
-            return self.tuned(matrix, labels, seed).score(matrix, labels, seed, folds, jobs)
+            return self.tuned(matrix, labels, seed).score(matrix, labels, seed, folds, jobs, run)
         if folds is None:
             folds = self.assign_folds(labels, seed)
-        trained_on = np.ones_like(labels) if self.weighted else training_rows(labels, seed)
-        fits = Parallel(n_jobs=jobs, prefer="threads")(
-            delayed(self._fit_fold)(matrix, labels, trained_on & (folds != k), folds == k, seed + k)
-            for k in range(self.folds)
+        used = np.ones_like(labels) if self.weighted else training_rows(labels, seed)
+        fits = (run or Parallel(n_jobs=jobs, prefer="threads"))(
+            [
+                delayed(_fit_fold)(matrix, self, labels, used & (folds != k), folds == k, seed + k)
+                for k in range(self.folds)
+            ]
         )
         logits = np.empty(len(labels))
-        for k, (fold_logits, _) in enumerate(fits):
-            logits[folds == k] = fold_logits
-        importances = np.mean([fold_importances for _, fold_importances in fits], axis=0)
+        for k, fit in enumerate(fits):
+            logits[folds == k] = fit["logits"]
+        importances = np.mean([fit["importances"] for fit in fits], axis=0)
         return Scores(logits, labels, folds, importances if importances.any() else None)
 
-    def _fit_fold(
-        self, matrix: Matrix, labels: Flags, train: Flags, test: Flags, seed: int
-    ) -> tuple[Floats, Floats]:
-        seen, unseen, target = matrix[train], matrix[test], labels[train]
-        if target.all() or not target.any():
-            raise InputError("A training fold holds one class only. More labelled rows are needed.")
-        columns = telling_columns(seen, target, matrix.shape[1] if self.weighted else MAX_FEATURES)
-        seen, unseen = seen[:, columns], unseen[:, columns]
 
-        model, ratio = self._new_model(seed), (~target).sum() / target.sum()
-        if self.weighted and has_fit_parameter(model, "sample_weight"):
-            model.fit(seen, target.astype(int), sample_weight=np.where(target, ratio, 1))
-            shift = 0.0
-        else:
-            model.fit(seen, target.astype(int))
-            shift = np.log(ratio)
-        if hasattr(model, "predict_proba"):
-            logits = finite_logit(model.predict_proba(unseen)[:, 1].astype(float))
-        else:
-            logits = model.decision_function(unseen)
-        importances = np.zeros(matrix.shape[1])
-        importances[columns] = getattr(model, "feature_importances_", 0)
-        return logits + shift, importances
+def _best_rounds(matrix: Matrix, labels: Flags, train: Flags, test: Flags, seed: int) -> Arrays:
+    seen = matrix[train]
+    columns = telling_columns(seen, labels[train], MAX_FEATURES)
+    trees = regularised_trees(MAX_ROUNDS)
+    stopping = EarlyStopping(rounds=PATIENCE, min_delta=LEAST_GAIN)
+    trees.set_params(callbacks=[stopping], random_state=seed % 2**31)
+    held_out = [(matrix[test][:, columns], labels[test])]
+    trees.fit(seen[:, columns], labels[train], eval_set=held_out, verbose=False)
+    return {"rounds": np.array(trees.best_iteration + 1)}
 
-    def _new_model(self, seed: int) -> Any:
-        model = clone(self.classifier)
-        unseeded = [
-            name
-            for name, value in model.get_params().items()
-            if name.endswith("random_state") and value is None
-        ]
-        return model.set_params(**dict.fromkeys(unseeded, seed % 2**31))
+
+def _fit_fold(
+    matrix: Matrix, scorer: Scorer, labels: Flags, train: Flags, test: Flags, seed: int
+) -> Arrays:
+    seen, target = matrix[train], labels[train]
+    if target.all() or not target.any():
+        raise InputError("A training fold holds one class only. More labelled rows are needed.")
+    columns = telling_columns(seen, target, matrix.shape[1] if scorer.weighted else MAX_FEATURES)
+    seen, unseen = seen[:, columns], matrix[test][:, columns]
+
+    model, ratio = _seeded(scorer.classifier, seed), (~target).sum() / target.sum()
+    if scorer.weighted and has_fit_parameter(model, "sample_weight"):
+        model.fit(seen, target.astype(int), sample_weight=np.where(target, ratio, 1))
+        shift = 0.0
+    else:
+        model.fit(seen, target.astype(int))
+        shift = np.log(ratio)
+    if hasattr(model, "predict_proba"):
+        logits = finite_logit(model.predict_proba(unseen)[:, 1].astype(float))
+    else:
+        logits = model.decision_function(unseen)
+    importances = np.zeros(matrix.shape[1])
+    importances[columns] = getattr(model, "feature_importances_", 0)
+    return {"logits": logits + shift, "importances": importances}
+
+
+def _seeded(classifier: Any, seed: int) -> Any:
+    model = clone(classifier)
+    unseeded = [
+        name
+        for name, value in model.get_params().items()
+        if name.endswith("random_state") and value is None
+    ]
+    return model.set_params(**dict.fromkeys(unseeded, seed % 2**31))

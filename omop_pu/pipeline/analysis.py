@@ -1,36 +1,37 @@
 """From a matrix and its labels to results: scores, estimates, validation and the verdict."""
 
-from dataclasses import astuple
 from functools import cached_property
 from importlib.metadata import version
 from typing import Any
 
 import xgboost
+from joblib import delayed
 from threadpoolctl import threadpool_limits
 
 from omop_pu.estimation import METHODS, PULSCAR, RocMixture, Scores
 from omop_pu.estimation.calibration import calibrate_to_sum
-from omop_pu.notice import Notice
 from omop_pu.pipeline import summaries
+from omop_pu.pipeline.breakdown import Breakdown
 from omop_pu.pipeline.coding import CodingEvidence
 from omop_pu.pipeline.run import Inputs, Run
 from omop_pu.pipeline.settings import Settings
+from omop_pu.pipeline.standardised import standardised
+from omop_pu.pipeline.strata import Stratifier
 from omop_pu.progress import Progress
 from omop_pu.report.results import (
     CheckRow,
     Counts,
     Estimate,
-    Headline,
     Leak,
     MethodResult,
-    Plausible,
     Prevalence,
 )
 from omop_pu.report.wording import METHOD_NAMES
 from omop_pu.validation import Recovery, RemovalExperiment, bias_checks, checks
+from omop_pu.validation.groups import estimable_groups
 from omop_pu.validation.intervals import Interval, proportion_interval
 from omop_pu.validation.leak import find_leak
-from omop_pu.validation.plausible import plausible_range
+from omop_pu.validation.parts import Whole, part_from_headline, unscored_part
 from omop_pu.validation.recovery import favoured
 from omop_pu.validation.workers import Workers
 
@@ -72,6 +73,7 @@ def analyse(
             stage()
             if checks.verdict_of(analysis.checks) == "not_estimable":
                 break
+        analysis.stratify()
     return analysis.finish(counts, context)
 
 
@@ -89,10 +91,24 @@ class _Analysis:
         self.found: dict[str, Any] = {"prevalence": Prevalence(coded=Estimate(**vars(self.coded)))}
         self.checks: list[checks.Check] = []
         self.recoveries: dict[str, Recovery] = {}
+        self.leak_factor = 1.0
 
     @cached_property
     def evidence(self) -> CodingEvidence:
         return CodingEvidence(self.inputs, self.experiment.scores)
+
+    @cached_property
+    def as_coded(self) -> Interval:
+        """The headline, if every code is right."""
+        return self.recoveries[self.settings.headline].headline()
+
+    @cached_property
+    def breakdown(self) -> Breakdown:
+        total, whole = unscored_part(self.labels), None
+        if checks.verdict_of(self.checks) != "not_estimable":
+            total = part_from_headline(self.labels, self.as_coded)
+            whole = Whole(self.evidence.weighted_scores, total.uncoded, self.settings.seed)
+        return Breakdown(self.inputs.persons, self.settings.strata.age_groups, total, whole)
 
     def check_sizes(self) -> None:
         self.checks += checks.size_checks(self.labels)
@@ -101,9 +117,7 @@ class _Analysis:
         scores = self.experiment.scores
         self.persons["score"] = scores.probabilities
         self.found["classifier"] = classifier = summaries.summarise_classifier(scores, self.inputs)
-        self.checks.append(signal := checks.signal_check(classifier.auc, self.labels))
-        if signal.status == "passed":
-            self.checks.append(checks.strength_check(classifier.auc, self.labels))
+        self.checks += checks.score_checks(classifier.auc, self.labels)
 
     def estimate(self) -> None:
         methods = {name: self._test(name) for name in self.settings.methods}
@@ -116,7 +130,10 @@ class _Analysis:
         self.checks.append(checks.judged("headline_failed", failure is not None, message))
 
     def examine_coding(self) -> None:
-        coding, found_checks = self.evidence.examine(self.settings.seed, self.experiment.workers)
+        workers = self.experiment.workers
+        [parts] = workers.run("Comparing groups", [delayed(self.breakdown.by_each_factor)()])
+        by_group = estimable_groups(parts)
+        coding, found_checks = self.evidence.examine(by_group, self.settings.seed, workers)
         self.found["coding"] = coding
         self.checks += found_checks
         names, without = [], None
@@ -124,26 +141,14 @@ class _Analysis:
             names = summaries.feature_labels(self.inputs, leak.columns)
             without = self._prevalence(leak.alpha_without) * self.settings.ppv
             self.found["leak"] = Leak(features=names, prevalence_without=without)
+            self.leak_factor = self._prevalence(leak.alpha_without) / self.as_coded.estimate
         self.checks.append(bias_checks.leak_check(names, without))
 
     def correct(self) -> None:
         name, ppv = self.settings.headline, self.settings.ppv
-        recovery = self.recoveries[name]
-        as_coded = recovery.headline()
-        # Wrong codes dilute the coded with non-cases, which scales every count of cases alike.
-        headline = Interval(*(ppv * value for value in astuple(as_coded)))
-        scores = self._scores_for(name)
-        plausible = plausible_range(scores, as_coded, self.settings.gamma).scaled(ppv)
-        if leak := self.found.get("leak"):
-            plausible = plausible.reaching(
-                leak.prevalence_without * headline.upper / headline.estimate
-            )
-        self.found["prevalence"] = Prevalence(
-            coded=self.found["prevalence"].coded,
-            corrected=Headline(**vars(headline), method=name),
-            plausible=Plausible.model_validate(plausible),
-            coding_sensitivity=self.coded.estimate / as_coded.estimate,
-            positive_predictive_value=ppv,
+        as_coded, scores = self.as_coded, self._scores_for(name)
+        self.found["prevalence"] = summaries.summarise_prevalence(
+            self.breakdown.by()[()].part, as_coded, scores, name, self.settings, self.leak_factor
         )
         alpha = (as_coded.estimate - self.coded.estimate) / (1 - self.coded.estimate)
         self.persons["probability"] = ppv * calibrate_to_sum(scores, alpha, self.settings.seed)
@@ -153,18 +158,32 @@ class _Analysis:
             for other, method in (("roc_mixture", RocMixture), ("pulscar", PULSCAR))
             if other != name
         }
-        self.checks += [checks.slope_check(recovery), bias_checks.agreement_check(headline, others)]
+        self.checks += [
+            checks.slope_check(self.recoveries[name]),
+            bias_checks.agreement_check(as_coded.scaled(ppv), others),
+        ]
+
+    def stratify(self) -> None:
+        settings, breakdown, total = self.settings, self.breakdown, self.found["prevalence"]
+        standard = settings.strata.standard_population
+        in_standard = standardised(breakdown, {}, total, standard, settings.min_age)
+        self.found |= {
+            "prevalence": total.model_copy(update={"standardised": in_standard}),
+            "characteristics": summaries.characteristics(breakdown.by_each_factor(), settings.ppv),
+        }
+        if settings.strata.by:
+            stratifier = Stratifier(settings, self._every_check(), self.leak_factor)
+            task = delayed(stratifier.results)(breakdown, self.inputs.years)
+            self.found |= self.experiment.workers.run("Estimating the strata", [task])[0]
 
     def finish(self, counts: Counts, context: dict[str, Any]) -> Run:
-        done = {check.code: check for check in self.checks}
-        every = [done.get(code, checks.Check(code, "not_run")) for code in CHECK_ORDER]
-        warnings = [Notice(check.code, check.message) for check in every if check.message]
+        every = self._every_check()
         return Run(
             **context,
             **self.found,
             population=counts.population,
             attrition=counts.attrition,
-            warnings=warnings + counts.warnings,
+            warnings=summaries.notices(every) + counts.warnings,
             verdict=checks.verdict_of(every),
             checks=[CheckRow.model_validate(check) for check in every],
             seed=self.settings.seed,
@@ -172,6 +191,10 @@ class _Analysis:
             inputs=self.inputs,
             persons=self.persons,
         )
+
+    def _every_check(self) -> list[checks.Check]:
+        done = {check.code: check for check in self.checks}
+        return [done.get(code, checks.Check(code, "not_run")) for code in CHECK_ORDER]
 
     def _test(self, name: str) -> MethodResult:
         estimator = METHODS[name](random_state=self.settings.seed)

@@ -1,29 +1,28 @@
 """A study on an OMOP CDM."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from omop_pu import cdm
-from omop_pu.notice import Notice
+from omop_pu.cdm.concept_sets import concept_names
+from omop_pu.errors import InputError
 from omop_pu.pipeline.counting import cohort_counts
 from omop_pu.pipeline.database_state import file_stamps
 from omop_pu.pipeline.extraction import Extractor
-from omop_pu.pipeline.run import Inputs, Run
-from omop_pu.pipeline.settings import checked_settings, study_question
-from omop_pu.pipeline.workspace import WHOLE, open_workspace
+from omop_pu.pipeline.run import Inputs, Run, Year
+from omop_pu.pipeline.settings import checked_settings, for_study, study_question
+from omop_pu.pipeline.workspace import WHOLE, Workspace, open_workspace
+from omop_pu.pipeline.years import score_year, unread_year, yearly_studies
 from omop_pu.progress import Progress, silent
 from omop_pu.study import Study
 from omop_pu.study_file import load_study
 
 SEXES = {8507: "male", 8532: "female"}
-STRATA_NOT_COMPUTED = Notice(
-    "strata_not_computed",
-    "The study asks for strata, which this version does not compute. Only the total is given.",
-)
 
 
 def run_study(
@@ -49,10 +48,8 @@ def run_study(
     """
     study = study if isinstance(study, Study) else load_study(study)
     chosen = study.analysis
-    settings = replace(
-        checked_settings(methods or chosen.methods, seed, jobs, headline or chosen.headline),
-        ppv=study.condition.positive_predictive_value,
-        gamma=chosen.max_gamma,
+    settings = for_study(
+        checked_settings(methods or chosen.methods, seed, jobs, headline or chosen.headline), study
     )
     with open_workspace(out, settings, scheduler, progress) as work:
         files = file_stamps(db)
@@ -65,15 +62,16 @@ def run_study(
             source = cdm.describe_source(database)
             extractor = Extractor(database, files, progress)
             cohort, features = extractor.extract(study, work.kept(WHOLE))
+            names = _category_names(database, cohort)
+            years = tuple(_year(extractor, each, work) for each in yearly_studies(study))
             statements = list(database.statements)
 
-        inputs = cdm_inputs(cohort, features, study.condition.min_code_days, statements)
-        notices = [*features.notices, *([STRATA_NOT_COMPUTED] if study.strata.by else [])]
+        inputs = cdm_inputs(cohort, features, study.condition.min_code_days, statements, names)
         domains = Counter(each.domain for each in features.columns)
         run = work.analyse(
             WHOLE,
-            inputs,
-            cohort_counts(cohort, notices),
+            replace(inputs, years=years),
+            cohort_counts(cohort, features.notices),
             name=study.name,
             study=study,
             source=source,
@@ -82,12 +80,39 @@ def run_study(
         return work.save(run, study.report.min_cell_count)
 
 
+def _year(extractor: Extractor, study: Study, work: Workspace) -> Year:
+    part = str(year := study.period.start.year)
+    try:
+        cohort, features = extractor.extract(study, work.kept(part))
+    except InputError as error:
+        # The whole period was read, so the fault is this year's alone: nobody observed or coded.
+        return unread_year(year, str(error))
+    names = _category_names(extractor.database, cohort)
+    inputs = cdm_inputs(cohort, features, study.condition.min_code_days, names=names)
+    return score_year(study, inputs, work.settings.seed, work.workers(part))
+
+
+def _category_names(database: cdm.Database, cohort: cdm.Cohort) -> dict[int, str | None]:
+    ids = np.union1d(cohort.race_concept_ids, cohort.ethnicity_concept_ids)
+    return concept_names(database, set(ids.tolist()) - {0})
+
+
+def _categories(concept_ids: np.ndarray, names: Mapping[int, str | None]) -> pd.Series:
+    spelled = {
+        id_: names.get(id_) or f"concept {id_}" if id_ else "unknown"
+        for id_ in np.unique(concept_ids).tolist()
+    }
+    return pd.Series(concept_ids).map(spelled).astype("category")
+
+
 def cdm_inputs(
     cohort: cdm.Cohort,
     features: cdm.Features,
     min_code_days: int = 1,
     statements: Sequence[tuple[str, str]] = (),
+    names: Mapping[int, str | None] | None = None,
 ) -> Inputs:
+    """`names` are those of the race and ethnicity concepts."""
     persons = pd.DataFrame(
         {
             "person_id": cohort.person_ids,
@@ -97,6 +122,8 @@ def cdm_inputs(
             "sex": pd.Series(cohort.gender_concept_ids).map(SEXES).fillna("other or unknown"),
             "visit_days": features.visit_days,
             "observed_days": cohort.observed_days,
+            "race": _categories(cohort.race_concept_ids, names or {}),
+            "ethnicity": _categories(cohort.ethnicity_concept_ids, names or {}),
         }
     )
     if not cohort.has_code_days:

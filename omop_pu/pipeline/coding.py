@@ -34,7 +34,9 @@ class CodingEvidence:
             self.missed_odds = self._repeats.odds
             self.weighted_scores = replace(scores, weights=self._repeats.odds())
 
-    def examine(self, seed: int, workers: Workers) -> tuple[Coding, list[Check]]:
+    def examine(
+        self, by_group: list[groups.Group], seed: int, workers: Workers
+    ) -> tuple[Coding, list[Check]]:
         persons, repeats = self._inputs.persons, self._repeats
         thinning = captured = None
         rule_outs = Check("rule_out_codes", "not_run")
@@ -43,7 +45,6 @@ class CodingEvidence:
             thinning = thin_records(self._scores, days, self._inputs.min_code_days, seed, workers)
             rule_outs = rule_out_check(self._scores, days, self._inputs.min_code_days)
             captured = capture_recapture(repeats.odds, self._scores.labels, seed)
-        by_group = groups.group_sensitivities(self.weighted_scores, groups.grouping(persons), seed)
         coding = Coding.model_validate(
             {
                 "repeat_codes_p_value": repeats.p_value if repeats else None,

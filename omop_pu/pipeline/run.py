@@ -5,8 +5,20 @@ from dataclasses import dataclass, field
 import pandas as pd
 from pydantic import ConfigDict, Field, InstanceOf
 
+from omop_pu.estimation import Scores
 from omop_pu.estimation.inputs import Matrix
 from omop_pu.report.results import Results
+from omop_pu.validation.checks import Check
+
+
+@dataclass(frozen=True, eq=False)
+class Year:
+    """One calendar year, as far as it could be read and scored."""
+
+    year: int
+    persons: pd.DataFrame | None
+    scores: Scores | None
+    checks: tuple[Check, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,7 +28,7 @@ class Inputs:
     persons: pd.DataFrame
     """One row for each row of the matrix: an id first, then `coded`.
 
-    A CDM adds `code_days`, `age`, `sex`, `visit_days` and `observed_days`.
+    A CDM adds `code_days`, `age`, `sex`, `race`, `ethnicity`, `visit_days` and `observed_days`.
     """
     matrix: Matrix
     features: pd.DataFrame
@@ -24,6 +36,7 @@ class Inputs:
     statements: list[tuple[str, str]] = field(default_factory=list)
     """The name and text of each SQL statement that was run."""
     min_code_days: int = 1
+    years: tuple[Year, ...] = ()
 
 
 class Run(Results):

@@ -1,13 +1,13 @@
 """What an analysis asks, and how it is to be run."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from omop_pu.errors import InputError
 from omop_pu.estimation import METHODS
 from omop_pu.pipeline.seeds import check_seed
-from omop_pu.study import DEFAULT_GAMMA, Study, suggest
+from omop_pu.study import DEFAULT_GAMMA, Strata, Study, suggest
 
 DEFAULT_METHODS = ("roc_mixture", "pulscar", "km1", "km2", "tice")
 
@@ -20,6 +20,8 @@ class Settings:
     jobs: int
     ppv: float = 1.0
     gamma: float = DEFAULT_GAMMA
+    strata: Strata = field(default_factory=Strata)
+    min_age: int = 0
 
 
 def checked_settings(
@@ -42,6 +44,16 @@ def checked_settings(
         names.add("pulscar")
     chosen = tuple(name for name in METHODS if names & {name, "all"})
     return Settings(chosen, headline or chosen[0], seed, jobs or -1)
+
+
+def for_study(settings: Settings, study: Study) -> Settings:
+    return replace(
+        settings,
+        ppv=study.condition.positive_predictive_value,
+        gamma=study.analysis.max_gamma,
+        strata=study.strata,
+        min_age=study.population.min_age,
+    )
 
 
 def study_question(study: Study) -> dict[str, Any]:

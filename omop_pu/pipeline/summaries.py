@@ -1,23 +1,81 @@
 """Reduces fits and scores to the aggregates that the results hold."""
 
+from collections.abc import Iterable, Mapping
+
 import numpy as np
 
 from omop_pu.estimation import AlphaEstimator, Scores
 from omop_pu.estimation.inputs import Integers, carrier_counts
+from omop_pu.notice import Notice
 from omop_pu.pipeline.run import Inputs
+from omop_pu.pipeline.settings import Settings
 from omop_pu.report.results import (
+    Characteristic,
     Classifier,
+    Estimate,
     FeatureRow,
+    Headline,
     LabelRemoval,
     MethodResult,
+    Plausible,
+    Prevalence,
+    Range,
     RemovalPoint,
     ScoreBin,
 )
 from omop_pu.validation import Recovery
-from omop_pu.validation.checks import coded_auc
+from omop_pu.validation.checks import Check, coded_auc
+from omop_pu.validation.intervals import Interval
+from omop_pu.validation.parts import Part
+from omop_pu.validation.plausible import plausible_range
 
 SCORE_BINS = 20
 TOP_FEATURES = 15
+
+
+def notices(found: Iterable[Check]) -> list[Notice]:
+    """The first message for each code."""
+    messages: dict[str, str] = {}
+    for check in found:
+        if check.message:
+            messages.setdefault(check.code, check.message)
+    return [Notice(*each) for each in messages.items()]
+
+
+def summarise_prevalence(
+    part: Part,
+    as_coded: Interval,
+    scores: Scores,
+    method: str,
+    settings: Settings,
+    leak_factor: float,
+) -> Prevalence:
+    """`as_coded` takes every code to be right. `scores` carry the weights that it used."""
+    # Wrong codes dilute the coded with non-cases, which scales every count of cases alike.
+    headline = as_coded.scaled(settings.ppv)
+    plausible = plausible_range(scores, as_coded, settings.gamma).scaled(settings.ppv)
+    return Prevalence(
+        coded=Estimate.model_validate(part.coded_prevalence),
+        corrected=Headline(**vars(headline), method=method),
+        plausible=Plausible.model_validate(plausible.reaching(leak_factor * headline.upper)),
+        coding_sensitivity=part.sensitivity.estimate,
+        coding_sensitivity_interval=Range.model_validate(part.sensitivity),
+        positive_predictive_value=settings.ppv,
+    )
+
+
+def characteristics(parts: Mapping[str, Mapping[str, Part]], ppv: float) -> list[Characteristic]:
+    return [
+        Characteristic(
+            factor=factor,
+            level=level,
+            persons=part.persons,
+            coded=part.coded,
+            uncoded_cases=ppv * part.uncoded if part.estimable else None,
+        )
+        for factor, levels in parts.items()
+        for level, part in levels.items()
+    ]
 
 
 def summarise_method(fitted: AlphaEstimator, recovery: Recovery) -> MethodResult:

@@ -10,6 +10,8 @@ from omop_pu.study import Study
 
 FORMAT_VERSION = 1
 
+Verdict = Literal["supported", "caution", "not_estimable"]
+
 
 class Value(BaseModel):
     model_config = ConfigDict(frozen=True, from_attributes=True)
@@ -58,14 +60,26 @@ class CurvePoint(Value):
     prevalence: float
 
 
-class Plausible(Value):
-    """From the headline's lower limit to the upper limit under an assumed `gamma`."""
-
+class Range(Value):
     lower: float
     upper: float
+
+
+class Plausible(Range):
+    """From the headline's lower limit to the upper limit under an assumed `gamma`."""
+
     headline_gamma: float
     gamma: float
     curve: list[CurvePoint]
+
+
+class Standardised(Value):
+    """Weighted to the study's standard population by sex and age."""
+
+    coded: Estimate | None = None
+    corrected: Estimate | None = None
+    plausible: Range | None = None
+    why_not: str | None = None
 
 
 class Prevalence(Value):
@@ -73,8 +87,55 @@ class Prevalence(Value):
     corrected: Headline | None = None
     plausible: Plausible | None = None
     coding_sensitivity: float | None = None
+    coding_sensitivity_interval: Range | None = None
     positive_predictive_value: float = 1.0
     """As the study assumed it."""
+    standardised: Standardised | None = None
+
+
+class Stratum(Value):
+    levels: dict[str, str]
+    population: Population
+    prevalence: Prevalence
+    verdict: Verdict
+    warnings: list[Notice] = []
+
+
+class Contrast(Estimate):
+    direction: Literal["higher", "lower", "unclear"]
+    """Unclear where the interval holds the value that means no difference."""
+
+
+class Contrasts(Value):
+    coded: Contrast
+    corrected: Contrast
+    coding_sensitivity: Contrast
+
+
+class Difference(Contrasts):
+    """The stratum with `levels` less the `reference`, from which it differs in `factor` alone."""
+
+    factor: str
+    levels: dict[str, str]
+    reference: dict[str, str]
+
+
+class Trend(Contrasts):
+    """Ratios of the last of `years` to the first, among the persons with `levels`."""
+
+    levels: dict[str, str]
+    years: list[int]
+
+
+class Characteristic(Value):
+    """A row of the table that sets the coded beside the probable uncoded cases."""
+
+    factor: str
+    level: str
+    persons: int | None
+    coded: int | None
+    uncoded_cases: float | None
+    """An estimated number of persons."""
 
 
 class RemovalPoint(Value):
@@ -181,7 +242,7 @@ class Accuracy(Value):
 class Results(Counts):
     format_version: int = FORMAT_VERSION
     name: str
-    verdict: Literal["supported", "caution", "not_estimable"]
+    verdict: Verdict
     checks: list[CheckRow]
     prevalence: Prevalence
     methods: dict[str, MethodResult] = {}
@@ -192,7 +253,10 @@ class Results(Counts):
     features_by_domain: dict[str, int] = {}
     truth: Accuracy | None = None
     review: ChartReview | None = None
-    strata: list[None] = []
+    strata: list[Stratum] = []
+    differences: list[Difference] = []
+    trends: list[Trend] = []
+    characteristics: list[Characteristic] = []
     study: Study | None = None
     source: Source | None = None
     seed: int

@@ -59,11 +59,13 @@ def meant_as_numbers(cells: pd.Series) -> bool:
     return bool(like.any() and max(like.mean(), counts[like].sum() / counts.sum()) >= 0.5)
 
 
-def read_numbers(table: Table, columns: Mapping[str, pd.Series]) -> dict[str, Floats]:
+def read_numbers(
+    table: Table, columns: Mapping[str, pd.Series], mend: str = NOT_A_NUMBER
+) -> dict[str, Floats]:
     """All at once, since one column may show which decimal mark another uses."""
     readings = {name: _readings(cells) for name, cells in columns.items()}
     marks = {mark for each in readings.values() for mark in each.marks}
-    return {name: _settled(table, name, each, marks) for name, each in readings.items()}
+    return {name: _settled(table, name, each, marks, mend) for name, each in readings.items()}
 
 
 def _readings(cells: pd.Series) -> Readings:
@@ -81,9 +83,11 @@ def _value(word: str, mark: str) -> float:
     return float(digits) / (100 if word.endswith("%") else 1)
 
 
-def _settled(table: Table, column: str, readings: Readings, table_marks: set[str]) -> Floats:
+def _settled(
+    table: Table, column: str, readings: Readings, table_marks: set[str], mend: str
+) -> Floats:
     point, comma = readings.point, readings.comma
-    table.refuse(column, np.isnan(point) & np.isnan(comma) & ~readings.gaps, NOT_A_NUMBER)
+    table.refuse(column, np.isnan(point) & np.isnan(comma) & ~readings.gaps, mend)
     marks = readings.marks
     if len(marks) == 2:
         rarer = min(readings.only_point, readings.only_comma, key=np.count_nonzero)

@@ -94,6 +94,11 @@ def strength_check(auc: float, labels: Flags) -> Check:
     )
 
 
+def score_checks(auc: float, labels: Flags) -> list[Check]:
+    signal = signal_check(auc, labels)
+    return [signal, strength_check(auc, labels)] if signal.status == "passed" else [signal]
+
+
 def slope_check(recovery: Recovery) -> Check:
     found = (
         f"Label removal gave a slope of {recovery.slope:.2f} "

@@ -11,6 +11,9 @@ class Interval:
     lower: float
     upper: float
 
+    def scaled(self, factor: float) -> "Interval":
+        return Interval(factor * self.estimate, factor * self.lower, factor * self.upper)
+
 
 def proportion_interval(count: int, total: int) -> Interval:
     """Wilson's score interval."""

@@ -61,6 +61,8 @@ class Recovery:
     """Of the coded share, the anchor's uncoded share, and the slope."""
     critical_value: float
     slope_prior_sd: float
+    model_error: float = 0.0
+    """Of the uncoded share: the standard error that resampling cannot show."""
 
     @property
     def slope(self) -> float:
@@ -104,7 +106,7 @@ class Recovery:
         # What shrinking leaves uncorrected is error too.
         uncorrected = per_slope * (1 - self._trust) * self.slope_prior_sd
         margin = self.critical_value * np.sqrt(
-            gradient @ self.covariance @ gradient + uncorrected**2
+            gradient @ self.covariance @ gradient + uncorrected**2 + self.model_error**2
         )
         # Intercept / slope, for the line of this slope through the anchor.
         estimate = self._prevalence(uncoded / slope - removed)
@@ -145,7 +147,8 @@ def fit_recovery(
         covariance[2, 2] = max(covariance[2, 2], variances[2])
         freedom = len(resamples) - 1
     prior_sd = getattr(estimator, "slope_prior_sd", AlphaEstimator.slope_prior_sd)
-    return Recovery(trials, covariance, float(stats.t.ppf(0.975, freedom)), prior_sd)
+    model_error = getattr(estimator, "model_error_", 0.0) * (1 - trials.coded)
+    return Recovery(trials, covariance, float(stats.t.ppf(0.975, freedom)), prior_sd, model_error)
 
 
 def _variances_from_repeats(trials: Trials) -> tuple[Floats, float]:

@@ -15,11 +15,11 @@ from sklearn.base import clone
 
 from omop_pu.errors import InputError
 from omop_pu.estimation import ScoreEstimator, Scorer, Scores
-from omop_pu.estimation.inputs import Flags, Integers, Matrix, checked_data
+from omop_pu.estimation.inputs import Arrays, Flags, Integers, Matrix, checked_data
 from omop_pu.progress import Progress, silent
 from omop_pu.validation.recovery import Recovery, Trials, fit_recovery
 from omop_pu.validation.trials import MissedOdds, recover_from_scores
-from omop_pu.validation.workers import Arrays, Workers
+from omop_pu.validation.workers import Workers
 
 
 @dataclass(frozen=True)
@@ -60,16 +60,18 @@ class RemovalExperiment:
 
     @cached_property
     def scorer(self) -> Scorer:
-        return self._untuned.tuned(self.matrix, self.labels, self.seed)
+        run = partial(self.workers.fit, "Tuning the classifier")
+        return self._untuned.tuned(self.matrix, self.labels, self.seed, run)
 
     @cached_property
     def scores(self) -> Scores:
         """The scores with every label in place."""
-        return self.workers.run("Fitting the classifier", [delayed(self.score)(self.matrix)])[0]
+        return self.score(self.matrix, "Fitting the classifier")
 
-    def score(self, matrix: Matrix) -> Scores:
+    def score(self, matrix: Matrix, stage: str = "Fitting on other features") -> Scores:
         """The scores of the same persons from other features."""
-        return self.scorer.score(matrix, self.labels, self.seed, jobs=self.workers.jobs)
+        run = partial(self.workers.fit, stage)
+        return self.scorer.score(matrix, self.labels, self.seed, run=run)
 
     @cached_property
     def refits(self) -> list[Scores]:
@@ -86,7 +88,7 @@ class RemovalExperiment:
         self, estimator: Any, name: str = "the estimator", missed_odds: MissedOdds | None = None
     ) -> tuple[Any, Recovery]:
         """Fit `estimator` in every trial. Gives its fit on all labels, and its recovery line."""
-        run = partial(self.workers.run, f"Testing {name}")
+        stage = f"Testing {name}"
         if isinstance(estimator, ScoreEstimator):
             return recover_from_scores(
                 estimator,
@@ -94,17 +96,19 @@ class RemovalExperiment:
                 self._repeats,
                 self.plan.resamples,
                 self.seed,
-                run,
+                partial(self.workers.run, stage),
                 missed_odds,
             )
-        trials = zip(self._repeats, self._label_sets, strict=True)
-        fits = run([delayed(self._fit_features)(estimator, *trial) for trial in trials])
-        alphas = np.array([fit.alpha_ for fit in fits], dtype=float)
+        fitted = _fit_features(self.matrix, estimator, 0, self.labels)
+        trials = zip(self._repeats[1:].tolist(), self._label_sets[1:], strict=True)
+        tasks = [delayed(_alpha_from_features)(self.matrix, estimator, *each) for each in trials]
+        fits = self.workers.fit(stage, tasks)
+        alphas = np.array([fitted.alpha_, *(fit["alpha"] for fit in fits)], dtype=float)
         if not np.isfinite(alphas).all():
             raise InputError("The estimator gave no finite alpha in one of the trials.")
         labelled = np.array([labels.sum() for labels in self._label_sets])
-        return fits[0], fit_recovery(
-            Trials(len(self.labels), self._repeats, labelled, alphas), estimator=estimator
+        return fitted, fit_recovery(
+            Trials(len(self.labels), self._repeats, labelled, alphas), estimator=fitted
         )
 
     def _draw_removals(self) -> tuple[Integers, list[Flags]]:
@@ -121,13 +125,18 @@ class RemovalExperiment:
                 label_sets.append(remaining)
         return np.array(repeats), label_sets
 
-    def _fit_features(self, estimator: Any, repeat: int, labels: Flags) -> Any:
-        fresh = clone(estimator, safe=False)
-        # Methods that subsample then see other persons in each repeat.
-        if isinstance(getattr(fresh, "random_state", None), int):
-            fresh.random_state += int(repeat)
-        fresh.fit(self.matrix, labels.astype(int))
-        return fresh
+
+def _fit_features(matrix: Matrix, estimator: Any, repeat: int, labels: Flags) -> Any:
+    fresh = clone(estimator, safe=False)
+    # Methods that subsample then see other persons in each repeat.
+    if isinstance(getattr(fresh, "random_state", None), int):
+        fresh.random_state += repeat
+    fresh.fit(matrix, labels.astype(int))
+    return fresh
+
+
+def _alpha_from_features(matrix: Matrix, estimator: Any, repeat: int, labels: Flags) -> Arrays:
+    return {"alpha": np.array(_fit_features(matrix, estimator, repeat, labels).alpha_, dtype=float)}
 
 
 def _refit(matrix: Matrix, scorer: Scorer, labels: Flags, seed: int, folds: Integers) -> Arrays:

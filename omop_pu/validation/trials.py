@@ -49,7 +49,7 @@ def recover_from_scores(
         return trials(resampled_rows(len(first.labels), seed, index))
 
     resampled = run([delayed(resample)(index) for index in range(resamples)])
-    return fitted, fit_recovery(trials(None), resampled, estimator)
+    return fitted, fit_recovery(trials(None), resampled, fitted)
 
 
 def _weighted(series: Sequence[Scores], odds: Floats, mean_odds: float) -> list[Scores]:

@@ -5,12 +5,10 @@ from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from joblib import Parallel, delayed
 
+from omop_pu.estimation.inputs import Arrays as Arrays
 from omop_pu.progress import Progress, silent
-
-Arrays = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)

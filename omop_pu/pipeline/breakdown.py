@@ -1,0 +1,71 @@
+"""One population, the whole period's or a year's, split by its persons' characteristics."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from omop_pu.estimation.inputs import Integers
+from omop_pu.validation.groups import factors_of
+from omop_pu.validation.parts import Part, Whole, rake, unscored_part
+
+Levels = tuple[str, ...]
+
+
+class Cell(NamedTuple):
+    rows: Integers
+    part: Part
+
+
+class Breakdown:
+    """Without a `whole`, the population could not be estimated and its parts are only counted."""
+
+    def __init__(
+        self, persons: pd.DataFrame, age_edges: Sequence[int], total: Part, whole: Whole | None
+    ) -> None:
+        self.persons, self.whole = persons, whole
+        self.factors = factors_of(persons, age_edges)
+        self.labels = persons["coded"].to_numpy(dtype=bool)
+        self._cells: dict[frozenset[str], tuple[Levels, dict[Levels, Cell]]] = {
+            frozenset(): ((), {(): Cell(np.arange(len(persons)), total)})
+        }
+
+    def by(self, *names: str) -> dict[Levels, Cell]:
+        """The cells that hold somebody. Their cases sum to the total's and to each factor's."""
+        if frozenset(names) not in self._cells:
+            ordered = tuple(name for name in self.factors if name in names)
+            self._cells[frozenset(names)] = ordered, self._split(ordered)
+        ordered, cells = self._cells[frozenset(names)]
+        order = [ordered.index(name) for name in names]
+        return {tuple(levels[k] for k in order): cell for levels, cell in cells.items()}
+
+    def by_each_factor(self) -> dict[str, dict[str, Part]]:
+        """For the factors in which the persons differ."""
+        return {
+            name: {level: cell.part for (level,), cell in self.by(name).items()}
+            for name in map(str, self.factors)
+            if self.factors[name].nunique() > 1
+        }
+
+    def _split(self, names: Levels) -> dict[Levels, Cell]:
+        numbers = self.factors.groupby(list(names), observed=True).ngroup()
+        rows = {
+            tuple(map(str, self.factors[list(names)].iloc[each[0]])): each
+            for _, each in sorted(numbers.groupby(numbers).indices.items())
+        }
+        if self.whole is None:
+            return {key: Cell(each, unscored_part(self.labels[each])) for key, each in rows.items()}
+        parts = self.whole.split(rows)
+        if len(names) > 1:
+            margins = [
+                (np.array([levels[k] == level for levels in parts]), cell.part.uncoded)
+                for k, name in enumerate(names)
+                for (level,), cell in self.by(name).items()
+            ]
+            raked = rake(list(parts.values()), margins)
+            parts = {
+                key: replace(parts[key], uncoded=u) for key, u in zip(parts, raked, strict=True)
+            }
+        return {key: Cell(rows[key], part) for key, part in parts.items()}
