@@ -1,6 +1,7 @@
 """Runs the costly fits on a Dask cluster."""
 
 import logging
+import re
 import warnings
 import weakref
 from collections.abc import Generator, Iterator, Mapping
@@ -172,10 +173,13 @@ def _cluster_errors() -> Iterator[None]:
         yield
     except (OmopPuError, MemoryError):
         raise
-    except ImportError as error:
-        raise SystemFailure(f"The Dask cluster lacks a package ({error}). {_INSTALL}") from None
     except Exception as error:
         detail = str(error).strip().partition("\n")[0][:200] or type(error).__name__
+        # Dask may wrap the error of a remote import in one of its own.
+        if re.search("ImportError|ModuleNotFoundError", repr(error)):
+            raise SystemFailure(
+                f"The Dask cluster lacks a package ({detail}). {_INSTALL}"
+            ) from None
         raise SystemFailure(
             f"The Dask cluster failed ({detail}). Check its logs, then run the same command again."
         ) from None

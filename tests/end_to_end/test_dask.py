@@ -81,6 +81,24 @@ def test_other_versions_are_refused(client):
             client.run(downgrade, None)
 
 
+def test_a_worker_without_omop_pu_is_refused(client):
+    def hide():
+        sys.modules["hidden"] = sys.modules.get("omop_pu.pipeline.software")
+        sys.modules["omop_pu.pipeline.software"] = None
+
+    def restore():
+        del sys.modules["omop_pu.pipeline.software"]
+        if module := sys.modules.pop("hidden"):
+            sys.modules["omop_pu.pipeline.software"] = module
+
+    client.run(hide)
+    try:
+        with pytest.raises(SystemFailure, match=r"lacks a package.*Install the same"):
+            quick_estimate(scheduler=client.scheduler.address)
+    finally:
+        client.run(restore)
+
+
 def test_losing_every_worker_and_the_matrix_changes_no_estimate(client, tmp_path):
     before = client.run(os.getpid)
 
