@@ -12,8 +12,8 @@ DISPERSION = 1.2
 CODED_SHARE_BY_SUBTYPE = np.array([0.25, 0.5, 0.75])
 
 
-def at_random(cases: pd.DataFrame, rng: np.random.Generator) -> np.ndarray:
-    return _counts(_mean_that_codes(np.full(len(cases), 0.5)), rng)
+def at_random(cases: pd.DataFrame, rng: np.random.Generator, share: float = 0.5) -> np.ndarray:
+    return _counts(_mean_that_codes(np.full(len(cases), share)), rng)
 
 
 def complete(cases: pd.DataFrame, rng: np.random.Generator) -> np.ndarray:

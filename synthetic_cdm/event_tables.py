@@ -44,8 +44,9 @@ def event_tables(
         order = np.argsort(
             chosen["person"].to_numpy(np.int64) * 100_000 + chosen["day"].to_numpy(), kind="stable"
         )
-        person, day, concept, visit = (
-            chosen[column].to_numpy()[order] for column in ("person", "day", "concept", "visit")
+        person, day, concept, visit, profile = (
+            chosen[column].to_numpy()[order]
+            for column in ("person", "day", "concept", "visit", "profile")
         )
         concept_id, source_id, source_value = _draw_codes(domain, concept, day, catalogue, rng)
         prefix = domain.lower()
@@ -67,9 +68,9 @@ def event_tables(
                 drug_exposure_end_date=as_dates(day + supply - 1), days_supply=supply
             )
         elif domain == "Measurement":
-            table = table.join(_draw_values(person, concept, traits, catalogue, rng))
+            table = table.join(_draw_values(profile, concept, traits, catalogue, rng))
         elif domain == "Observation":
-            values = _draw_values(person, concept, traits, catalogue, rng)
+            values = _draw_values(profile, concept, traits, catalogue, rng)
             table = table.join(values.drop(columns=["range_low", "range_high"]))
         tables[name] = table
     return tables
@@ -120,7 +121,7 @@ def _choose_source(
 
 
 def _draw_values(
-    person: np.ndarray,
+    profile: np.ndarray,
     concept: np.ndarray,
     traits: pd.DataFrame,
     catalogue: Catalogue,
@@ -133,9 +134,9 @@ def _draw_values(
         return by_concept[name].to_numpy(float)[concept]
 
     trait = traits.columns.get_indexer(by_concept["trait"].fillna("general"))[concept]
-    level = np.sqrt(traits.to_numpy()[person, trait])
+    level = np.sqrt(traits.to_numpy()[profile, trait])
     value = parameter("mean") + parameter("shift") * level
-    value += parameter("sd") * rng.normal(size=len(person))
+    value += parameter("sd") * rng.normal(size=len(profile))
     value = np.clip(value, parameter("minimum"), parameter("maximum"))
     scale = 10 ** parameter("decimals")
     return pd.DataFrame(

@@ -8,6 +8,14 @@ from synthetic_cdm import coding
 
 
 @dataclass(frozen=True)
+class Year:
+    year: int
+    prevalence: float
+    # The share of the year's observed cases who get a code in it, at random.
+    coded_share: float
+
+
+@dataclass(frozen=True)
 class Scenario:
     description: str
     code_days: coding.CodingProcess = coding.at_random
@@ -22,6 +30,8 @@ class Scenario:
     ruled_out_share: float = 0.0
     # The share of the coded who get a procedure because they were coded.
     leak_share: float = 0.0
+    # Where given, these take the place of `prevalence` and `code_days`.
+    years: tuple[Year, ...] = ()
 
 
 SCENARIOS: Mapping[str, Scenario] = MappingProxyType(
@@ -46,5 +56,13 @@ SCENARIOS: Mapping[str, Scenario] = MappingProxyType(
         ),
         "leak": Scenario("A procedure follows the code in 80% of the coded.", leak_share=0.8),
         "nosignal": Scenario("Cases look like everyone else.", signal=0.0, association=0.0),
+        "coding_rises": Scenario(
+            "The disease is flat, while coding rises from 35% in 2018 to 65% in 2019.",
+            years=(Year(2018, 0.08, 0.35), Year(2019, 0.08, 0.65)),
+        ),
+        "disease_rises": Scenario(
+            "The disease rises by half from 2018 to 2019, while half of the cases are coded.",
+            years=(Year(2018, 0.08, 0.5), Year(2019, 0.12, 0.5)),
+        ),
     }
 )

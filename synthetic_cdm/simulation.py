@@ -6,15 +6,13 @@ from numbers import Integral
 import numpy as np
 import pandas as pd
 
-from synthetic_cdm.care import draw_care
 from synthetic_cdm.catalogue import build_catalogue
-from synthetic_cdm.diagnoses import draw_code_days, draw_diagnoses
 from synthetic_cdm.errors import SimulationError
 from synthetic_cdm.event_tables import event_tables, visit_table
+from synthetic_cdm.histories import draw_history
 from synthetic_cdm.person_tables import person_tables
-from synthetic_cdm.population import draw_population
 from synthetic_cdm.scenarios import SCENARIOS
-from synthetic_cdm.timeline import DATA_END, draw_timeline
+from synthetic_cdm.timeline import DATA_END
 from synthetic_cdm.vocabulary import VOCABULARY_VERSION, vocabulary_tables
 
 PERSONS_RANGE = (1, 5_000_000)
@@ -42,24 +40,16 @@ def simulate(
     population_rng, care_rng, coding_rng, layout_rng = np.random.default_rng(seed).spawn(4)
 
     catalogue = build_catalogue(concepts)
-    population = draw_population(persons, settings, population_rng)
-    timeline = draw_timeline(population.persons["age"].to_numpy(), population_rng)
-    visits, records = draw_care(population, timeline, catalogue, care_rng)
-    code_days = draw_code_days(population.persons, timeline, settings, coding_rng)
-    case = population.persons["case"].to_numpy()
-    diagnoses = draw_diagnoses(case, code_days, timeline, settings, catalogue, coding_rng)
-    records = pd.concat([records, diagnoses], ignore_index=True)
+    history = draw_history(persons, settings, catalogue, (population_rng, care_rng, coding_rng))
+    truth = history.truth
 
     tables = {
-        **person_tables(population.persons, timeline, population_rng),
-        "visit_occurrence": visit_table(visits),
-        **event_tables(records, population.traits, catalogue, layout_rng),
+        **person_tables(truth, history.timeline, population_rng),
+        "visit_occurrence": visit_table(history.visits),
+        **event_tables(history.records, history.traits, catalogue, layout_rng),
         **vocabulary_tables(catalogue),
         "cdm_source": _cdm_source(f"{persons} persons, scenario {scenario}, seed {seed}"),
     }
-    truth = population.persons.assign(
-        coded=code_days > 0, code_days=code_days, observed_days=timeline.in_study.days()
-    )
     truth.insert(0, "person_id", tables["person"]["person_id"])
     return SyntheticCdm(tables, truth)
 
