@@ -1,7 +1,8 @@
 """Who is in the study, and who is coded."""
 
+from array import array
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +43,8 @@ SAMPLED = Notice(
     "wider than everybody's would be. Leave out --sample for the final result.",
 )
 _SMALL_SAMPLE = "The sample may be too small to hold a coded person: raise --sample."
+_Record = tuple[int, int, str]
+"""A kind of record: its concept, source concept and source code."""
 
 
 class _Labelling(NamedTuple):
@@ -95,8 +98,9 @@ def _label_by_codes(
     code_days = align(person_ids, rows, "code_days")
     if not code_days.any():
         raise InputError(_explain_no_match(database, values))
-    matches = _count_matches(database, label, values, person_ids)
-    notices = list(_overridden_exclusions(database, label, values))
+    persons_by_record = _persons_by_record(database, values)
+    matches = _count_matches(label, persons_by_record, person_ids)
+    notices = list(_overridden_exclusions(label, persons_by_record))
     return _Labelling(code_days, align(person_ids, rows, "coded_before"), matches, notices)
 
 
@@ -130,11 +134,15 @@ def _label_by_cohort(
     return _Labelling(coded, align(person_ids, members, "ended_before"), matches, notices)
 
 
-def _overridden_exclusions(database: Database, label: Label, values: Values) -> Iterator[Notice]:
-    if not label.set_excluded_ids:
-        return
-    records = database.rows("person_codes", values)
-    carried = {id_ for _, concept, source, _ in records for id_ in (concept, source)}
+def _persons_by_record(database: Database, values: Values) -> dict[_Record, Integers]:
+    persons: dict[_Record, array[int]] = defaultdict(lambda: array("q"))
+    for person_id, concept, source, code in database.each_row("person_codes", values):
+        persons[concept, source, code].append(int(person_id))
+    return {record: np.array(ids, dtype=np.int64) for record, ids in persons.items()}
+
+
+def _overridden_exclusions(label: Label, records: Iterable[_Record]) -> Iterator[Notice]:
+    carried = {id_ for concept, source, _ in records for id_ in (concept, source)}
     if overridden := carried & label.set_excluded_ids:
         yield Notice(
             "exclusion_overridden",
@@ -145,17 +153,15 @@ def _overridden_exclusions(database: Database, label: Label, values: Values) -> 
 
 
 def _count_matches(
-    database: Database, label: Label, values: Values, person_ids: Integers
+    label: Label, persons_by_record: dict[_Record, Integers], person_ids: Integers
 ) -> tuple[CodeMatch, ...]:
-    persons_by_record = defaultdict(list)
-    for person_id, *record in database.rows("person_codes", values):
-        persons_by_record[tuple(record)].append(person_id)
-    matched: list[set[int]] = [set() for _ in label.codes]
-    for kind, ids in persons_by_record.items():
-        positions, _ = locate(person_ids, np.array(ids, dtype=np.int64))
-        for index in np.flatnonzero(label.matches(*kind)):
-            matched[index].update(positions.tolist())
-    return tuple(CodeMatch(code, len(who)) for code, who in zip(label.codes, matched, strict=True))
+    matched: list[list[Integers]] = [[np.empty(0, np.int64)] for _ in label.codes]
+    for record, ids in persons_by_record.items():
+        positions, _ = locate(person_ids, ids)
+        for index in np.flatnonzero(label.matches(*record)):
+            matched[index].append(positions)
+    counts = [len(np.unique(np.concatenate(parts))) for parts in matched]
+    return tuple(map(CodeMatch, label.codes, counts))
 
 
 def _explain_no_match(database: Database, values: Values) -> str:

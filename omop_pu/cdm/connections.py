@@ -34,7 +34,8 @@ class Connection(Protocol):
 
     def cursor(self) -> AbstractContextManager[Any]: ...
 
-    def schemas(self) -> list[str]: ...
+    def schemas(self, catalog: str = "") -> list[str]:
+        """`catalog` is heeded only by a connection that reaches more than one."""
 
     def relations(self, schema: str | None) -> list[str]: ...
 
@@ -53,7 +54,7 @@ class AlchemyConnection:
         with self._explained(), closing(self._connection.connection.cursor()) as cursor:
             yield cursor
 
-    def schemas(self) -> list[str]:
+    def schemas(self, catalog: str = "") -> list[str]:
         with self._explained():
             return [self._stored(name) for name in self._inspector.get_schema_names()]
 
@@ -144,7 +145,14 @@ def connect_as_given(url: sqlalchemy.URL) -> AbstractContextManager[Connection]:
 
 
 def connect_postgresql(url: sqlalchemy.URL) -> AbstractContextManager[Connection]:
-    defaults = {"connect_timeout": CONNECT_TIMEOUT_SECONDS, "application_name": "omop-pu"}
+    defaults = {
+        "connect_timeout": CONNECT_TIMEOUT_SECONDS,
+        "application_name": "omop-pu",
+        # A link that dies in silence is noticed in two minutes, not the system's two hours.
+        "keepalives_idle": 60,
+        "keepalives_interval": 10,
+        "keepalives_count": 6,
+    }
     return _connected(
         url,
         url,

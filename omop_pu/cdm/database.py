@@ -1,7 +1,7 @@
 """A read-only connection that runs the templates and remembers what it ran."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from omop_pu.cdm.engines import BY_BACKEND
 from omop_pu.cdm.rendering import Values, render
 from omop_pu.cdm.sample import Sample
 from omop_pu.cdm.tables import DIAGNOSIS_TABLES, FoundTable
-from omop_pu.cdm.transfer import Receiver
+from omop_pu.cdm.transfer import CHUNK_ROWS, Receiver
 from omop_pu.cdm.urls import describe_url
 from omop_pu.notice import Notice
 
@@ -40,6 +40,18 @@ class Database:
     def connection(self) -> Connection:
         return self._connection
 
+    def table_at(
+        self,
+        schema: str | None,
+        name: str,
+        columns: Mapping[str, str] | None = None,
+        date_readers: Mapping[str, str] | None = None,
+    ) -> FoundTable:
+        catalog = None
+        if schema and "." in schema and self.engine.reaches_catalogs:
+            catalog, _, schema = schema.rpartition(".")
+        return FoundTable(schema, name, columns or {}, date_readers or {}, catalog)
+
     def present(self, names: Sequence[str]) -> list[str]:
         return [name for name in names if name in self.tables]
 
@@ -61,6 +73,15 @@ class Database:
                 cursor.execute(query)
                 self._answers[query] = [tuple(row) for row in cursor.fetchall()]
         return self._answers[query]
+
+    def each_row(self, template: str, values: Values) -> Iterator[Sequence[Any]]:
+        """A large result with text in it, of which only a batch is held at a time."""
+        query = self._render(template, values, (), self.tables)
+        self.statements.append((template, query))
+        with self._connection.cursor() as cursor:
+            cursor.execute(query)
+            while rows := cursor.fetchmany(CHUNK_ROWS):
+                yield from rows
 
     def stream(
         self,

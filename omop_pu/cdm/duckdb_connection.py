@@ -41,7 +41,7 @@ class DuckConnection:
         with _explained(self._url):
             yield self._connection
 
-    def schemas(self) -> list[str]:
+    def schemas(self, catalog: str = "") -> list[str]:
         return sorted({schema for schema, *_ in self._catalog})
 
     def relations(self, schema: str | None) -> list[str]:

@@ -9,7 +9,8 @@ import sqlalchemy
 from omop_pu.cdm.connections import Connection, connect_as_given, connect_postgresql, connect_sqlite
 from omop_pu.cdm.duckdb_connection import connect_duckdb
 from omop_pu.cdm.file_loading import connect_files
-from omop_pu.cdm.transfer import Transfer, by_batches, by_copy, by_cursor, by_frames
+from omop_pu.cdm.spark_connection import connect_spark
+from omop_pu.cdm.transfer import Transfer, by_arrow, by_batches, by_copy, by_cursor, by_frames
 from omop_pu.errors import InputError
 from omop_pu.study import suggest
 
@@ -28,6 +29,8 @@ class Engine:
     transfer: Transfer = by_batches
     rewrites: Mapping[str, str] = field(default_factory=dict)
     has_catalogs: bool = False
+    reaches_catalogs: bool = False
+    """Whether a run, and not only a listing, takes a schema as CATALOGUE.SCHEMA."""
     upper_case_names: bool = False
     typed_dates: bool = True
     inner_join: str | None = None
@@ -124,7 +127,15 @@ ENGINES = {
     ),
 }
 FILES = replace(ENGINES["duckdb"], name="Files", backend="files", connect=connect_files)
-BY_BACKEND = {engine.backend: engine for engine in (*ENGINES.values(), FILES)}
+SPARK_CONNECT = replace(
+    ENGINES["spark"],
+    backend="sc",
+    driver="",
+    connect=connect_spark,
+    transfer=by_arrow,
+    reaches_catalogs=True,
+)
+BY_BACKEND = {engine.backend: engine for engine in (*ENGINES.values(), FILES, SPARK_CONNECT)}
 
 
 def engine_named(dialect: str) -> Engine:

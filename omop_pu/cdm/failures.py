@@ -1,5 +1,6 @@
 """Turn a driver's error into a cause and a mend."""
 
+import os
 import re
 from urllib.parse import quote
 
@@ -8,6 +9,10 @@ from sqlalchemy.exc import ArgumentError, NoSuchModuleError, SQLAlchemyError
 
 from omop_pu.errors import InputError, OmopPuError, SystemFailure
 
+CUT_OFF = (
+    "The connection to the database was lost before its answer was complete ({detail}). Nothing "
+    "of that answer is used. Check the server and the network, then run the same command again."
+)
 # The driver gives no SQLSTATE for a failure to connect, so those are told by their text.
 _BY_TEXT: tuple[tuple[str, type[OmopPuError], str], ...] = (
     (
@@ -31,7 +36,7 @@ _BY_TEXT: tuple[tuple[str, type[OmopPuError], str], ...] = (
         "The database URL has an option that the driver does not accept. Check what follows the ?.",
     ),
     (
-        r"permission denied for",
+        r"permission denied for|\[INSUFFICIENT_PERMISSIONS",
         InputError,
         "The role lacks a right ({detail}). To read a CDM it needs USAGE on the schemas and "
         "SELECT on their tables: ask the administrator to GRANT what is missing.",
@@ -54,13 +59,14 @@ _BY_TEXT: tuple[tuple[str, type[OmopPuError], str], ...] = (
         "The DuckDB file is open for writing elsewhere. Close it there, then try again.",
     ),
     (
-        r"no such (column|function)|column \S+ does not exist|Referenced column|a column named",
+        r"no such (column|function)|column \S+ does not exist|Referenced column|a column named"
+        r"|\[UNRESOLVED_(COLUMN|ROUTINE)",
         InputError,
         "A query names a column or function that the database lacks ({detail}). Correct the "
         "query, or give the table the CDM's columns.",
     ),
     (
-        r"^(Conversion|Binder) Error",
+        r"^(Conversion|Binder) Error|\[(CAST_INVALID_INPUT|CAST_OVERFLOW|DATATYPE_MISMATCH)",
         InputError,
         "A column holds the wrong kind of value ({detail}). Give it the CDM's type.",
     ),
@@ -70,10 +76,33 @@ _BY_TEXT: tuple[tuple[str, type[OmopPuError], str], ...] = (
         "The SQLite file cannot be opened. Check its folder and your rights to it.",
     ),
     (
+        r"StatusCode\.(UNAUTHENTICATED|PERMISSION_DENIED)",
+        InputError,
+        "The Spark server rejected the token, or wants one. Check the ;token= of the URL.",
+    ),
+    (
+        r"StatusCode\.UNAVAILABLE|RETRIES_EXCEEDED|INVALID_HANDLE",
+        SystemFailure,
+        "The Spark server cannot be reached, or the connection to it was lost. Check the host and "
+        "port in the URL, and that the cluster is running. With a token it must speak TLS.",
+    ),
+    (
+        r"\[(SCHEMA_NOT_FOUND|CATALOG_NOT_FOUND|NO_SUCH_CATALOG\w*|REQUIRES_SINGLE_PART_NAMESPACE)",
+        InputError,
+        "The catalogue or schema is unknown ({detail}). Give it as SCHEMA or CATALOGUE.SCHEMA.",
+    ),
+    (
         r"could not translate host|Connection refused|timeout expired|Is the server running",
         SystemFailure,
         "The database server cannot be reached. Check the host and port in the URL, that the "
         "server is running, and any VPN or firewall.",
+    ),
+    (
+        r"terminating connection|closed the connection|connection (already closed|not open)"
+        r"|could not receive data|SSL SYSCALL|closed unexpectedly|no connection to the server"
+        r"|no COPY in progress|no message from the libpq",
+        SystemFailure,
+        CUT_OFF,
     ),
 )
 _DATA_EXCEPTION, _UNDEFINED_OPERATOR, _UNDEFINED_SCHEMA = "22", "42883", "3F000"
@@ -105,9 +134,11 @@ def explain_driver_error(error: BaseException, url: sqlalchemy.URL) -> OmopPuErr
 
 
 def _without_passwords(text: str, url: sqlalchemy.URL) -> str:
-    secrets = [url.password] if url.password else []
+    secrets = [url.password or "", os.environ.get("SPARK_CONNECT_AUTHENTICATE_TOKEN", "")]
     for key, values in url.normalized_query.items():
-        if re.search(r"password|pwd|token|secret|key|credentials", key, re.IGNORECASE):
+        if re.search(
+            r"password|pwd|token|secret|key|credentials|authorization", key, re.IGNORECASE
+        ):
             secrets.extend(values)
         elif key == "odbc_connect":
             found = re.findall(r"(?i)(?:pwd|password)\s*=\s*(\{(?:[^}]|\}\})*\}|[^;]*)", values[0])

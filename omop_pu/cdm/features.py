@@ -3,12 +3,11 @@
 from functools import partial
 
 import numpy as np
-import pandas as pd
-from scipy.sparse import csr_matrix
 
 from omop_pu.cdm import analyses
 from omop_pu.cdm.alignment import align, locate
 from omop_pu.cdm.analyses import DOMAINS, ID_FACTOR, Analysis, Domain, describe_features
+from omop_pu.cdm.cells import Cells
 from omop_pu.cdm.concept_sets import concept_names, expand, set_notices
 from omop_pu.cdm.database import Database
 from omop_pu.cdm.label import resolve_label, revealing_concept_ids
@@ -23,50 +22,6 @@ from omop_pu.progress import Progress, silent
 from omop_pu.study import Study
 
 STAGE = "Extracting features"
-
-
-class _Cells:
-    """Collects the non-zero cells in twelve bytes each."""
-
-    def __init__(self, person_ids: Integers) -> None:
-        self.count = 0
-        self._person_ids = person_ids
-        self._column_of: dict[int, int] = {}
-        self._chunks: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
-
-    def add(
-        self, analysis: Analysis, rows: np.ndarray, concept_ids: np.ndarray, values: np.ndarray
-    ) -> None:
-        values = values.astype(np.float32)
-        kept = values != 0
-        codes, concepts = pd.factorize(concept_ids[kept])
-        ids = [concept * ID_FACTOR + analysis.id for concept in concepts.tolist()]
-        columns = [self._column_of.setdefault(id_, len(self._column_of)) for id_ in ids]
-        self._chunks.append(
-            (rows[kept].astype(np.int32), np.array(columns, dtype=np.int32)[codes], values[kept])
-        )
-        self.count += len(codes)
-
-    def add_for_everyone(
-        self, analysis: Analysis, values: np.ndarray, concept_ids: Integers | None = None
-    ) -> None:
-        concepts = np.zeros_like(self._person_ids) if concept_ids is None else concept_ids
-        self.add(analysis, np.arange(len(values)), concepts, values)
-
-    def add_chunk(self, domain: Domain, chunk: np.ndarray) -> None:
-        rows, found = locate(self._person_ids, chunk["person_id"])
-        concept_ids = chunk["concept_id"][found]
-        for analysis in domain.measures:
-            self.add(analysis, rows, concept_ids, chunk[analysis.measure][found])
-
-    def finish(self) -> tuple[csr_matrix, list[int]]:
-        ids = sorted(self._column_of)
-        rank = np.empty(len(ids), dtype=np.int32)
-        rank[[self._column_of[id_] for id_ in ids]] = np.arange(len(ids))
-        rows, columns, values = (np.concatenate(part) for part in zip(*self._chunks, strict=True))
-        self._chunks.clear()
-        shape = (len(self._person_ids), len(ids))
-        return csr_matrix((values, (rows, rank[columns])), shape=shape), ids
 
 
 def extract_features(
@@ -86,7 +41,7 @@ def extract_features(
         "hidden_concept_ids": hidden,
         "excluded_concept_ids": excluded,
     }
-    cells = _Cells(cohort.person_ids)
+    cells = Cells(cohort.person_ids)
     notices: list[Notice] = []
     if chosen.exclude_concept_set:
         notices += set_notices(database, [chosen.exclude_concept_set], "the features' concept set")
@@ -103,13 +58,14 @@ def extract_features(
     # Even without visit features, since the checks compare groups by their use of care.
     visit_days = np.zeros_like(cohort.person_ids)
     if "visit_occurrence" in database.tables:
-        visit_days = _days(database, "visit_days", values, cohort, "visit_occurrence")
+        visit_values = _for_table("visit_occurrence", values)
+        visit_days = _days(database, "visit_days", visit_values, cohort, "visit_occurrence")
     if chosen.uses("visit"):
         cells.add_for_everyone(analyses.VISIT_DAYS, visit_days)
     for done, domain in enumerate(DOMAINS, start=1):
         progress(STAGE, done, steps)
         if chosen.uses(domain.name):
-            notices += _add_domain(cells, database, domain, values)
+            notices += _add_domain(cells, database, domain, _for_table(domain.table, values))
     if not cells.count:
         raise InputError("No feature is left. Exclude less under [features].")
     matrix, ids = cells.finish()
@@ -119,7 +75,12 @@ def extract_features(
     return Features(matrix, columns, visit_days, tuple(dict.fromkeys(notices)))
 
 
-def _add_own(cells: _Cells, analysis: Analysis, rows: np.ndarray, cohort: Cohort) -> list[Notice]:
+def _for_table(table: str, values: Values) -> Values:
+    """A record with no source code is nobody's sibling, so the label's tables need no scan."""
+    return values if table in SOURCE_CODED_TABLES else {**values, "label_concept_ids": ()}
+
+
+def _add_own(cells: Cells, analysis: Analysis, rows: np.ndarray, cohort: Cohort) -> list[Notice]:
     positions, found = locate(cohort.person_ids, rows["person_id"])
     before = cells.count
     cells.add(analysis, positions, rows["concept_id"][found], rows["amount"][found])
@@ -134,7 +95,7 @@ def _days(database: Database, template: str, values: Values, cohort: Cohort, *of
     return align(cohort.person_ids, rows, "days")
 
 
-def _add_demographics(cells: _Cells, cohort: Cohort, hidden: frozenset[int]) -> None:
+def _add_demographics(cells: Cells, cohort: Cohort, hidden: frozenset[int]) -> None:
     cells.add_for_everyone(analyses.AGE, cohort.age)
     for analysis, concept_ids in (
         (analyses.SEX, cohort.gender_concept_ids),
@@ -144,7 +105,7 @@ def _add_demographics(cells: _Cells, cohort: Cohort, hidden: frozenset[int]) -> 
         cells.add_for_everyone(analysis, ~np.isin(concept_ids, [0, *hidden]), concept_ids)
 
 
-def _add_domain(cells: _Cells, database: Database, domain: Domain, values: Values) -> list[Notice]:
+def _add_domain(cells: Cells, database: Database, domain: Domain, values: Values) -> list[Notice]:
     none_from = f"there are no {domain.name.lower()} features"
     if domain.table not in database.tables:
         message = f"The table {domain.table} is missing or empty, so {none_from}."

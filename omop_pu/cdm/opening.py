@@ -58,15 +58,16 @@ def _find_tables(
     for table in TABLES.values():
         schema = database.vocab_schema if table.in_vocabulary else database.cdm_schema
         name = names[schema].get(table.name)
-        if name and database.rows("any_row", inspected=FoundTable(schema, name, {})):
+        if name and database.rows("any_row", inspected=database.table_at(schema, name)):
             database.tables[table.name] = find_columns(database, connection, table, schema, name)
 
 
 def find_schema(connection: Connection, wanted: str | None, option: str) -> str | None:
     if not wanted:
         return None
-    known = connection.schemas()
-    for spelling in (wanted, wanted.lower(), wanted.upper()):
+    catalog, dot, name = wanted.rpartition(".")
+    known = connection.schemas(catalog)
+    for spelling in (wanted, wanted.lower(), wanted.upper(), catalog + dot + name.lower()):
         if spelling in known:
             return spelling
     raise InputError(
@@ -83,7 +84,7 @@ def find_relation(database: Database, schema: str | None, wanted: str) -> FoundT
         raise InputError(
             f'The database has no table "{wanted}" where it was sought. Check its name and schema.'
         )
-    return FoundTable(schema, wanted if wanted in spellings else spellings[-1], {})
+    return database.table_at(schema, wanted if wanted in spellings else spellings[-1])
 
 
 def _relation_names(connection: Connection, schema: str | None) -> dict[str, str]:
@@ -121,14 +122,14 @@ def find_columns(
                 "and may not match. Load it as text."
             )
             database.notices.append(Notice("numeric_source_values", message))
-        inspected = FoundTable(schema, name, {"inspected": spelling})
+        inspected = database.table_at(schema, name, {"inspected": spelling})
         if role == "person_id" and kind is Kind.FLOAT:
             _check_float_ids(database, inspected, place)
         elif role in table.dates and database.engine.typed_dates:
             _check_date_type(database, inspected, kind, place)
         elif role in table.dates:
             date_readers[role] = _choose_date_reader(database, inspected, place)
-    return FoundTable(schema, name, columns, date_readers)
+    return database.table_at(schema, name, columns, date_readers)
 
 
 def _check_float_ids(database: Database, column: FoundTable, place: str) -> None:

@@ -7,6 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from omop_pu.cdm.failures import CUT_OFF
+from omop_pu.errors import SystemFailure
+
 Receiver = Callable[[np.ndarray], None]
 Transfer = Callable[[Any, str, np.dtype, Receiver], None]
 """Takes a DBAPI cursor, a SELECT, the structured type of a row, and where each chunk goes."""
@@ -38,14 +41,28 @@ def by_frames(cursor: Any, query: str, row_type: np.dtype, receive: Receiver) ->
         receive(chunk)
 
 
+def by_arrow(cursor: Any, query: str, row_type: np.dtype, receive: Receiver) -> None:
+    cursor.execute(query)
+    for table in cursor:
+        chunk = np.empty(table.num_rows, row_type)
+        for name, column in zip(row_type.names or (), table.columns, strict=True):
+            chunk[name] = column.to_numpy()
+        receive(chunk)
+
+
 def by_copy(cursor: Any, query: str, row_type: np.dtype, receive: Receiver) -> None:
+    parser = _ChunkParser(row_type, receive)
     # The driver writes once for each row, and the buffer keeps those calls out of Python.
-    with io.BufferedWriter(_ChunkParser(row_type, receive), CHUNK_BYTES) as sink:
+    with io.BufferedWriter(parser, CHUNK_BYTES) as sink:
         cursor.copy_expert(f"COPY ({query}) TO STDOUT", sink)
+    # The server states its count only after the last row.
+    if parser.row_count != cursor.rowcount:
+        raise SystemFailure(CUT_OFF.format(detail="rows are missing"))
 
 
 class _ChunkParser(io.RawIOBase):
     def __init__(self, row_type: np.dtype, receive: Receiver) -> None:
+        self.row_count = 0
         self._row_type = row_type
         self._receive = receive
         self._unfinished_row = b""
@@ -56,5 +73,7 @@ class _ChunkParser(io.RawIOBase):
     def write(self, data: Any) -> int:
         rows, _, self._unfinished_row = (self._unfinished_row + bytes(data)).rpartition(b"\n")
         if rows:
-            self._receive(np.loadtxt(io.BytesIO(rows), self._row_type, delimiter="\t", ndmin=1))
+            chunk = np.loadtxt(io.BytesIO(rows), self._row_type, delimiter="\t", ndmin=1)
+            self.row_count += len(chunk)
+            self._receive(chunk)
         return len(data)

@@ -7,13 +7,14 @@ import sqlalchemy
 from sqlalchemy.exc import ArgumentError
 
 from omop_pu.cdm.engines import BY_BACKEND
+from omop_pu.cdm.spark_url import parse_spark_url
 from omop_pu.errors import InputError
 from omop_pu.files import file_errors
 
 _ON_DISK = ("sqlite", "duckdb", "files")
 _LOCATING_OPTIONS = (
     *("host", "hostaddr", "port", "dbname", "service", "options"),
-    *("catalog", "schema", "database", "http_path"),
+    *("catalog", "schema", "database", "http_path", "x-databricks-cluster-id"),
 )
 _MALFORMED = (
     "The database address is malformed. Give the path of a file or folder, "
@@ -26,11 +27,15 @@ def database_url(db: str | Path) -> sqlalchemy.URL:
     text = str(db).strip()
     if not re.match(r"[\w+]+://", text):
         # A mistyped URL must not be echoed as a missing file.
-        like_url = re.search(r"^[\w+]{2,}:|://|:[^\\/].*@|password\s*=", text, re.IGNORECASE)
+        like_url = re.search(
+            r"^[\w+]{2,}:|://|:[^\\/].*@|(password|token)\s*=", text, re.IGNORECASE
+        )
         if not text or like_url:
             raise InputError(_MALFORMED)
         path = Path(text).expanduser()
         return sqlalchemy.URL.create(_kind_of_path(path), database=str(path))
+    if re.match(r"sc[+:]", text, re.IGNORECASE):
+        return parse_spark_url(text)
     url = _parse(text)
     backend, _, driver = url.drivername.lower().partition("+")
     backend = "postgresql" if backend == "postgres" else backend

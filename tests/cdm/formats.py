@@ -61,8 +61,8 @@ def write_frames(frames, kind, folder, request):
     return load_postgres(tables, request.getfixturevalue("postgres"))
 
 
-def results(db, study=None):
-    cohort, features = c.extract(db, study)
+def results(db, study=None, **schemas):
+    cohort, features = c.extract(db, study, **schemas)
     return {
         "persons": cohort.person_ids.tolist(),
         "code days": cohort.code_days.tolist(),

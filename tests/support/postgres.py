@@ -29,8 +29,8 @@ def find_binaries():
 @dataclass(frozen=True)
 class Server:
     port: int
-    restart: Callable[[], None]
-    """Drops every connection at once."""
+    restart: Callable[..., None]
+    """Drops every connection at once. The mode "immediate" makes it a crash."""
 
     def url(self, database, user=OWNER, password=PASSWORD):
         return f"postgresql://{user}:{password}@127.0.0.1:{self.port}/{database}"
@@ -74,6 +74,6 @@ def running_server(binaries):
         control = ("pg_ctl", "-w", "-l", Path(folder, "log"), "-o", options)
         run(*control, "start")
         try:
-            yield Server(port, lambda: run(*control, "-m", "fast", "restart"))
+            yield Server(port, lambda mode="fast": run(*control, "-m", mode, "restart"))
         finally:
             run("pg_ctl", "-w", "-m", "immediate", "stop")
