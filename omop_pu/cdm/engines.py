@@ -35,6 +35,8 @@ class Engine:
     typed_dates: bool = True
     inner_join: str | None = None
     settings_template: str | None = None
+    keeps_repeats: tuple[str, ...] = ()
+    """Templates whose DISTINCT changes no result, and here costs more than it saves."""
 
 
 ENGINES = {
@@ -71,6 +73,7 @@ ENGINES = {
         connect=connect_postgresql,
         transfer=by_copy,
         settings_template="postgresql_settings",
+        keeps_repeats=("observed",),
         rewrites={"datediff": "(:a - :b)", "year": "CAST(EXTRACT(YEAR FROM :a) AS INT)"},
     ),
     "duckdb": Engine(

@@ -10,7 +10,7 @@ from sqlalchemy.exc import ArgumentError, NoSuchModuleError, SQLAlchemyError
 from omop_pu.errors import InputError, OmopPuError, SystemFailure
 
 CUT_OFF = (
-    "The connection to the database was lost before its answer was complete ({detail}). Nothing "
+    "The database failed: the connection was lost before the answer was complete ({detail}). None "
     "of that answer is used. Check the server and the network, then run the same command again."
 )
 # The driver gives no SQLSTATE for a failure to connect, so those are told by their text.

@@ -108,6 +108,8 @@ def _fill(
 ) -> str:
     """One file's SQL, in which each part is only named."""
     query = _bind(_parsed(template), dict(tables))
+    if template in engine.keeps_repeats:
+        query.set("distinct", None)
     for join in query.find_all(exp.Join):
         if not join.side:
             join.set("kind", engine.inner_join)

@@ -11,7 +11,7 @@ from omop_pu.errors import SystemFailure
 from tests.support import small_cdm as c
 
 ROWS = 600_000  # At 25 bytes each, more than the sockets can hold.
-LOST = "connection to the database was lost.*run the same command again"
+LOST = "connection was lost.*run the same command again"
 
 
 @pytest.fixture
