@@ -28,9 +28,10 @@ _AGE_MEND = (
 
 def read_standard_population(path: Path) -> tuple[StandardCell, ...]:
     """Sizes are in a column `population`, with or without `sex`, or in `female` and `male`."""
-    table = read_table(path, "age")
-    ages = words(table, table.find("age")).tolist()
+    table = read_table(path, "age", "age_group")
     columns = {column_key(name): name for name in table.cells.columns}
+    age_column = columns.get("age_group") or table.find("age")
+    ages = words(table, age_column).tolist()
     sizes = {_SEXES[key]: name for key, name in columns.items() if key in _SEXES}
     sexes: dict[str, Sequence[str | None]]
     if sizes and "sex" not in columns:
@@ -40,7 +41,7 @@ def read_standard_population(path: Path) -> tuple[StandardCell, ...]:
         sexes = {table.find("population"): _sexes(table, sex_column, ages)}
     spans = [_span(age) for age in ages]
     is_total = np.array([age in _TOTALS for age in ages])
-    table.refuse(table.find("age"), np.array([not span for span in spans]) & ~is_total, _AGE_MEND)
+    table.refuse(age_column, np.array([not span for span in spans]) & ~is_total, _AGE_MEND)
     mend = "Give the group's size as a number, 0 or more."
     cells = []
     for name, values in read_numbers(table, {n: words(table, n) for n in sexes}, mend).items():

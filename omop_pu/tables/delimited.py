@@ -21,10 +21,11 @@ DELIMITERS = ",;\t|"
 HEADER_SEARCH_LINES = 50
 
 
-def read_delimited(path: Path, known_column: str) -> Table:
+def read_delimited(path: Path, known_column: str, *other_names: str) -> Table:
     """The header is the first line that names `known_column`, so titles may stand above it."""
     lines = StringIO(_text(path), newline="")
-    skipped, delimiter = _find_header(list(islice(lines, HEADER_SEARCH_LINES)), known_column)
+    known = {column_key(name) for name in (known_column, *other_names)}
+    skipped, delimiter = _find_header(list(islice(lines, HEADER_SEARCH_LINES)), known)
     lines.seek(0)
     records = _records(islice(lines, skipped, None), delimiter, skipped)
     _, header = next(records, (0, []))
@@ -56,7 +57,7 @@ def _text(path: Path) -> str:
         raise InputError(f'Line {line} of {path} is not UTF-8. Save it as "CSV UTF-8".') from None
 
 
-def _find_header(lines: list[str], known_column: str) -> tuple[int, str]:
+def _find_header(lines: list[str], known: set[str]) -> tuple[int, str]:
     """The number of lines above the header, and the delimiter."""
     widths = {(0, ","): 0}
     for number, line in enumerate(lines):
@@ -66,7 +67,7 @@ def _find_header(lines: list[str], known_column: str) -> tuple[int, str]:
                 cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
                 names = [column_key(cell) for cell in cells if cell.strip()]
                 widths[number, delimiter] = len(names)
-                if len(names) > 1 and column_key(known_column) in names:
+                if len(names) > 1 and known.intersection(names):
                     naming.append((number, delimiter))
         if naming:
             return max(naming, key=widths.__getitem__)

@@ -18,8 +18,8 @@ PARQUET_SUFFIXES = (".parquet", ".pq")
 OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".numbers", ".zip", ".sas7bdat", ".dta", ".sav", ".rds")
 
 
-def read_table(source: TableSource, known_column: str) -> Table:
-    """`known_column` marks the header line of a text file."""
+def read_table(source: TableSource, known_column: str, *other_names: str) -> Table:
+    """`known_column`, under any of its names, marks the header line of a text file."""
     if isinstance(source, pd.DataFrame):
         return _from_frame(source)
     path = Path(source)
@@ -28,7 +28,7 @@ def read_table(source: TableSource, known_column: str) -> Table:
     with file_errors(path):
         if path.suffix.lower() in PARQUET_SUFFIXES:
             return _from_frame(_read_parquet(path))
-        return read_delimited(path, known_column)
+        return read_delimited(path, known_column, *other_names)
 
 
 def _from_frame(frame: pd.DataFrame) -> Table:

@@ -30,6 +30,23 @@ def test_cases_that_look_like_non_cases_are_counted():
     assert fitted.alpha_ == pytest.approx(true_alpha(persons), rel=0.05)
 
 
+def test_resamples_do_not_jump_between_solutions():
+    persons, scores = coded_population(30_000, gap=2)
+    quiet = persons.case.to_numpy() & (np.arange(len(persons)) % 10 == 0)
+    scores = replace(scores, logits=scores.logits - 2 * quiet)
+    draws = np.random.default_rng(0).integers(len(persons), size=(30, len(persons)))
+    shares = [RocMixture().fit_scores(scores.take(rows)).details_["quiet_share"] for rows in draws]
+    assert np.ptp(shares) < 0.03
+
+
+def test_doubt_about_the_curve_grows_with_the_overlap():
+    clear, blurred = (
+        RocMixture().fit_scores(coded_population(100_000, gap=gap)[1]) for gap in (4, 1.5)
+    )
+    assert clear.model_error_ < 0.04 * clear.alpha_
+    assert blurred.model_error_ > 0.1 * blurred.alpha_
+
+
 def test_only_the_order_of_the_scores_matters():
     _, scores = coded_population(5000)
     bent = replace(scores, logits=scores.logits**3)

@@ -6,6 +6,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 
 from omop_pu import Scorer
+from omop_pu.estimation.scorer import training_rows
 from tests.support.mixtures import gaussian_mixture
 
 
@@ -29,6 +30,14 @@ def test_scores_depend_on_neither_storage_nor_jobs():
     dense = Scorer().score(matrix, labels, jobs=1)
     assert (Scorer().score(sparse.csr_matrix(matrix), labels, jobs=2).logits == dense.logits).all()
     assert (Scorer().score(matrix, labels, seed=1).logits != dense.logits).any()
+
+
+def test_the_training_sample_is_bounded():
+    labels = np.arange(2_000_000) % 20 == 0
+    used = training_rows(labels, 0)
+    assert used[labels].sum() == pytest.approx(12_000, rel=0.03)
+    assert used[~labels].sum() == pytest.approx(72_000, rel=0.03)
+    assert training_rows(labels[:100_000], 0)[labels[:100_000]].all()
 
 
 def test_importance_goes_to_the_telling_feature():

@@ -1,0 +1,74 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from omop_pu.validation.contrasts import MEASURES, change, difference
+from omop_pu.validation.parts import Part, Whole, rake
+from omop_pu.validation.standardisation import OUTSIDE, standardise
+from tests.support.mixtures import coded_population
+
+
+def part(persons, coded, uncoded, error=0.001):
+    return Part(persons, coded, uncoded, (), np.diag([error**2, error**2]))
+
+
+def test_unequal_coding_is_not_taken_for_unequal_disease():
+    persons, scores = coded_population(40_000)
+    persons["coded"] &= (persons.sex == "female") | (persons.person_id % 2 == 0)
+    scores = replace(scores, labels=persons.coded.to_numpy())
+    uncoded = (persons.case & ~persons.coded).sum()
+    parts = Whole(scores, uncoded, 0).split(persons.groupby("sex").indices)
+    gaps = {name: difference(parts["male"], parts["female"], m) for name, m in MEASURES.items()}
+    assert sum(each.uncoded for each in parts.values()) == pytest.approx(uncoded)
+    assert gaps["coded"].upper < 0
+    assert gaps["coding_sensitivity"].upper < 0
+    assert gaps["corrected"].lower < 0 < gaps["corrected"].upper
+
+
+def test_a_small_part_is_not_estimable_but_keeps_its_share_of_the_total():
+    persons, scores = coded_population(6000)
+    parts = Whole(scores, 300, 0).split({"few": np.arange(400), "rest": np.arange(400, 6000)})
+    assert not parts["few"].estimable
+    assert [check.code for check in parts["few"].checks if check.message] == ["too_few_coded"]
+    assert parts["rest"].uncoded == pytest.approx(
+        300 * persons.coded[400:].sum() / persons.coded.sum(), rel=0.01
+    )
+
+
+@given(st.lists(st.tuples(st.integers(0, 50), st.floats(0, 90)), min_size=1), st.floats(0, 1))
+def test_shares_reach_their_total_and_exceed_no_part(cells, fill):
+    parts = [part(10 + room, 10, uncoded) for room, uncoded in cells]
+    rooms = np.array([room for room, _ in cells])
+    shares = np.array(rake(parts, [(np.ones(len(parts), dtype=bool), fill * rooms.sum())]))
+    assert shares.sum() == pytest.approx(fill * rooms.sum(), abs=1e-4)
+    assert (shares >= -1e-9).all()
+    assert (shares <= rooms).all()
+
+
+def test_a_steady_rise_is_given_as_last_over_first_year():
+    years = {2015 + k: part(10_000, 400, 800 * 1.1**k - 400) for k in range(4)}
+    assert change(years, MEASURES["corrected"]).estimate == pytest.approx(1.1**3)
+    assert change(years, MEASURES["coding_sensitivity"]).estimate == pytest.approx(1.1**-3)
+    assert change(years, MEASURES["coded"]).estimate == pytest.approx(1)
+
+
+def test_years_that_stray_from_the_line_show_no_clear_trend():
+    years = dict(enumerate((part(10_000, 400, each) for each in (400, 900, 300, 1000, 500)), 2015))
+    found = change(years, MEASURES["corrected"])
+    assert found.lower < 1 < found.upper
+
+
+def test_standardisation_weights_each_cell_as_the_standard_does():
+    cells = np.repeat([0, 1, OUTSIDE], [900, 100, 50])
+    coded = np.r_[np.arange(900) < 9, np.arange(100) < 20, np.ones(50, dtype=bool)]
+    weights = np.array([1000.0, 3000.0])
+    found = standardise(cells, weights, coded)
+    assert found.estimate == pytest.approx(0.25 * 0.01 + 0.75 * 0.2)
+    error = np.sqrt(0.25**2 * 0.01 * 0.99 / 900 + 0.75**2 * 0.2 * 0.8 / 100)
+    assert np.log(found.upper / found.estimate) == pytest.approx(1.96 * error / found.estimate)
+    half_coded = [(np.arange(900, 1000), part(100, 20, 20))]
+    corrected = standardise(cells, weights, coded, half_coded)
+    assert corrected.estimate == pytest.approx(0.25 * 0.01 + 0.75 * 0.4)
