@@ -1,0 +1,114 @@
+"""A whole default study in a fresh process, measured stage by stage. Needs Linux's /proc."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+FIRST_STAGE = "Starting and connecting"
+NO_STAGE = "Between stages"
+SAMPLING_SECONDS = 0.5
+
+
+def measure_study(db: str, server_id: int | None) -> dict[str, Any]:
+    """Memory is in bytes. The server's is sampled, with shared pages counted once."""
+    server_peak = 0
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "benchmarks.scale_study", db, folder, str(server_id or 0)]
+        with subprocess.Popen(command) as study:
+            while study.poll() is None:
+                held = 0
+                for process in _family(server_id):
+                    with suppress(psutil.NoSuchProcess):
+                        held += process.memory_full_info().pss
+                server_peak = max(server_peak, held)
+                time.sleep(SAMPLING_SECONDS)
+        if study.returncode:
+            raise SystemExit("The study failed, as it says above.")
+        return json.loads(Path(folder, "measured.json").read_text()) | {"server_peak": server_peak}
+
+
+class StageMeter:
+    """A `progress` callback. A stage lasts until it reports its last part or another reports."""
+
+    def __init__(self, server_id: int | None) -> None:
+        self.stages: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+        self._own_id, self._server_id = psutil.Process().pid, server_id
+        self._stage = FIRST_STAGE
+        self._last = self._clocks() | {"cpu": 0.0}
+        self._last["wall"] -= time.time() - psutil.Process().create_time()
+        self._lock = threading.Lock()
+
+    def __call__(self, stage: str, done: int, total: int) -> None:
+        stage = stage if done < total else NO_STAGE
+        with self._lock:
+            if stage != self._stage:
+                self.close_stage()
+                self._stage = stage
+
+    def close_stage(self) -> None:
+        now, sums = self._clocks(), self.stages[self._stage]
+        for name, reading in now.items():
+            sums[name] += reading - self._last[name]
+        sums["peak"] = max(sums["peak"], sum(map(_take_peak, _family(self._own_id))))
+        self._last = now
+
+    def _clocks(self) -> dict[str, float]:
+        return {
+            "wall": time.monotonic(),
+            "cpu": _cpu_seconds(self._own_id),
+            "server_cpu": _cpu_seconds(self._server_id),
+        }
+
+
+def _family(process_id: int | None) -> list[psutil.Process]:
+    if not process_id:
+        return []
+    head = psutil.Process(process_id)
+    return [head, *head.children(recursive=True)]
+
+
+def _cpu_seconds(process_id: int | None) -> float:
+    """Of a process and its descendants, living or ended."""
+    seconds = 0.0
+    for process in _family(process_id):
+        with suppress(psutil.NoSuchProcess):
+            times = process.cpu_times()
+            seconds += times.user + times.system + times.children_user + times.children_system
+    return seconds
+
+
+def _take_peak(process: psutil.Process) -> int:
+    """The kernel's high-water mark of resident memory, which this resets."""
+    with suppress(OSError, IndexError):
+        status = Path(f"/proc/{process.pid}/status").read_text()
+        Path(f"/proc/{process.pid}/clear_refs").write_text("5")
+        return 1024 * int(status.split("VmHWM:")[1].split()[0])
+    return 0
+
+
+def main() -> None:
+    db, folder, server_id = sys.argv[1:]
+    meter = StageMeter(int(server_id))
+    # Only now, so that loading the libraries is measured too.
+    from omop_pu import preset_study, run_study
+    from synthetic_cdm import STUDY_END, STUDY_START
+
+    study = preset_study("ptsd", STUDY_START, STUDY_END)
+    run = run_study(study, db, out=Path(folder, "run"), progress=meter)
+    meter.close_stage()
+    corrected = run.prevalence.corrected
+    measured = {"stages": meter.stages, "estimate": corrected.estimate if corrected else None}
+    Path(folder, "measured.json").write_text(json.dumps(measured))
+
+
+if __name__ == "__main__":
+    main()
