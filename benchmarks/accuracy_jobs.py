@@ -6,11 +6,15 @@ from typing import Any
 import pandas as pd
 
 from benchmarks.populations import STUDY, as_duckdb, population
+from omop_pu.cdm import extract_cohort, extract_features, open_cdm
 from omop_pu.estimation import METHODS, ScoreEstimator, Scores
 from omop_pu.pipeline.analysis import analyse
-from omop_pu.pipeline.cdm_study import cdm_inputs, run_study
+from omop_pu.pipeline.breakdown import Breakdown
+from omop_pu.pipeline.cdm_study import cdm_inputs
 from omop_pu.pipeline.counting import cohort_counts
-from omop_pu.pipeline.settings import Settings
+from omop_pu.pipeline.settings import Settings, checked_settings, for_study
+from omop_pu.pipeline.strata import Stratifier
+from omop_pu.pipeline.years import score_year, yearly_studies
 from omop_pu.progress import silent
 from omop_pu.report.results import Stratum
 from omop_pu.study import Strata
@@ -18,6 +22,8 @@ from omop_pu.validation import RemovalExperiment
 from omop_pu.validation.bias_checks import rule_out_check
 from omop_pu.validation.groups import factors_of
 from omop_pu.validation.leak import find_leak
+from omop_pu.validation.parts import unscored_part
+from omop_pu.validation.workers import Workers
 from synthetic_cdm import simulate
 
 STRATIFIED = ("random", "subtypes")
@@ -61,12 +67,18 @@ def _truth_in(stratum: Stratum, persons: pd.DataFrame, truth: pd.DataFrame) -> d
 
 
 def yearly_run(scenario: str, seed: int) -> dict[str, Any]:
-    """A whole study by calendar year, from the database on."""
-    cdm = simulate(40_000, scenario, seed)
+    """A study's years, without the analysis of the whole period, which no trend reads."""
     study = STUDY.model_copy(update={"strata": Strata(by=(("year",),))})
-    with as_duckdb(cdm) as path:
-        run = run_study(study, path, methods=["roc_mixture"], seed=seed, jobs=1)
-    return run.model_dump(mode="json", include={"strata", "trends"})
+    years = []
+    with as_duckdb(simulate(40_000, scenario, seed)) as path, open_cdm(path) as database:
+        for each in yearly_studies(study):
+            cohort = extract_cohort(database, each)
+            inputs = cdm_inputs(cohort, extract_features(database, each, cohort))
+            years.append(score_year(each, inputs, seed, Workers()))
+    settings = for_study(checked_settings(seed=seed), study)
+    period = Breakdown(inputs.persons, study.strata.age_groups, unscored_part(cohort.coded), None)
+    trends = Stratifier(settings, []).results(period, years)["trends"]
+    return {"trends": [trend.model_dump(mode="json") for trend in trends]}
 
 
 def label_faults(scenario: str, seed: int) -> dict[str, Any]:

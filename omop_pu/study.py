@@ -32,6 +32,7 @@ from omop_pu.study_strata import Strata as Strata
 MAX_DAYS = 50_000
 MAX_PATTERNS = 2_000
 MAX_SQL_FEATURES = 50
+MAX_ROUNDING = 100
 DEFAULT_GAMMA = 0.7
 FIRST_YEAR, LAST_YEAR = 1800, 2999
 
@@ -214,6 +215,7 @@ class AnalysisSettings(Section):
 
 class ReportSettings(Section):
     min_cell_count: StrictInt = Field(default=5, ge=0)
+    round_counts_to: StrictInt = Field(default=0, ge=0, le=MAX_ROUNDING)
 
 
 class Study(Section):

@@ -136,6 +136,7 @@ by = [["sex"], ["age_group"]]  # also race, ethnicity, year, and crossings: ["se
 
 [report]
 min_cell_count = 5            # smaller counts are hidden; 0 turns this off
+# round_counts_to = 10        # limits what two releases reveal by subtraction
 """
 
 

@@ -55,12 +55,16 @@ MinCellCount = Annotated[
     int | None,
     Option(min=0, help="Hide counts below this; 0 hides none. By default the study's, or 5."),
 ]
+RoundCountsTo = Annotated[
+    int | None,
+    Option(min=0, max=100, metavar="N", help="Round counts to the nearest N; 0 rounds none."),
+]
 AsJson = Annotated[bool, Option("--json", help="Put only JSON on standard output.")]
 Persons = Annotated[int, Option(help="How many persons to simulate.")]
 Scenario = Annotated[
     str,
     Option(
         help="How cases get coded: random, weak, rare, complete, selective, hurdle, subtypes, "
-        "ruleout, leak or nosignal."
+        "ruleout, leak, nosignal, coding_rises or disease_rises."
     ),
 ]

@@ -34,10 +34,9 @@ def estimate(
     as_json: options.AsJson = False,
 ) -> None:
     """Add a prevalence that rests on the filled sheet to the report."""
-    from omop_pu.pipeline.finished_run import stored_min_cell_count
+    from omop_pu.pipeline.finished_run import as_shared
 
     results = omop_pu.estimate_review(folder, sheet, min_cell_count)
     if (review := results.review) and review.unreviewed:
         typer.echo(f"{review.unreviewed:,} of {review.sampled:,} rows are unreviewed.", err=True)
-    shared = omop_pu.suppress(results, stored_min_cell_count(folder, min_cell_count))
-    output.show_results(shared, folder, as_json)
+    output.show_results(as_shared(results, folder, min_cell_count), folder, as_json)

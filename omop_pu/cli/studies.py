@@ -31,10 +31,11 @@ def count(
     sample: options.Sample = None,
     seed: options.Seed = 0,
     min_cell_count: options.MinCellCount = None,
+    round_counts_to: options.RoundCountsTo = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Show the attrition and the coded persons. Fits no model."""
-    study = chosen_study(study_file, condition, start, end, min_cell_count)
+    study = chosen_study(study_file, condition, start, end, min_cell_count, round_counts_to)
     with output.progress_bars() as progress:
         counts = omop_pu.count_study(
             study,
@@ -45,7 +46,8 @@ def count(
             seed=seed,
             progress=progress,
         )
-    output.show_counts(omop_pu.suppress(counts, study.report.min_cell_count), as_json)
+    shown = omop_pu.suppress(counts, study.report.min_cell_count, study.report.round_counts_to)
+    output.show_counts(shown, as_json)
 
 
 def run(
@@ -65,10 +67,11 @@ def run(
     scheduler: options.Scheduler = None,
     fresh: options.Fresh = False,
     min_cell_count: options.MinCellCount = None,
+    round_counts_to: options.RoundCountsTo = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Run the whole study and write its report."""
-    study = chosen_study(study_file, condition, start, end, min_cell_count)
+    study = chosen_study(study_file, condition, start, end, min_cell_count, round_counts_to)
     with output.progress_bars() as progress:
         results = omop_pu.run_study(
             study,
@@ -91,11 +94,14 @@ def run(
 def report(
     folder: options.Folder,
     min_cell_count: options.MinCellCount = None,
+    round_counts_to: options.RoundCountsTo = None,
     cdm_name: Annotated[
         str | None, typer.Option(metavar="NAME", help="Names the site in summarised_result.csv.")
     ] = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Rebuild share/, with no database and no refit."""
-    results = omop_pu.rebuild_report(folder, min_cell_count, cdm_name=cdm_name)
+    results = omop_pu.rebuild_report(
+        folder, min_cell_count, cdm_name=cdm_name, round_counts_to=round_counts_to
+    )
     output.show_results(results, folder, as_json)

@@ -16,6 +16,7 @@ def chosen_study(
     start: str | None,
     end: str | None,
     min_cell_count: int | None = None,
+    round_counts_to: int | None = None,
 ) -> "Study":
     if path and not (condition or start or end):
         study = omop_pu.load_study(path)
@@ -26,7 +27,6 @@ def chosen_study(
             "Give either a study file, or all of --condition, --start and --end. "
             "`omop-pu init` writes a study file."
         )
-    if min_cell_count is None:
-        return study
-    report = study.report.model_copy(update={"min_cell_count": min_cell_count})
+    given = {"min_cell_count": min_cell_count, "round_counts_to": round_counts_to}
+    report = study.report.model_copy(update={k: v for k, v in given.items() if v is not None})
     return study.model_copy(update={"report": report})

@@ -35,6 +35,7 @@ def estimate(
     scheduler: options.Scheduler = None,
     fresh: options.Fresh = False,
     min_cell_count: Annotated[int, Option(min=0, help="Hide counts below this; 0 hides none.")] = 5,
+    round_counts_to: options.RoundCountsTo = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Run the same analysis on a CSV or Parquet table."""
@@ -54,6 +55,7 @@ def estimate(
             scheduler=scheduler,
             fresh=fresh,
             min_cell_count=min_cell_count,
+            round_counts_to=round_counts_to or 0,
             progress=progress,
         )
-    output.show_results(omop_pu.suppress(results, min_cell_count), out, as_json)
+    output.show_results(omop_pu.suppress(results, min_cell_count, round_counts_to), out, as_json)

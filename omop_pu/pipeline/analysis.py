@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from omop_pu.estimation import METHODS, PULSCAR, RocMixture, Scores
 from omop_pu.estimation.calibration import calibrate_to_sum
+from omop_pu.estimation.inputs import carrier_counts
 from omop_pu.pipeline import summaries
 from omop_pu.pipeline.breakdown import Breakdown
 from omop_pu.pipeline.coding import CodingEvidence
@@ -140,7 +141,8 @@ class _Analysis:
         if leak := find_leak(self.inputs.matrix, self.labels, self.experiment.score):
             names = summaries.feature_labels(self.inputs, leak.columns)
             without = self._prevalence(leak.alpha_without) * self.settings.ppv
-            self.found["leak"] = Leak(features=names, prevalence_without=without)
+            carriers = carrier_counts(self.inputs.matrix[:, leak.columns]).tolist()
+            self.found["leak"] = Leak(features=names, prevalence_without=without, carriers=carriers)
             self.leak_factor = self._prevalence(leak.alpha_without) / self.as_coded.estimate
         self.checks.append(bias_checks.leak_check(names, without))
 

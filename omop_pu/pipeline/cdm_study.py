@@ -77,7 +77,7 @@ def run_study(
             source=source,
             features_by_domain=dict(sorted(domains.items())),
         )
-        return work.save(run, study.report.min_cell_count)
+        return work.save(run, study.report.min_cell_count, study.report.round_counts_to)
 
 
 def _year(extractor: Extractor, study: Study, work: Workspace) -> Year:

@@ -18,7 +18,7 @@ from omop_pu.pipeline.manifest import (
 from omop_pu.pipeline.publishing import publish
 from omop_pu.report.results import Results
 from omop_pu.report.review import ChartReview
-from omop_pu.report.share import share_files
+from omop_pu.report.share import rendered_files
 from omop_pu.report.summarised_result import MISSING
 from omop_pu.report.suppression import suppress
 
@@ -48,9 +48,16 @@ def stored_min_cell_count(folder: Path, override: int | None) -> int:
 
 
 def rebuild_report(
-    path: str | Path, min_cell_count: int | None = None, *, cdm_name: str | None = None
+    path: str | Path,
+    min_cell_count: int | None = None,
+    *,
+    cdm_name: str | None = None,
+    round_counts_to: int | None = None,
 ) -> Results:
-    """Write share/ again and give the results as shared. The folder remembers a `cdm_name`."""
+    """Write share/ again and give the results as shared.
+
+    The folder remembers a `cdm_name`, and `round_counts_to` until the study is run again.
+    """
     folder = Path(path)
     with locked(folder):
         results, manifest = read_results(folder), read_manifest(folder)
@@ -59,9 +66,17 @@ def rebuild_report(
             if cdm_name.strip() in ("", MISSING) or not cdm_name.isprintable():
                 raise InputError(f'The CDM name must be printable text other than "{MISSING}".')
             manifest = manifest.model_copy(update={"cdm_name": cdm_name.strip()})
+        if round_counts_to is not None:
+            manifest = manifest.model_copy(update={"round_counts_to": round_counts_to})
         files = shared_files(results, min_cell_count, manifest)
         publish(folder, manifest, files, replacing="share/")
-    return suppress(results, min_cell_count)
+    return suppress(results, min_cell_count, manifest.round_counts_to)
+
+
+def as_shared(results: Results, folder: Path, min_cell_count: int | None = None) -> Results:
+    """With the folder's report settings."""
+    rounding = read_manifest(folder).round_counts_to
+    return suppress(results, stored_min_cell_count(folder, min_cell_count), rounding)
 
 
 def store_review(
@@ -78,6 +93,9 @@ def store_review(
     return results
 
 
-def shared_files(results: Results, min_cell_count: int, manifest: Manifest) -> dict[str, str]:
-    files = share_files(results, min_cell_count, manifest.cdm_name)
-    return {f"share/{name}": text for name, text in files.items()}
+def shared_files(
+    results: Results, min_cell_count: int, manifest: Manifest
+) -> dict[str, str | bytes]:
+    shown = suppress(results, min_cell_count, manifest.round_counts_to)
+    files = rendered_files(shown, manifest.cdm_name)
+    return {f"share/{name}": content for name, content in files.items()}

@@ -92,7 +92,13 @@ class RunFolder:
             for path in self._made:
                 path.rmdir()
 
-    def save(self, run: Run, min_cell_count: int, matrix_file: Path | None = None) -> Run:
+    def save(
+        self,
+        run: Run,
+        min_cell_count: int,
+        matrix_file: Path | None = None,
+        round_counts_to: int = 0,
+    ) -> Run:
         """Gives the run as saved: with the folder's chart review, if that still applies.
 
         `matrix_file` holds the run's matrix already, and is moved into place.
@@ -101,7 +107,8 @@ class RunFolder:
             self.claim()
             run = self._with_earlier_review(run)
             manifest = read_manifest(self.path)
-            manifest = manifest.model_copy(update={"min_cell_count": min_cell_count})
+            hiding = {"min_cell_count": min_cell_count, "round_counts_to": round_counts_to}
+            manifest = manifest.model_copy(update=hiding)
             files = _private_files(run, matrix_file) | shared_files(run, min_cell_count, manifest)
             publish(self.path, manifest, files, replacing="")
         finally:

@@ -27,6 +27,7 @@ class Manifest(BaseModel):
     format_version: int = FORMAT_VERSION
     fingerprint: dict[str, str]
     min_cell_count: int = 5
+    round_counts_to: int = 0
     cdm_name: str = UNKNOWN_CDM
     files: list[str] = []
     """What the run wrote, so that a rerun removes its own leftovers and nothing else."""

@@ -11,7 +11,7 @@ from omop_pu.pipeline.settings import checked_settings
 from omop_pu.pipeline.workspace import WHOLE, open_workspace
 from omop_pu.progress import Progress, silent
 from omop_pu.report.results import Accuracy, Counts, Population
-from omop_pu.report.suppression import check_min_cell_count
+from omop_pu.report.suppression import check_min_cell_count, check_rounding
 from omop_pu.tables.labelled import read_labelled
 from omop_pu.tables.reading import TableSource
 from omop_pu.tables.table import column_key
@@ -32,6 +32,7 @@ def estimate_table(
     seed: int = 0,
     jobs: int | None = None,
     min_cell_count: int = 5,
+    round_counts_to: int = 0,
     scheduler: str | None = None,
     fresh: bool = False,
     progress: Progress = silent,
@@ -43,6 +44,7 @@ def estimate_table(
     """
     settings = checked_settings(methods, seed, jobs, headline)
     check_min_cell_count(min_cell_count)
+    check_rounding(round_counts_to)
     with open_workspace(out, settings, scheduler, progress) as work:
         progress("Reading the table", 0, 1)
         read = read_labelled(table, label, id_column, _names(ignore), truth, _names(categories))
@@ -58,7 +60,7 @@ def estimate_table(
         run = work.analyse(WHOLE, inputs, counts, name=f"Prevalence from the label “{label}”")
         if read.truth is not None:
             run = run.model_copy(update={"truth": _accuracy(run, read.truth)})
-        return work.save(run, min_cell_count)
+        return work.save(run, min_cell_count, round_counts_to)
 
 
 def _names(given: Sequence[str]) -> Sequence[str]:

@@ -63,12 +63,14 @@ class Workspace:
             _store_run(kept, key, run)
         return run
 
-    def save(self, run: Run, min_cell_count: int) -> Run:
+    def save(self, run: Run, min_cell_count: int, round_counts_to: int = 0) -> Run:
         if not self.folder:
             return run
         self.progress("Writing the results", 0, 1)
         kept = self.kept(WHOLE)
-        run = self.folder.save(run, min_cell_count, kept.matrix_file if kept else None)
+        run = self.folder.save(
+            run, min_cell_count, kept.matrix_file if kept else None, round_counts_to
+        )
         self.progress("Writing the results", 1, 1)
         return run
 

@@ -43,6 +43,8 @@ class Counts(Value):
     warnings: list[Notice] = []
     min_cell_count: int = 0
     """Counts from 1 up to, but not including, this number have been hidden."""
+    round_counts_to: int = 0
+    """Counts have been rounded to the nearest multiple of this, unless it is 0."""
 
 
 class Estimate(Value):
@@ -188,6 +190,8 @@ class Coding(Value):
 class Leak(Value):
     features: list[str]
     prevalence_without: float
+    carriers: list[int] = []
+    """For each feature, the persons who have it. Empty in shared results."""
 
 
 class CheckRow(Value):

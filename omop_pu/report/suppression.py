@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from omop_pu.errors import InputError
 from omop_pu.notice import Notice
@@ -11,24 +11,29 @@ from omop_pu.report.results import (
     AttritionRow,
     Classifier,
     CodeRow,
-    Counts,
     Estimate,
     FeatureRow,
+    Leak,
     Population,
     Prevalence,
     Results,
     ScoreBin,
+    Stratum,
 )
 from omop_pu.report.review_suppression import suppress_review
-from omop_pu.study import ReportSettings
-
-AnyCounts = TypeVar("AnyCounts", bound=Counts)
+from omop_pu.report.rounding import AnyCounts, rounded
+from omop_pu.report.strata_suppression import StrataRule
+from omop_pu.study import MAX_ROUNDING, ReportSettings
 
 HIDDEN_ESTIMATES = Notice(
     "small_cells",
     "The number of coded or of unlabelled persons is below the minimum cell count, so it is "
     "hidden, with every rate that would give it back. Widen the study to share them.",
 )
+RARE_FEATURE = "a feature that too few persons have to be named (see private/results.json)"
+FEWEST_LEAK_CARRIERS = 20
+# The carriers of these features are cells of the strata or of Table 1.
+GROUPS = ("Demographics: ", "Visit: days with any visit")
 
 
 def check_min_cell_count(min_cell_count: int) -> None:
@@ -36,9 +41,20 @@ def check_min_cell_count(min_cell_count: int) -> None:
         raise InputError("The minimum cell count cannot be negative. 0 turns hiding off.")
 
 
-def suppress(unsuppressed: AnyCounts, min_cell_count: int) -> AnyCounts:
-    """The shareable form of counts or results."""
+def check_rounding(round_counts_to: int) -> None:
+    if not 0 <= round_counts_to <= MAX_ROUNDING:
+        raise InputError(f"Round counts to a number up to {MAX_ROUNDING}. 0 turns rounding off.")
+
+
+def suppress(
+    unsuppressed: AnyCounts, min_cell_count: int, round_counts_to: int | None = None
+) -> AnyCounts:
+    """The shareable form of counts or results. Counts are rounded as their study asks, if any."""
+    study = getattr(unsuppressed, "study", None)
+    if round_counts_to is None:
+        round_counts_to = study.report.round_counts_to if study else 0
     check_min_cell_count(min_cell_count)
+    check_rounding(round_counts_to)
     rule = _Rule(min_cell_count)
     population = rule.population(unsuppressed.population)
     changes: dict[str, Any] = {
@@ -46,22 +62,35 @@ def suppress(unsuppressed: AnyCounts, min_cell_count: int) -> AnyCounts:
         "attrition": rule.attrition(unsuppressed.attrition),
         "min_cell_count": min_cell_count,
     }
+    if study:
+        settings = ReportSettings(min_cell_count=min_cell_count, round_counts_to=round_counts_to)
+        changes["study"] = study.model_copy(update={"report": settings})
     if isinstance(unsuppressed, Results):
-        if unsuppressed.study:
-            settings = ReportSettings(min_cell_count=min_cell_count)
-            changes["study"] = unsuppressed.study.model_copy(update={"report": settings})
-        if unsuppressed.truth:
-            changes["truth"] = rule.truth(unsuppressed.truth, population)
-        if review := unsuppressed.review:
-            changes["review"] = suppress_review(review, rule.small, population.coded is None)
-        if population.coded is None:
-            changes["prevalence"] = Prevalence(coded=Estimate())
-            changes |= {"methods": {}, "features_by_domain": {}}
-            changes |= dict.fromkeys(["favoured_method", "coding", "leak", "classifier"])
-            changes["warnings"] = [*unsuppressed.warnings, HIDDEN_ESTIMATES]
-        elif unsuppressed.classifier:
-            changes["classifier"] = rule.classifier(unsuppressed.classifier, population)
-    return unsuppressed.model_copy(update=changes)
+        changes |= _estimates(unsuppressed, population, rule)
+    shown = unsuppressed.model_copy(update=changes)
+    return rounded(shown, round_counts_to) if round_counts_to > 1 else shown
+
+
+def _estimates(results: Results, population: Population, rule: "_Rule") -> dict[str, Any]:
+    changes: dict[str, Any] = {"strata": [], "differences": [], "trends": [], "characteristics": []}
+    strata = StrataRule(results, rule.min_cell_count) if population.persons else None
+    if strata:
+        changes |= strata.changes()
+    if results.truth:
+        changes["truth"] = rule.truth(results.truth, population)
+    if review := results.review:
+        changes["review"] = suppress_review(review, rule.small, population.coded is None)
+    if results.leak:
+        changes |= rule.leak(results.leak, results.warnings, changes["strata"])
+    if population.coded is None:
+        changes["prevalence"] = Prevalence(coded=Estimate())
+        changes |= {"methods": {}, "features_by_domain": {}}
+        changes |= dict.fromkeys(["favoured_method", "coding", "leak", "classifier"])
+        changes["warnings"] = [*changes.get("warnings", results.warnings), HIDDEN_ESTIMATES]
+    elif results.classifier:
+        hide_groups = bool(strata and strata.hides_a_cell)
+        changes["classifier"] = rule.classifier(results.classifier, population, hide_groups)
+    return changes
 
 
 @dataclass(frozen=True)
@@ -127,9 +156,37 @@ class _Rule:
                 return truth
         return Accuracy.model_validate(dict.fromkeys(Accuracy.model_fields) | {"method_errors": {}})
 
-    def classifier(self, classifier: Classifier, population: Population) -> Classifier:
+    def leak(self, leak: Leak, warnings: list[Notice], strata: list[Stratum]) -> dict[str, Any]:
+        """The warnings name the leaking features too."""
+        carriers = leak.carriers or [FEWEST_LEAK_CARRIERS] * len(leak.features)
+        rare = [name for name, n in zip(leak.features, carriers, strict=True) if self.small(n)]
+
+        def unnamed(text: str) -> str:
+            for name in sorted(rare, key=len, reverse=True):
+                text = text.replace(name, RARE_FEATURE)
+            return text
+
+        def reworded(notices: list[Notice]) -> list[Notice]:
+            return [
+                Notice(each.code, unnamed(each.message)) if each.code == "label_leak" else each
+                for each in notices
+            ]
+
+        names = [RARE_FEATURE if name in rare else name for name in leak.features]
+        return {
+            "leak": Leak(features=names, prevalence_without=leak.prevalence_without),
+            "warnings": reworded(warnings),
+            "strata": [
+                row.model_copy(update={"warnings": reworded(row.warnings)}) for row in strata
+            ],
+        }
+
+    def classifier(
+        self, classifier: Classifier, population: Population, hide_groups: bool
+    ) -> Classifier:
+        uncounted = {"coded": None, "unlabelled": None}
         features = [
-            row
+            row.model_copy(update=uncounted) if hide_groups and row.name.startswith(GROUPS) else row
             for row in classifier.top_features
             if not self.small((row.coded or 0) + (row.unlabelled or 0))
         ]

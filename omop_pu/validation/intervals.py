@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from scipy.stats import binomtest
+from omop_pu.wilson import wilson_limits
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,4 @@ class Interval:
 
 
 def proportion_interval(count: int, total: int) -> Interval:
-    """Wilson's score interval."""
-    estimate = count / total
-    lower, upper = binomtest(count, total).proportion_ci(method="wilson")
-    return Interval(estimate, min(float(lower), estimate), max(float(upper), estimate))
+    return Interval(count / total, *wilson_limits(count, total))

@@ -24,7 +24,15 @@ def db(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def run(db):
-    by = [["sex"], ["race"], ["age_group"], ["age_group", "sex"], ["year"], ["sex", "year"]]
+    by = [
+        ["sex"],
+        ["race"],
+        ["ethnicity"],
+        ["age_group"],
+        ["age_group", "sex"],
+        ["year"],
+        ["sex", "year"],
+    ]
     study = study_of(
         "2018-01-01", "2019-12-31", by=by, age_groups=[50], standard_population=STANDARD
     )
@@ -57,7 +65,7 @@ def test_strata_agree_with_the_total_and_with_each_other(run):
 
 
 def test_a_stratum_too_small_to_estimate_says_so(run):
-    small = [each for each in table(run, "race") if each.population.coded < 50]
+    small = [each for each in table(run, "ethnicity") if each.population.coded < 50]
     assert small
     for each in small:
         assert (each.verdict, each.warnings[0].code) == ("not_estimable", "too_few_coded")

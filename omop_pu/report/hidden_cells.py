@@ -1,0 +1,163 @@
+"""Chooses which cells of linked tables to hide, so that sums give none of them back.
+
+For each small count a linear program finds the cheapest other set of tables in which that count
+differs and every sum still holds. The cells in which the two sets differ are hidden, so no reader
+can tell which is the true one. This is the usual secondary suppression of statistical offices.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import linprog
+
+Levels = frozenset[tuple[str, str]]
+"""Each factor with its level. The empty set is the whole population."""
+Sum = dict[int, int]
+"""The sign of each count in a sum. Cell i has its persons at 2i and its coded at 2i + 1."""
+
+TOTAL: Levels = frozenset()
+NEGLIGIBLE = 1e-6
+
+
+@dataclass(frozen=True)
+class Hidden:
+    persons: frozenset[Levels] = frozenset()
+    coded: frozenset[Levels] = frozenset()
+    """Includes every cell whose persons are hidden."""
+
+
+def choose_hidden(cells: Mapping[Levels, tuple[int, int]], min_cell_count: int) -> Hidden:
+    """`cells` have their persons and their coded, and include the `TOTAL`.
+
+    If the total's coded is itself to be hidden, so is every cell's.
+    """
+    unpublished = _year_totals(cells)
+    counts = {**unpublished, **cells}
+    keys = sorted(counts, key=lambda levels: (len(levels), sorted(levels)))
+    program = _Program(keys, np.array([counts[key] for key in keys]).ravel(), min_cell_count)
+    program.hidden |= np.repeat([key in unpublished for key in keys], 2)
+    program.protect_small_counts()
+    persons = {key for key, hidden in zip(keys, program.hidden[0::2], strict=True) if hidden}
+    coded = {key for key, hidden in zip(keys, program.hidden[1::2], strict=True) if hidden}
+    return Hidden(frozenset(persons & set(cells)), frozenset(coded & set(cells)))
+
+
+def _year_totals(cells: Mapping[Levels, tuple[int, int]]) -> dict[Levels, tuple[int, int]]:
+    """Those that are no cell, but that a reader can add up."""
+    totals = {}
+    for (year, _), members in _tables(list(cells)).items():
+        if year and frozenset({("year", year)}) not in cells:
+            persons, coded = np.sum([cells[key] for key in members], axis=0).tolist()
+            totals[frozenset({("year", year)})] = persons, coded
+    return totals
+
+
+def _tables(keys: list[Levels]) -> dict[tuple[str | None, frozenset[str]], list[Levels]]:
+    """By year and factors. Each holds every person of its year, or of the period, once."""
+    tables = defaultdict(list)
+    for key in keys:
+        levels = dict(key)
+        tables[levels.pop("year", None), frozenset(levels)].append(key)
+    return tables
+
+
+def _zero_sums(place: Mapping[Levels, int]) -> Iterator[Sum]:
+    """Two tables of the same persons agree in the factors that they share."""
+    for ((year, factors), one), ((other_year, others), other) in combinations(
+        _tables(list(place)).items(), 2
+    ):
+        if year == other_year:
+            margins: dict[Levels, Sum] = defaultdict(dict)
+            for sign, table in ((1, one), (-1, other)):
+                for key in table:
+                    shared = frozenset(each for each in key if each[0] in factors & others)
+                    margins[shared][place[key]] = sign
+            for margin in margins.values():
+                yield from (margin, {index + 1: sign for index, sign in margin.items()})
+
+
+def _groups_of_persons(place: Mapping[Levels, int]) -> Iterator[Sum]:
+    """Every count of persons that one cell gives, or a year's cell and the period's."""
+    years = {dict(key).get("year") for key in place} - {None}
+    for key, at in place.items():
+        yield from ({at: 1}, {at + 1: 1}, {at: 1, at + 1: -1})
+        in_period = frozenset(each for each in key if each[0] != "year")
+        # Persons change their age group from year to year.
+        nested = len(years) == 1 or "age_group" not in dict(key)
+        if in_period != key and in_period in place and nested:
+            yield from ({place[in_period] + k: 1, at + k: -1} for k in (0, 1))
+
+
+def _matrix(sums: list[Sum], width: int) -> sparse.csr_array:
+    entries = [(row, *entry) for row, each in enumerate(sums) for entry in each.items()]
+    rows, columns, signs = np.array(entries, dtype=np.int32).reshape(-1, 3).T
+    return sparse.csr_array((signs.astype(float), (rows, columns)), shape=(len(sums), width))
+
+
+class _Program:
+    def __init__(self, keys: list[Levels], counts: np.ndarray, min_cell_count: int) -> None:
+        self._counts, self._limit = counts, min_cell_count
+        place = {key: 2 * number for number, key in enumerate(keys)}
+        self._zero_sums = _matrix(list(_zero_sums(place)), len(counts))
+        groups = _matrix(list(_groups_of_persons(place)), len(counts))
+        # Population rules can put a person in a year and not in the period.
+        self._groups = groups[np.flatnonzero(groups @ counts >= 0)]
+        self._sizes = self._groups @ counts
+        self._moved = np.zeros((2, len(self._sizes)))
+        # Large cells and margins are the ones that readers would miss most.
+        self._costs = (1 + np.log1p(counts)) * np.repeat([4.0 ** -len(key) for key in keys], 2)
+        self._costs[0::2] *= 2
+        persons, coded = counts[0::2], counts[1::2]
+        self.hidden = self._small(counts)
+        self.hidden[1::2] |= self._small(persons - coded)
+        self.hidden[1::2] |= self.hidden[0::2] | self.hidden[1]
+
+    def protect_small_counts(self) -> None:
+        for row in np.flatnonzero(self._small(self._sizes)):
+            # Up to where it is not small, and down, since a reader may guess that it is small.
+            if not self._move(row, self._limit - self._sizes[row]):
+                self._move(row, 1)
+            if self._sizes[row] > 1:
+                self._move(row, -1)
+        alone = np.flatnonzero(np.diff(self._groups.indptr) == 1)
+        row_of = dict(zip(self._groups.indices[self._groups.indptr[alone]], alone, strict=True))
+        tried: set[int] = set()
+        # A coded count that is hidden only along with its persons must not follow either.
+        while waiting := set(np.flatnonzero(self.hidden[1::2]).tolist()) - tried:
+            tried |= waiting
+            for row in (row_of[2 * cell + 1] for cell in sorted(waiting)):
+                if self._moved[:, row].max() < 1 - NEGLIGIBLE and not self._move(row, 1):
+                    self._move(row, -1)
+
+    def _small(self, counts: np.ndarray) -> np.ndarray:
+        return (counts > 0) & (counts < self._limit)
+
+    def _move(self, row: int, step: float) -> bool:
+        """Hide what lets this group's size be `step` more, if anything does."""
+        if self._moved[int(step < 0), row] >= abs(step) - NEGLIGIBLE:
+            return True
+        # Each count has a rise and a fall. A cell that is listed holds at least one person.
+        most = np.r_[np.full(len(self._counts), np.inf), self._counts]
+        most[len(self._counts) :: 2] -= 1
+        for total in np.flatnonzero(~self.hidden[:2]):
+            most[total :: len(self._counts)] = 0
+        equal = sparse.vstack([self._zero_sums, self._groups[[row]]])
+        found = linprog(
+            np.tile(self._costs * np.where(self.hidden, 1e-3, 1), 2),
+            A_ub=sparse.hstack([-self._groups, self._groups]),
+            b_ub=self._sizes,
+            A_eq=sparse.hstack([equal, -equal]),
+            b_eq=np.r_[np.zeros(self._zero_sums.shape[0]), step],
+            bounds=np.column_stack([np.zeros_like(most), most]),
+        )
+        if found.success:
+            change = np.subtract(*found.x.reshape(2, -1))
+            self.hidden |= np.abs(change) > NEGLIGIBLE
+            self.hidden[1::2] |= self.hidden[0::2]
+            moved = self._groups @ change
+            self._moved = np.maximum(self._moved, [moved, -moved])
+        return bool(found.success)
