@@ -7,21 +7,15 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from omop_pu.cli.console import new_console, plain_table
 from omop_pu.progress import Progress
 
 if TYPE_CHECKING:
     from rich.console import Console
-    from rich.table import Table
 
     from omop_pu.report.cdm_check import CdmCheck
     from omop_pu.report.results import Accuracy, AttritionRow, Counts, Population, Results
     from omop_pu.report.review import ChartReview
-
-
-def _console(stderr: bool = False) -> "Console":
-    from rich.console import Console
-
-    return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
 
 
 @contextmanager
@@ -29,7 +23,7 @@ def progress_bars() -> Iterator[Progress]:
     """Bars on a terminal; in a log, one line as each stage starts."""
     from rich import progress as bars
 
-    console = _console(stderr=True)
+    console = new_console(stderr=True)
     display = bars.Progress(
         bars.TextColumn("{task.description}", markup=False),
         bars.BarColumn(),
@@ -62,17 +56,17 @@ def show_check(check: "CdmCheck", as_json: bool) -> None:
     if as_json:
         show_exactly(check.model_dump_json(indent=2) + "\n")
         return
-    console = _console()
+    console = new_console()
     if check.tables:
         rows = [
             (row.table, count(row.records), count(row.orphans), percent(row.unmapped_share))
             for row in check.tables
         ]
-        console.print(_table(("Table", "Records", "Orphans", "Unmapped"), rows))
+        console.print(plain_table(("Table", "Records", "Orphans", "Unmapped"), rows))
         console.print(f"Orphan observation periods: {count(check.orphan_periods)}.\n")
     if check.years:
         years = [(str(row.year), count(row.observed), count(row.coded)) for row in check.years]
-        console.print(_table(("Year", "Persons observed", "Persons coded"), years))
+        console.print(plain_table(("Year", "Persons observed", "Persons coded"), years))
         rounding = f"Rounded to the nearest {check.min_cell_count}.\n"
         console.print(rounding if check.min_cell_count > 1 else "")
     if check.population:
@@ -88,7 +82,7 @@ def show_counts(counts: "Counts", as_json: bool) -> None:
     if as_json:
         show_exactly(counts.model_dump_json(indent=2) + "\n")
         return
-    console = _console()
+    console = new_console()
     _show_population(console, counts.population, counts.attrition)
     _show_warnings(console, counts)
 
@@ -99,9 +93,9 @@ def _show_population(
     from omop_pu.report.wording import count
 
     steps = [(row.reason, count(row.excluded), count(row.remaining)) for row in attrition]
-    console.print(_table(("Attrition", "Excluded", "Remaining"), steps), "")
+    console.print(plain_table(("Attrition", "Excluded", "Remaining"), steps), "")
     codes = [(row.code, count(row.persons)) for row in population.codes]
-    console.print(_table(("Code", "Persons matched"), codes), "")
+    console.print(plain_table(("Code", "Persons matched"), codes), "")
     console.print(f"Persons: {count(population.persons)}. Coded: {count(population.coded)}.")
     console.print(f"Unlabelled, but coded earlier: {count(population.coded_before_window)}.")
     if population.coded_before_window != 0:
@@ -111,25 +105,29 @@ def _show_population(
 def show_results(
     results: "Results", folder: Path, as_json: bool, truth: float | None = None
 ) -> None:
+    from omop_pu.cli.strata_output import show_standardised, show_strata
     from omop_pu.report import wording
 
     if as_json:
         show_exactly(results.model_dump_json(indent=2) + "\n")
         return
-    console, prevalence = _console(), results.prevalence
+    console, prevalence = new_console(), results.prevalence
     console.print(f"\n{wording.answer(results)}\n")
     console.print(f"  Coded prevalence      {wording.interval(prevalence.coded)}")
     if prevalence.corrected:
         console.print(f"  Corrected prevalence  {wording.interval(prevalence.corrected)}")
     if plausible := prevalence.plausible:
-        ends = map(wording.percent, (plausible.lower, plausible.upper))
-        console.print(f"  Plausible range       {' to '.join(ends)}")
+        console.print(f"  Plausible range       {wording.limits(plausible)}")
     if truth is not None:
         console.print(f"  Simulator's truth     {wording.percent(truth)}")
     if results.truth:
         _show_accuracy(console, results.truth)
+    show_standardised(console, results)
     if results.methods:
-        console.print("", _table(("Method", "Raw", "Slope", "Corrected"), _method_rows(results)))
+        console.print(
+            "", plain_table(("Method", "Raw", "Slope", "Corrected"), _method_rows(results))
+        )
+    show_strata(console, results)
     console.print("\nVerdict: {}. {}".format(*wording.VERDICTS[results.verdict]))
     _show_warnings(console, results)
     if results.review:
@@ -148,7 +146,8 @@ def _method_rows(results: "Results") -> list[tuple[str, ...]]:
             )
             rows.append((METHOD_NAMES[name], percent(method.prevalence), slope(removal), corrected))
         else:
-            rows.append((METHOD_NAMES[name], "failed"))
+            found = "failed" if method.error else percent(method.prevalence)
+            rows.append((METHOD_NAMES[name], found))
     return rows
 
 
@@ -181,14 +180,3 @@ def _show_review(console: "Console", review: "ChartReview", min_cell_count: int)
 def _show_warnings(console: "Console", counts: "Counts") -> None:
     for warning in counts.warnings:
         console.print(f"- {warning.code}: {warning.message}")
-
-
-def _table(headings: tuple[str, ...], rows: Sequence[tuple[str, ...]]) -> "Table":
-    from rich.table import Table
-
-    table = Table(box=None, pad_edge=False)
-    for index, heading in enumerate(headings):
-        table.add_column(heading, justify="right" if index else "left")
-    for row in rows:
-        table.add_row(*row)
-    return table

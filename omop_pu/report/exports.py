@@ -1,13 +1,18 @@
 """The report's tables as CSV."""
 
+from collections import defaultdict
 from typing import Any
 
 import pandas as pd
 
+from omop_pu.report.model_tables import model_tables
+from omop_pu.report.population_tables import population_tables
 from omop_pu.report.results import Results
+from omop_pu.report.strata_tables import strata_tables
+from omop_pu.report.table import Table
+from omop_pu.report.validation_tables import validation_tables
 
 HIDDEN_CELL = "-"
-REMOVAL_COLUMNS = ("slope", "slope_lower", "slope_upper", "intercept", "corrected_prevalence")
 
 
 def csv_text(table: pd.DataFrame) -> str:
@@ -23,17 +28,14 @@ def _as_text(cell: Any) -> Any:
     return f"'{cell}" if runnable and cell != HIDDEN_CELL else cell
 
 
+def report_tables(results: Results) -> dict[str, Table]:
+    """Each table that has a row, by name."""
+    groups = (population_tables, strata_tables, validation_tables, model_tables)
+    return {name: table for group in groups for name, table in group(results).items() if table.rows}
+
+
 def csv_tables(results: Results) -> dict[str, str]:
-    features = results.classifier.top_features if results.classifier else []
-    tables = {
-        "attrition": [row.model_dump() for row in results.attrition],
-        "methods": [
-            {"method": name, "alpha": method.alpha, "prevalence": method.prevalence}
-            | {column: getattr(method.label_removal, column, None) for column in REMOVAL_COLUMNS}
-            for name, method in results.methods.items()
-        ],
-        "features": [row.model_dump() for row in features],
-    }
-    return {
-        name: csv_text(pd.DataFrame(rows, dtype=object)) for name, rows in tables.items() if rows
-    }
+    records = defaultdict(list)
+    for table in report_tables(results).values():
+        records[table.file] += [row.record for row in table.rows]
+    return {name: csv_text(pd.DataFrame(rows, dtype=object)) for name, rows in records.items()}

@@ -1,92 +1,145 @@
-"""The report's figures, as SVG text."""
+"""The figures of the estimate and its tests, and the list of all figures."""
 
-from collections.abc import Callable
-from io import StringIO
-from typing import Any
+from functools import partial
 
-import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
-from omop_pu.report.results import Classifier, LabelRemoval, MethodResult, Prevalence, Results
-from omop_pu.report.wording import METHOD_NAMES, percent
+from omop_pu.report import wording
+from omop_pu.report.drawing import (
+    BLUE,
+    GREY,
+    ORANGE,
+    PALE_BLUE,
+    Drawing,
+    Picture,
+    panel,
+    percent_axis,
+    render,
+)
+from omop_pu.report.flow_figure import flow_drawing
+from omop_pu.report.results import LabelRemoval, MethodResult, Prevalence, Results, ScoreBin
+from omop_pu.report.strata_figures import strata_drawings
+from omop_pu.report.wording import METHOD_NAMES, interval, limits, number, percent
 
-# From the Okabe-Ito palette, which colour-blind readers can tell apart.
-BLUE, ORANGE, GREY = "#0072B2", "#E69F00", "#555555"
 
-STYLE: dict[Any, Any] = {
-    "font.size": 11,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "legend.frameon": False,
-    "text.parse_math": False,
-    "svg.fonttype": "none",
-}
+def draw_pictures(results: Results) -> dict[str, Picture]:
+    """Each figure that these results allow, by name."""
+    drawings = {"flow": flow_drawing(results)} | _headline_drawings(results)
+    drawings |= _model_drawings(results) | strata_drawings(results)
+    return {name: render(name, drawing) for name, drawing in drawings.items()}
 
 
 def draw_figures(results: Results) -> dict[str, str]:
-    """Each figure that these results allow, by name."""
-    drawings: dict[str, tuple[float, Callable[[Figure], None]]] = {}
-    if headline := results.prevalence.corrected:
-        drawings["prevalence"] = (1.9, lambda figure: _prevalence(figure, results.prevalence))
-        if removal := results.methods[headline.method].label_removal:
-            drawings["label_removal"] = (3.8, lambda figure: _label_removal(figure, removal))
-        drawings["sensitivity"] = (3.4, lambda figure: _sensitivity(figure, results.prevalence))
+    """The same figures, as SVG text."""
+    return {name: picture.svg for name, picture in draw_pictures(results).items()}
+
+
+def _headline_drawings(results: Results) -> dict[str, Drawing]:
+    prevalence, headline = results.prevalence, results.prevalence.corrected
+    if headline is None or headline.estimate is None:
+        return {}
+    drawings = {
+        "prevalence": Drawing(
+            1.75,
+            partial(_prevalence, prevalence),
+            "Coded and corrected prevalence, with 95% intervals. The corrected value adds the "
+            f"uncoded cases that {METHOD_NAMES[headline.method]} estimates, adjusted by label "
+            "removal.",
+            f"Bar chart. Coded prevalence {interval(prevalence.coded)}. Corrected prevalence "
+            f"{interval(headline)}. Plausible range {limits(prevalence.plausible)}.",
+        )
+    }
+    removal = results.methods.get(headline.method, MethodResult()).label_removal
+    if removal and removal.points:
+        drawings["label_removal"] = Drawing(
+            3.4,
+            partial(_label_removal, removal),
+            "Label removal. Both axes are shares of all persons.",
+            "Scatter plot of the estimated uncoded cases against the labels removed. The fitted "
+            f"slope is {wording.slope(removal)}, where the ideal is 1.",
+        )
+    if (plausible := prevalence.plausible) and plausible.curve:
+        first, last = plausible.curve[0], plausible.curve[-1]
+        drawings["sensitivity"] = Drawing(
+            3.1,
+            partial(_sensitivity, prevalence),
+            "Prevalence under each assumed gamma. The dotted line marks the gamma at which the "
+            "range ends.",
+            f"Line chart. The prevalence goes from {percent(first.prevalence)} at a gamma of "
+            f"{number(first.gamma)} to {percent(last.prevalence)} at {number(last.gamma)}.",
+        )
+    return drawings
+
+
+def _model_drawings(results: Results) -> dict[str, Drawing]:
+    drawings = {}
     if tested := {name: each for name, each in results.methods.items() if each.label_removal}:
-        drawings["methods"] = (1.5 + 0.4 * len(tested), lambda figure: _methods(figure, tested))
-    if classifier := results.classifier:
-        drawings["scores"] = (3.2, lambda figure: _scores(figure, classifier))
-    return {name: _svg(name, *drawing) for name, drawing in drawings.items()}
+        drawings["methods"] = Drawing(
+            1.0 + 0.35 * len(tested),
+            partial(_methods, tested),
+            "Each method's prevalence before and after correction, and its slope with a 95% "
+            "interval. The dashed line marks the ideal slope.",
+            "Dot plot of each method's prevalence and slope. The table before it holds the same "
+            "numbers.",
+        )
+    classifier = results.classifier
+    if classifier and (bins := classifier.score_bins) and _drawable(bins):
+        drawings["scores"] = Drawing(
+            2.9,
+            partial(_scores, bins),
+            "Score distributions. Uncoded cases show as unlabelled persons who score like the "
+            "coded. Bins with small counts are joined to their neighbours.",
+            "Histograms of the scores of the coded and of the unlabelled, which the scores tell "
+            f"apart with an AUC of {number(classifier.auc)}.",
+        )
+    return drawings
 
 
-def _svg(name: str, height: float, draw: Callable[[Figure], None]) -> str:
-    # A fixed salt makes the file repeatable, and one for each figure keeps their ids apart.
-    with matplotlib.rc_context({**STYLE, "svg.hashsalt": name}):
-        figure = Figure(figsize=(5.6, height), layout="constrained")
-        draw(figure)
-        text = StringIO()
-        unstamped = dict.fromkeys(["Date", "Creator", "Format", "Type"])
-        figure.savefig(text, format="svg", metadata=unstamped)
-    return text.getvalue()[text.getvalue().index("<svg") :]
+def _drawable(bins: list[ScoreBin]) -> bool:
+    groups = zip(*((each.coded, each.unlabelled) for each in bins), strict=True)
+    return all(any(counts) and None not in counts for counts in groups)
 
 
-def _prevalence(figure: Figure, prevalence: Prevalence) -> None:
-    axes = figure.subplots()
-    rows = {"Corrected": (prevalence.corrected, BLUE), "Coded": (prevalence.coded, ORANGE)}
-    for name, (value, colour) in rows.items():
+def _prevalence(prevalence: Prevalence, figure: Figure) -> None:
+    axes = panel(figure, 1.0, 0.05, 3.8, 1.15)
+    for row, value, style in (
+        (0, prevalence.coded, {"facecolor": "white", "edgecolor": ORANGE, "hatch": "///"}),
+        (1, prevalence.corrected, {"facecolor": BLUE}),
+    ):
         assert value is not None
         lower, middle, upper = np.array([value.lower, value.estimate, value.upper], dtype=float)
-        errors = [[middle - lower], [upper - middle]]
-        axes.barh(name, middle, 0.6, color=colour, xerr=errors, capsize=4)
-        axes.annotate(
-            percent(middle), (upper, name), (6, 0), textcoords="offset points", va="center"
-        )
-    axes.margins(x=0.2)
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
-    axes.locator_params(axis="x", nbins=6)
-    axes.set_xlabel("Prevalence")
+        axes.barh(row, middle, 0.62, **style)
+        axes.plot([lower, upper], [row, row], "|-", color="black", markersize=8)
+        end = (np.fmax(middle, upper), row)
+        axes.annotate(percent(middle), end, (6, 0), textcoords="offset points", va="center")
+    names = ["Coded", "Corrected"]
+    if plausible := prevalence.plausible:
+        width = plausible.upper - plausible.lower
+        axes.barh(2, width, 0.4, plausible.lower, color=PALE_BLUE, edgecolor=BLUE)
+        names.append("Plausible")
+    axes.set_yticks(range(len(names)), names)
+    axes.margins(x=0.25)
+    axes.set(xlim=(0, None), ylim=(len(names) - 0.5, -0.5), xlabel="Prevalence")
+    percent_axis(axes.xaxis, 5)
 
 
-def _label_removal(figure: Figure, removal: LabelRemoval) -> None:
-    axes = figure.subplots()
+def _label_removal(removal: LabelRemoval, figure: Figure) -> None:
+    axes = panel(figure, 0.95, 0.12, 3.8, 2.7)
     removed, uncoded = np.array([(point.removed, point.uncoded) for point in removal.points]).T
     ends = np.array([0, removed.max()])
     axes.plot(removed, uncoded, "o", color=BLUE, alpha=0.6, label="One refit")
-    fitted = f"Fitted, slope {removal.slope:.2f}"
+    fitted = f"Fitted, slope {removal.slope:z.2f}"
     axes.plot(ends, removal.intercept + removal.slope * ends, color=BLUE, label=fitted)
     axes.plot(ends, removal.intercept + ends, "--", color=GREY, label="Ideal, slope 1")
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.locator_params(nbins=6)
-    axes.set_xlabel("Labels removed (share of all persons)")
-    axes.set_ylabel("Estimated uncoded cases")
+    percent_axis(axes.xaxis, 5)
+    percent_axis(axes.yaxis, 5)
+    axes.set(xlabel="Labels removed", ylabel="Estimated uncoded cases")
     axes.legend()
 
 
-def _scores(figure: Figure, classifier: Classifier) -> None:
-    axes = figure.subplots()
-    bins = classifier.score_bins
+def _scores(bins: list[ScoreBin], figure: Figure) -> None:
+    axes = panel(figure, 0.7, 0.35, 4.15, 2.0)
     edges = np.array([bins[0].lower, *(each.upper for each in bins)])
     groups = [
         ("Unlabelled", np.array([each.unlabelled for each in bins]), BLUE, "-"),
@@ -94,31 +147,32 @@ def _scores(figure: Figure, classifier: Classifier) -> None:
     ]
     for name, counts, colour, line in groups:
         density = counts / counts.sum() / np.diff(edges)
-        axes.stairs(density, edges, fill=True, color=colour, alpha=0.2)
+        axes.stairs(density, edges, fill=True, color=colour, alpha=0.15)
         axes.stairs(density, edges, color=colour, linestyle=line, linewidth=2, label=name)
-    axes.set_xlabel("Score (higher is more like a coded person)")
-    axes.set_ylabel("Density")
-    axes.legend(loc="upper center")
+    axes.locator_params(nbins=5)
+    axes.set(xlabel="Score (higher is more like a coded person)", ylabel="Density")
+    figure.legend(loc="upper center", ncols=2, borderaxespad=0)
 
 
-def _sensitivity(figure: Figure, prevalence: Prevalence) -> None:
+def _sensitivity(prevalence: Prevalence, figure: Figure) -> None:
     plausible, headline = prevalence.plausible, prevalence.corrected
-    assert plausible is not None and headline is not None
-    axes = figure.subplots()
-    axes.axhspan(plausible.lower, plausible.upper, color=BLUE, alpha=0.12, label="Plausible range")
+    assert plausible is not None and headline is not None and headline.estimate is not None
+    axes = panel(figure, 0.9, 0.4, 3.9, 2.15)
+    axes.axhspan(plausible.lower, plausible.upper, color=PALE_BLUE, label="Plausible range")
     axes.plot(*np.array([(each.gamma, each.prevalence) for each in plausible.curve]).T, color=BLUE)
-    axes.plot(plausible.headline_gamma, headline.estimate or 0, "o", color=BLUE, label="Headline")
-    axes.axhline(prevalence.coded.estimate or 0, color=ORANGE, linestyle="--", label="Coded")
+    axes.plot(plausible.headline_gamma, headline.estimate, "o", color=BLUE, label="Headline")
+    if prevalence.coded.estimate is not None:
+        axes.axhline(prevalence.coded.estimate, color=ORANGE, linestyle="--", label="Coded")
     axes.axvline(plausible.gamma, color=GREY, linestyle=":")
-    axes.set_ylim(bottom=0)
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.set_xlabel("Gamma (0: uncoded cases look like the coded)")
-    axes.set_ylabel("Prevalence")
-    figure.legend(loc="outside upper center", ncols=3)
+    axes.set(ylim=(0, None), xlabel="Gamma (0: uncoded look like coded cases)", ylabel="Prevalence")
+    axes.locator_params(axis="x", nbins=5)
+    percent_axis(axes.yaxis, 5)
+    figure.legend(loc="upper center", ncols=3, borderaxespad=0)
 
 
-def _methods(figure: Figure, methods: dict[str, MethodResult]) -> None:
-    estimates, slopes = figure.subplots(1, 2, sharey=True, width_ratios=[3, 2])
+def _methods(methods: dict[str, MethodResult], figure: Figure) -> None:
+    height = 0.1 + 0.35 * len(methods)
+    estimates, slopes = panel(figure, 1.2, 0.35, 2.0, height), panel(figure, 3.6, 0.35, 1.2, height)
     for row, method in enumerate(methods.values()):
         removal = method.label_removal
         assert removal is not None
@@ -126,14 +180,15 @@ def _methods(figure: Figure, methods: dict[str, MethodResult]) -> None:
         estimates.plot(pair, [row, row], color=GREY, linewidth=1)
         [raw] = estimates.plot(pair[0], row, "o", color=GREY, fillstyle="none", markersize=9)
         [corrected] = estimates.plot(pair[1], row, "o", color=BLUE)
-        margin = removal.slope_upper - removal.slope
-        slopes.errorbar(removal.slope, row, xerr=margin, fmt="s", color=BLUE, capsize=3)
+        slopes.plot([removal.slope_lower, removal.slope_upper], [row, row], "|-", color=BLUE)
+        slopes.plot(removal.slope, row, "s", color=BLUE)
     estimates.set_yticks(range(len(methods)), [METHOD_NAMES[name] for name in methods])
-    estimates.set_ylim(len(methods) - 0.5, -0.5)
-    estimates.set_xlim(0, 1.05 * estimates.get_xlim()[1])
-    estimates.xaxis.set_major_formatter(PercentFormatter(1))
-    estimates.locator_params(axis="x", nbins=4)
-    estimates.set_xlabel("Prevalence")
+    rows = (len(methods) - 0.5, -0.5)
+    estimates.set(xlim=(0, 1.08 * estimates.get_xlim()[1]), ylim=rows, xlabel="Prevalence")
+    percent_axis(estimates.xaxis, 3)
     slopes.axvline(1, color=GREY, linestyle="--")
-    slopes.set_xlabel("Slope")
-    figure.legend([raw, corrected], ["Raw", "Corrected"], loc="outside upper center", ncols=2)
+    slopes.set(ylim=rows, yticks=[], xlabel="Slope")
+    slopes.locator_params(axis="x", nbins=2)
+    figure.legend(
+        [raw, corrected], ["Raw", "Corrected"], loc="upper center", ncols=2, borderaxespad=0
+    )

@@ -4,14 +4,16 @@ What was counted and what was modelled share no result type, variable or estimat
 no filter or pivot can take one for the other.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
 
 from omop_pu.report.exports import HIDDEN_CELL, csv_text
-from omop_pu.report.results import Estimate, Results
+from omop_pu.report.results import Estimate, Results, Stratum
+from omop_pu.report.wording import sensitivity
 
 COLUMNS = (
     *("result_id", "cdm_name", "group_name", "group_level", "strata_name", "strata_level"),
@@ -30,12 +32,13 @@ class _Cell:
     kind: str
     value: Any
     additional: dict[str, str] = field(default_factory=dict)
+    strata: dict[str, str] = field(default_factory=dict)
 
 
 def summarised_result(results: Results, cdm_name: str = UNKNOWN_CDM) -> str:
     parts: tuple[tuple[str, list[_Cell], dict[str, Any]], ...] = (
-        ("omop_pu_coded_prevalence", list(_counted(results)), {}),
-        ("omop_pu_model_estimate", list(_modelled(results)), _model_settings(results)),
+        ("omop_pu_coded_prevalence", list(_stratified(results, _counted)), {}),
+        ("omop_pu_model_estimate", list(_stratified(results, _modelled)), _model_settings(results)),
         ("omop_pu_attrition", list(_attrition(results)), {}),
     )
     outcome = (results.study and results.study.condition.preset) or "condition"
@@ -49,7 +52,7 @@ def summarised_result(results: Results, cdm_name: str = UNKNOWN_CDM) -> str:
             "package_name": "omop-pu",
             "package_version": results.versions.get("omop-pu", ""),
             "group": GROUP,
-            "strata": "",
+            "strata": JOINER.join(dict.fromkeys(name for cell in cells for name in cell.strata)),
             "additional": JOINER.join(cells[0].additional),
             "min_cell_count": results.min_cell_count,
             "study_name": results.name,
@@ -63,22 +66,36 @@ def summarised_result(results: Results, cdm_name: str = UNKNOWN_CDM) -> str:
 
 
 def _row(result_id: int, cdm_name: str, group: str, level: str, cell: _Cell) -> tuple[Any, ...]:
-    # A level that held the separator would be split into two.
-    levels = [text.replace("&&&", "&") for text in cell.additional.values()]
     return (
-        *(result_id, cdm_name, group, level, OVERALL, OVERALL),
+        *(result_id, cdm_name, group, level, *_name_and_level(cell.strata)),
         *(cell.variable, MISSING, cell.name, cell.kind),
         HIDDEN_CELL if cell.value is None else cell.value,
-        JOINER.join(cell.additional) or OVERALL,
-        JOINER.join(levels) or OVERALL,
+        *_name_and_level(cell.additional),
     )
 
 
-def _period(results: Results) -> dict[str, str]:
+def _name_and_level(pairs: dict[str, str]) -> tuple[str, str]:
+    # A level that held the separator would be split into two.
+    levels = [re.sub("&{3,}", "&", text) for text in pairs.values()]
+    return JOINER.join(pairs) or OVERALL, JOINER.join(levels) or OVERALL
+
+
+def _stratified(
+    results: Results, cells: Callable[[Results | Stratum, dict[str, str]], Iterator[_Cell]]
+) -> Iterator[_Cell]:
+    yield from cells(results, _period(results))
+    for stratum in results.strata:
+        for cell in cells(stratum, _period(results, stratum.levels.get("year"))):
+            yield replace(cell, strata=stratum.levels)
+
+
+def _period(results: Results, year: str | None = None) -> dict[str, str]:
     if not results.study:
         return {}
-    period = results.study.period
-    return {"prevalence_start_date": str(period.start), "prevalence_end_date": str(period.end)}
+    start, end = str(results.study.period.start), str(results.study.period.end)
+    if year:
+        start, end = max(start, f"{year}-01-01"), min(end, f"{year}-12-31")
+    return {"prevalence_start_date": start, "prevalence_end_date": end}
 
 
 def _interval(variable: str, name: str, value: Estimate, period: dict[str, str]) -> Iterator[_Cell]:
@@ -87,16 +104,16 @@ def _interval(variable: str, name: str, value: Estimate, period: dict[str, str])
     yield _Cell(variable, f"{name}_95CI_upper", "numeric", value.upper, period)
 
 
-def _counted(results: Results) -> Iterator[_Cell]:
-    population, period = results.population, _period(results)
+def _counted(results: Results | Stratum, period: dict[str, str]) -> Iterator[_Cell]:
+    population = results.population
     yield _Cell("Denominator", "denominator_count", "integer", population.persons, period)
     yield _Cell("Outcome", "outcome_count", "integer", population.coded, period)
     yield from _interval("Outcome", "prevalence", results.prevalence.coded, period)
 
 
-def _modelled(results: Results) -> Iterator[_Cell]:
+def _modelled(results: Results | Stratum, period: dict[str, str]) -> Iterator[_Cell]:
     """Where there is no estimate, the verdict stands alone: a dash would read as a small cell."""
-    variable, prevalence, period = "Model-estimated outcome", results.prevalence, _period(results)
+    variable, prevalence = "Model-estimated outcome", results.prevalence
     yield _Cell(variable, "verdict", "character", results.verdict, period)
     if results.verdict == "not_estimable":
         return
@@ -105,6 +122,8 @@ def _modelled(results: Results) -> Iterator[_Cell]:
     for end in ("lower", "upper"):
         value = getattr(prevalence.plausible, end, None)
         yield _Cell(variable, f"model_plausible_{end}", "numeric", value, period)
+    if prevalence.coding_sensitivity_interval:
+        yield from _interval(variable, "model_coding_sensitivity", sensitivity(prevalence), period)
 
 
 def _model_settings(results: Results) -> dict[str, Any]:

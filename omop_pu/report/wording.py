@@ -1,11 +1,22 @@
 """The words and number formats that the report and the terminal share."""
 
+from collections.abc import Callable, Iterable
 from datetime import date, timedelta
 
-from omop_pu.report.results import Estimate, MethodResult, Results, Slope
+from omop_pu.report.results import (
+    Estimate,
+    MethodResult,
+    Prevalence,
+    Range,
+    Results,
+    Slope,
+)
 from omop_pu.study import Study
 
+Style = Callable[[float | None], str]
+
 HIDDEN = "hidden"
+NOT_ESTIMABLE = "not estimable"
 
 METHOD_NAMES = {
     "roc_mixture": "ROC mixture",
@@ -49,16 +60,70 @@ def percent(value: float | None) -> str:
     return f"{100 * value:.2g}%" if 0.000001 < value < 0.001 else f"{value:.2%}"
 
 
-def interval(value: Estimate) -> str:
-    if value.estimate is None:
+def number(value: float | None, spec: str = "z.2f") -> str:
+    return HIDDEN if value is None else format(value, spec)
+
+
+def whole_percent(value: float | None) -> str:
+    """Never rounded to none or to all."""
+    if value is not None and 0.99 < value < 1:
+        return "over 99%"
+    return "under 1%" if value is not None and 0 < value < 0.01 else number(value, ".0%")
+
+
+def limits(value: Estimate | Range | None, style: Style = percent) -> str:
+    if value is None or value.lower is None or value.upper is None:
         return HIDDEN
-    return (
-        f"{percent(value.estimate)} (95% interval {percent(value.lower)} to {percent(value.upper)})"
-    )
+    return f"{style(value.lower)} to {style(value.upper)}"
+
+
+def interval(value: Estimate | None, style: Style = percent) -> str:
+    if value is None or value.estimate is None:
+        return HIDDEN
+    return f"{style(value.estimate)} (95% interval {limits(value, style)})"
+
+
+def sensitivity(prevalence: Prevalence) -> Estimate:
+    """The coding sensitivity with its interval, which older results lack."""
+    ends = prevalence.coding_sensitivity_interval
+    return Estimate(estimate=prevalence.coding_sensitivity, **(ends.model_dump() if ends else {}))
+
+
+def listed(items: Iterable[str]) -> str:
+    *others, last = list(items) or [""]
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def printable(text: str) -> str:
+    """A control character would break an SVG file or steer a terminal."""
+    return "".join(each if each.isprintable() else " " for each in text)
+
+
+def disclosure(results: Results) -> str:
+    """What was done to the counts before sharing. Empty if nothing was."""
+    sentences = []
+    if results.min_cell_count > 1:
+        sentences.append(
+            f"Counts above 0 and below {results.min_cell_count} are hidden, and so are the numbers "
+            "that would give them back."
+        )
+    if rounding(results) > 1:
+        sentences.append(
+            f"Counts are rounded to multiples of {rounding(results)}, so they may not add up."
+        )
+    return " ".join(sentences)
+
+
+def rounding(results: Results) -> int:
+    return getattr(results, "round_counts_to", 0)
 
 
 def slope(value: Slope) -> str:
-    return f"{value.slope:z.2f} ({value.slope_lower:z.2f} to {value.slope_upper:z.2f})"
+    return f"{number(value.slope)} ({number(value.slope_lower)} to {number(value.slope_upper)})"
 
 
 def method_notes(method: MethodResult) -> list[str]:
@@ -67,7 +132,9 @@ def method_notes(method: MethodResult) -> list[str]:
         method.error,
         method.at_floor and "It gave the lowest answer that it can, so the truth may be lower.",
         removal and removal.why_not_corrected,
-        details.get("subsampled") and f"It used a sample of {details['rows']:,} persons.",
+        details.get("subsampled")
+        and "rows" in details
+        and f"It used a sample of {details['rows']:,} persons.",
         "reduction" in details and f"It worked on {details['reduction']}.",
         details.get("weights") == "repeat codes" and "It weighted the coded by their repeat codes.",
     ]
@@ -92,12 +159,12 @@ def answer(results: Results) -> str:
             f"from {study.period.start} to {study.period.end}"
         )
     coded, corrected = results.prevalence.coded, results.prevalence.corrected
+    outcome = "estimated" if results.verdict == "not_estimable" else "shared"
     if coded.estimate is None:
-        outcome = "estimated" if results.verdict == "not_estimable" else "shared"
         return f"The {quantity} cannot be {outcome}, and the coded count is too small to show."
     if corrected is None:
         return (
-            f"The {quantity} cannot be estimated; "
+            f"The {quantity} cannot be {outcome}; "
             f"{interval(coded)} of {count(results.population.persons)} persons are coded."
         )
     return (
