@@ -35,7 +35,7 @@ def report_tables(results: Results) -> dict[str, Table]:
 
 
 def csv_tables(results: Results) -> dict[str, str]:
-    records = defaultdict(list)
+    records: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for table in report_tables(results).values():
         records[table.file] += [row.record for row in table.rows]
     return {name: csv_text(pd.DataFrame(rows, dtype=object)) for name, rows in records.items()}

@@ -102,14 +102,14 @@ def _drawable(bins: list[ScoreBin]) -> bool:
 
 
 def _prevalence(prevalence: Prevalence, figure: Figure) -> None:
-    axes = panel(figure, 1.0, 0.05, 3.8, 1.15)
-    for row, value, style in (
-        (0, prevalence.coded, {"facecolor": "white", "edgecolor": ORANGE, "hatch": "///"}),
-        (1, prevalence.corrected, {"facecolor": BLUE}),
+    axes = panel(figure, 1.0, 0.05, 3.65, 1.15)
+    for row, value, fill, edge, hatch in (
+        (0, prevalence.coded, "white", ORANGE, "///"),
+        (1, prevalence.corrected, BLUE, BLUE, None),
     ):
         assert value is not None
         lower, middle, upper = np.array([value.lower, value.estimate, value.upper], dtype=float)
-        axes.barh(row, middle, 0.62, **style)
+        axes.barh(row, middle, 0.62, facecolor=fill, edgecolor=edge, hatch=hatch)
         axes.plot([lower, upper], [row, row], "|-", color="black", markersize=8)
         end = (np.fmax(middle, upper), row)
         axes.annotate(percent(middle), end, (6, 0), textcoords="offset points", va="center")
@@ -121,18 +121,18 @@ def _prevalence(prevalence: Prevalence, figure: Figure) -> None:
     axes.set_yticks(range(len(names)), names)
     axes.margins(x=0.25)
     axes.set(xlim=(0, None), ylim=(len(names) - 0.5, -0.5), xlabel="Prevalence")
-    percent_axis(axes.xaxis, 5)
+    percent_axis(axes.xaxis)
 
 
 def _label_removal(removal: LabelRemoval, figure: Figure) -> None:
-    axes = panel(figure, 0.95, 0.12, 3.8, 2.7)
+    axes = panel(figure, 1.1, 0.12, 3.6, 2.7)
     removed, uncoded = np.array([(point.removed, point.uncoded) for point in removal.points]).T
     ends = np.array([0, removed.max()])
     axes.plot(removed, uncoded, "o", color=BLUE, alpha=0.6, label="One refit")
     fitted = f"Fitted, slope {removal.slope:z.2f}"
     axes.plot(ends, removal.intercept + removal.slope * ends, color=BLUE, label=fitted)
     axes.plot(ends, removal.intercept + ends, "--", color=GREY, label="Ideal, slope 1")
-    percent_axis(axes.xaxis, 5)
+    percent_axis(axes.xaxis)
     percent_axis(axes.yaxis, 5)
     axes.set(xlabel="Labels removed", ylabel="Estimated uncoded cases")
     axes.legend()
@@ -157,14 +157,14 @@ def _scores(bins: list[ScoreBin], figure: Figure) -> None:
 def _sensitivity(prevalence: Prevalence, figure: Figure) -> None:
     plausible, headline = prevalence.plausible, prevalence.corrected
     assert plausible is not None and headline is not None and headline.estimate is not None
-    axes = panel(figure, 0.9, 0.4, 3.9, 2.15)
+    axes = panel(figure, 1.1, 0.4, 3.7, 2.15)
     axes.axhspan(plausible.lower, plausible.upper, color=PALE_BLUE, label="Plausible range")
     axes.plot(*np.array([(each.gamma, each.prevalence) for each in plausible.curve]).T, color=BLUE)
     axes.plot(plausible.headline_gamma, headline.estimate, "o", color=BLUE, label="Headline")
     if prevalence.coded.estimate is not None:
         axes.axhline(prevalence.coded.estimate, color=ORANGE, linestyle="--", label="Coded")
     axes.axvline(plausible.gamma, color=GREY, linestyle=":")
-    axes.set(ylim=(0, None), xlabel="Gamma (0: uncoded look like coded cases)", ylabel="Prevalence")
+    axes.set(ylim=(0, None), xlabel="Gamma (0: uncoded cases look the same)", ylabel="Prevalence")
     axes.locator_params(axis="x", nbins=5)
     percent_axis(axes.yaxis, 5)
     figure.legend(loc="upper center", ncols=3, borderaxespad=0)

@@ -34,7 +34,7 @@ def _methods(results: Results) -> Table:
         elif not method.error:
             cells = [percent(method.prevalence), wording.HIDDEN, wording.HIDDEN]
         leads = headline is not None and name == headline.method
-        title = Cell(wording.METHOD_NAMES[name], "(headline)" if leads else "")
+        title = Cell(wording.METHOD_NAMES[name], "(headline method)" if leads else "")
         rows.append(Row(record, title, *cells, strong=leads))
     return Table(
         "methods",

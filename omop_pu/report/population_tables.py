@@ -22,7 +22,7 @@ def uncoded_cases(results: Results) -> float | None:
         if any(row.uncoded_cases is None or row.persons is None for row in rows):
             continue
         left_out = (results.population.persons or 0) - sum(row.persons or 0 for row in rows)
-        if abs(left_out) <= wording.rounding(results) * len(rows):
+        if abs(left_out) <= results.round_counts_to * len(rows):
             return sum(row.uncoded_cases or 0 for row in rows)
     return None
 

@@ -32,7 +32,7 @@ from omop_pu.report.strata_wording import Factors, by_factors, factor_names, has
 # More would be slow to draw and hard to read. The tables hold every stratum.
 MOST_ROWS, MOST_SERIES = 36, 8
 SERIES_IN_A_FIGURE = 4
-LONGEST_LEVEL = 70
+LONGEST_LEVEL = 80
 # So that a figure and its caption fit on a sheet of A4.
 FOREST_HEIGHT = 7.4
 MARKS_HEIGHT, SERIES_HEIGHT = 0.34, 1.5
@@ -151,7 +151,7 @@ def _forest(rows: Sequence[_Entry], highest: float, figure: Figure) -> None:
     ):
         axes.hlines(place, _values(values, "lower"), _values(values, "upper"), style["color"])
         axes.plot(_values(values, "estimate"), place, linestyle="", clip_on=False, **style)
-    for axes, limit, bins in ((left, highest, 4), (right, 1, 2)):
+    for axes, limit, bins in ((left, highest, 4 if highest > 0.005 else 2), (right, 1, 2)):
         axes.hlines([0, *ends[:-1]], 0, limit, "#BBBBBB", linewidth=0.6, clip_on=False)
         axes.set(xlim=(0, limit), ylim=(height, 0), yticks=[])
         axes.spines["left"].set_visible(False)
@@ -201,10 +201,10 @@ def _one_trend(
     page: Sequence[_Entry], years: range, highest: float, modelled: bool, figure: Figure
 ) -> None:
     write(figure, 0.05, 0.38, "Prevalence", weight="bold")
-    upper, lower = panel(figure, 0.7, 0.68, 4.1, 1.75), None
+    upper, lower = panel(figure, 0.85, 0.68, 3.95, 1.75), None
     if modelled:
         write(figure, 0.05, 2.85, "Coding sensitivity", weight="bold")
-        lower = panel(figure, 0.7, 3.17, 4.1, 1.0)
+        lower = panel(figure, 0.85, 3.17, 3.95, 1.0)
     _series(upper, lower, page[0], years, highest, ticks=6)
     _legend(figure, modelled)
 
@@ -212,7 +212,7 @@ def _one_trend(
 def _trend_rows(
     page: Sequence[_Entry], years: range, highest: float, modelled: bool, figure: Figure
 ) -> None:
-    write(figure, 0.7, 0.38, "Prevalence", weight="bold")
+    write(figure, 0.85, 0.38, "Prevalence", weight="bold")
     if modelled:
         write(figure, WIDTH - 0.05, 0.38, "Coding sensitivity", weight="bold", ha="right")
     top = 0.62
@@ -220,7 +220,7 @@ def _trend_rows(
         for line in entry.lines:
             write(figure, 0.05, top, line)
             top += LINE
-        left = panel(figure, 0.7, top + 0.1, 1.85 if modelled else 4.1, 1.0)
+        left = panel(figure, 0.85, top + 0.1, 1.7 if modelled else 3.95, 1.0)
         right = panel(figure, 3.3, top + 0.1, 1.5, 1.0) if modelled else None
         _series(left, right, entry, years, highest, ticks=3)
         top += SERIES_HEIGHT
@@ -254,7 +254,8 @@ def _series(
         estimates, size = _values(values, "estimate"), min(style["markersize"], max(thickness, 3))
         axes.vlines(years, _values(values, "lower"), _values(values, "upper"), style["color"], lw=1)
         axes.plot(years, np.where(whole, estimates, np.nan), line, color=style["color"], lw=1.2)
-        axes.plot(years, estimates, linestyle="", clip_on=False, **style | {"markersize": size})
+        [marks] = axes.plot(years, estimates, linestyle="", clip_on=False, **style)
+        marks.set_markersize(size)
         step = -(-len(years) // ticks) if len(years) > 3 or ticks > 3 else max(len(years) - 1, 1)
         axes.set(xlim=(years[0] - 0.5, years[-1] + 0.5), ylim=(0, limit))
         axes.set_xticks(years[::step], [str(year) for year in years[::step]])

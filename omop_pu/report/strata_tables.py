@@ -51,7 +51,12 @@ def _strata(results: Results, factors: Factors, strata: list[Stratum]) -> Table:
             | estimate_columns("coding_sensitivity", sensitivity)
             | {"verdict": stratum.verdict, "warnings": " ".join(w.code for w in stratum.warnings)}
         )
-        counts = f"Persons {count(population.persons)}, coded {count(population.coded)}"
+        counts = f"{count(population.coded)} coded of {count(population.persons)}"
+        if population.coded is None:
+            counts = (
+                "counts hidden" if population.persons is None else f"{population.persons:,} persons"
+            )
+        why = strata_wording.why(stratum, results)
         rows.append(
             Row(
                 record,
@@ -60,9 +65,7 @@ def _strata(results: Results, factors: Factors, strata: list[Stratum]) -> Table:
                 estimate_cell(prevalence.corrected, gap=gap(stratum)),
                 wording.limits(prevalence.plausible) if prevalence.plausible else gap(stratum),
                 estimate_cell(sensitivity, wording.whole_percent, gap(stratum)),
-                Cell(
-                    strata_wording.VERDICTS[stratum.verdict], strata_wording.why(stratum, results)
-                ),
+                Cell(strata_wording.VERDICTS[stratum.verdict], why and f"({why})"),
             )
         )
     coded, corrected, coding = MEASURES.values()

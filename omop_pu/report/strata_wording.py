@@ -23,7 +23,7 @@ OWN = {
     "small_cells": "small counts hidden",
 }
 OTHERS = {"selective_coding": "selective coding"}
-AS_THE_TOTAL = "as the total"
+AS_THE_TOTAL = "as for the total"
 
 
 def by_factors(items: Iterable[Levelled]) -> dict[Factors, list[Levelled]]:
@@ -63,6 +63,8 @@ def why(stratum: Stratum, total: Results) -> str:
     found = []
     for warning in stratum.warnings:
         if warning.code in BLOCKING:
+            if warning in total.warnings:
+                continue
             unread = warning.message.startswith(f"{stratum.levels.get('year')}:")
             found.append(warning.message if unread else BLOCKING[warning.code])
         elif blocked and warning.code != "small_cells":

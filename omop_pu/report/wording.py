@@ -111,15 +111,11 @@ def disclosure(results: Results) -> str:
             f"Counts above 0 and below {results.min_cell_count} are hidden, and so are the numbers "
             "that would give them back."
         )
-    if rounding(results) > 1:
+    if results.round_counts_to > 1:
         sentences.append(
-            f"Counts are rounded to multiples of {rounding(results)}, so they may not add up."
+            f"Counts are rounded to multiples of {results.round_counts_to}, so they may not add up."
         )
     return " ".join(sentences)
-
-
-def rounding(results: Results) -> int:
-    return getattr(results, "round_counts_to", 0)
 
 
 def slope(value: Slope) -> str:
