@@ -139,7 +139,7 @@ def _label_removal(removal: LabelRemoval, figure: Figure) -> None:
 
 
 def _scores(bins: list[ScoreBin], figure: Figure) -> None:
-    axes = panel(figure, 0.7, 0.35, 4.15, 2.0)
+    axes = panel(figure, 0.9, 0.35, 3.95, 2.0)
     edges = np.array([bins[0].lower, *(each.upper for each in bins)])
     groups = [
         ("Unlabelled", np.array([each.unlabelled for each in bins]), BLUE, "-"),
