@@ -8,11 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from omop_pu.estimation import Scores
-from omop_pu.estimation.roc_mixture import fit_mixture
 from omop_pu.study_strata import DEFAULT_AGE_GROUPS
 from omop_pu.validation.intervals import Interval
-from omop_pu.validation.parts import Part, Whole
+from omop_pu.validation.parts import Part
 
 SIGNIFICANCE = 0.001
 # Smaller gaps can come from the estimator, which errs a little differently in each group.
@@ -48,21 +46,6 @@ def factors_of(
         codes = (visits > low).astype(int) + (visits > high)
         factors["use of care"] = pd.Categorical.from_codes(codes, ["low", "middle", "high"])
     return factors
-
-
-def grouping(persons: pd.DataFrame) -> dict[str, pd.Series]:
-    """The factors in which `persons` differ."""
-    return {str(name): each for name, each in factors_of(persons).items() if each.nunique() > 1}
-
-
-def group_sensitivities(scores: Scores, factors: dict[str, pd.Series], seed: int) -> list[Group]:
-    whole = Whole(scores, fit_mixture(scores).alpha * (~scores.labels).sum(), seed)
-    return estimable_groups(
-        {
-            name: whole.split(levels.groupby(levels, observed=True).indices)
-            for name, levels in factors.items()
-        }
-    )
 
 
 def estimable_groups(parts: Mapping[str, Mapping[str, Part]]) -> list[Group]:

@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 
 from omop_pu import RocMixture, Scorer
+from omop_pu.pipeline.breakdown import Breakdown
 from omop_pu.validation import bias_checks, groups
 from omop_pu.validation.intervals import Interval
 from omop_pu.validation.leak import find_leak
+from omop_pu.validation.parts import Whole, unscored_part
 from omop_pu.validation.plausible import plausible_range
 from omop_pu.validation.thinning import thin_records
 from omop_pu.validation.workers import Workers
@@ -38,7 +40,9 @@ def test_a_group_that_is_coded_less_often_is_found():
     persons, scores = coded_population(40_000)
     persons["coded"] &= (persons.sex == "female") | (persons.person_id % 2 == 0)
     scores = replace(scores, labels=persons.coded.to_numpy())
-    found = groups.group_sensitivities(scores, groups.grouping(persons), 0)
+    whole = Whole(scores, (persons.case & ~persons.coded).sum(), 0)
+    breakdown = Breakdown(persons, [40, 65], unscored_part(scores.labels), whole)
+    found = groups.estimable_groups(breakdown.by_each_factor())
     assert groups.unequal_factors(found) == ["sex"]
     for group in found[:2]:
         truth = persons.coded[persons.case & (persons.sex == group.level)].mean()

@@ -1,0 +1,83 @@
+"""Follows the manual as a new user would, on a simulated CDM in PostgreSQL."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+import typer
+
+from omop_pu import write_synthetic_cdm
+from omop_pu.cli import app
+from tests.support.in_process import command
+
+REPOSITORY = Path(__file__).parent.parent.parent
+DOCS = REPOSITORY / "docs"
+PAGES = [REPOSITORY / "README.md", *sorted(DOCS.glob("*.md"))]
+SCHEMAS = ("--cdm-schema", "cdm", "--vocab-schema", "vocab")
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+
+
+def commands(page):
+    lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
+    words = [shlex.split(line.partition(" > ")[0], comments=True) for line in lines]
+    return [each[1:] for each in words if each[:1] == ["omop-pu"]]
+
+
+@pytest.fixture(scope="module")
+def url(postgres, tmp_path_factory):
+    """The address, in a working folder where the first study has been followed."""
+    url = postgres.url(postgres.create_database())
+    write_synthetic_cdm(url, persons=3000, cdm_schema="cdm", vocab_schema="vocab")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(tmp_path_factory.mktemp("manual"))
+        patch.setenv("OMOP_PU_DB", url)
+        for arguments in commands(DOCS / "first-study.md"):
+            done = command(*arguments)
+            assert done.returncode == 0, (arguments, done.stderr)
+        yield url
+
+
+def test_the_first_study_ends_in_a_rounded_report_and_a_review_sheet(url):
+    shared = json.loads(Path("results/share/results.json").read_text())
+    assert (shared["min_cell_count"], shared["round_counts_to"]) == (11, 10)
+    assert shared["population"]["persons"] % 10 == shared["population"]["coded"] % 10 == 0
+    assert shared["prevalence"]["corrected"]["estimate"] > shared["prevalence"]["coded"]["estimate"]
+    assert {"sex": "male"} in [each["levels"] for each in shared["strata"]]
+    assert len(Path("results/private/review/sheet.csv").read_text().splitlines()) == 301
+
+
+def test_the_python_page_runs(url):
+    names = {"url": url}
+    exec("\n".join(blocks(DOCS / "python.md", "python")), names)
+    assert json.loads(names["shareable"])["min_cell_count"] == 11
+    assert names["recovery"].slope > 0
+
+
+@pytest.mark.parametrize("study", ["ptsd", "depression", "bipolar"])
+def test_the_example_studies_find_their_conditions(url, study):
+    done = command("count", REPOSITORY / "examples" / f"{study}.toml", *SCHEMAS, "--json")
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["population"]["coded"] > 0
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_page_has_working_commands_and_links(url, page):
+    for arguments in commands(page):
+        if arguments[0] in ("sql", "report"):
+            assert command(*arguments).returncode == 0, arguments
+        # The others need their own files, cluster or minutes, so only their options are read.
+        chosen = typer.main.get_command(app)
+        while hasattr(chosen, "commands"):
+            chosen = chosen.commands[arguments.pop(0)]
+        chosen.make_context("omop-pu", arguments)
+    for target, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text("utf-8")):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
