@@ -69,16 +69,19 @@ def _truth_in(stratum: Stratum, persons: pd.DataFrame, truth: pd.DataFrame) -> d
 def yearly_run(scenario: str, seed: int) -> dict[str, Any]:
     """A study's years, without the analysis of the whole period, which no trend reads."""
     study = STUDY.model_copy(update={"strata": Strata(by=(("year",),))})
-    years = []
-    with as_duckdb(simulate(40_000, scenario, seed)) as path, open_cdm(path) as database:
+    cdm, years, truths = simulate(40_000, scenario, seed), [], []
+    with as_duckdb(cdm) as path, open_cdm(path) as database:
         for each in yearly_studies(study):
             cohort = extract_cohort(database, each)
             inputs = cdm_inputs(cohort, extract_features(database, each, cohort))
             years.append(score_year(each, inputs, seed, Workers()))
+            cases = cdm.truth.set_index("person_id")[f"case_{each.period.start.year}"]
+            truths.append(float(cases.loc[cohort.person_ids].mean()))
     settings = for_study(checked_settings(seed=seed), study)
     period = Breakdown(inputs.persons, study.strata.age_groups, unscored_part(cohort.coded), None)
-    trends = Stratifier(settings, []).results(period, years)["trends"]
-    return {"trends": [trend.model_dump(mode="json") for trend in trends]}
+    found = Stratifier(settings, []).results(period, years)
+    dumped = {name: [row.model_dump(mode="json") for row in rows] for name, rows in found.items()}
+    return dumped | {"strata_truths": truths}
 
 
 def label_faults(scenario: str, seed: int) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.accuracy import error_and_bias
 from benchmarks.accuracy_jobs import STRATIFIED, whole_run, yearly_run
 from benchmarks.jobs import run_jobs
 from benchmarks.pages import benchmark_parser, markdown_table, publish
@@ -55,7 +56,14 @@ def trend_row(runs: Runs, rising: str) -> list[object]:
         for name in ("coded", "corrected", "coding_sensitivity")
     ]
     told = sum(all(trend[name]["direction"] == right[name] for name in right) for trend in trends)
-    return [len(runs), *ratios, told]
+    years = [
+        (stratum["prevalence"]["corrected"], truth)
+        for run in runs
+        for stratum, truth in zip(run["strata"], run["strata_truths"], strict=True)
+    ]
+    errors = [found["estimate"] / truth - 1 for found, truth in years]
+    covers = share_of([found["lower"] <= truth <= found["upper"] for found, truth in years])
+    return [len(runs), *ratios, told, error_and_bias(errors), covers]
 
 
 def main() -> None:
@@ -74,11 +82,12 @@ def main() -> None:
         trends.append([f"`{name}`", *trend_row(run_jobs(yearly_run, years, options.jobs), rising)])
     covers = ["Prevalence interval covers", "Sensitivity interval covers", "Range covers"]
     ratios = ["Coded, 2019 / 2018", "Corrected", "Sensitivity"]
+    of_years = ["A year's error (bias)", "Its interval covers"]
     tables = {
         "strata": markdown_table(
             ["Scenario", "Runs", *covers, "Men coded less", "Men coded more"], strata
         ),
-        "trends": markdown_table(["Scenario", "Runs", *ratios, "Told apart"], trends),
+        "trends": markdown_table(["Scenario", "Runs", *ratios, "Told apart", *of_years], trends),
     }
     publish("accuracy-strata.md", tables, options.update_docs)
 

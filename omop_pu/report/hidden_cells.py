@@ -117,13 +117,13 @@ class _Program:
         self.hidden[1::2] |= self.hidden[0::2] | self.hidden[1]
 
     def protect_small_counts(self) -> None:
-        for row in np.flatnonzero(self._small(self._sizes)):
+        for row in np.flatnonzero(self._small(self._sizes)).tolist():
             # Up to where it is not small, and down, since a reader may guess that it is small.
             if not self._move(row, self._limit - self._sizes[row]):
                 self._move(row, 1)
             if self._sizes[row] > 1:
                 self._move(row, -1)
-        alone = np.flatnonzero(np.diff(self._groups.indptr) == 1)
+        alone = np.flatnonzero(np.diff(self._groups.indptr) == 1).tolist()
         row_of = dict(zip(self._groups.indices[self._groups.indptr[alone]], alone, strict=True))
         tried: set[int] = set()
         # A coded count that is hidden only along with its persons must not follow either.
