@@ -108,7 +108,10 @@ class _Analysis:
         total, whole = unscored_part(self.labels), None
         if checks.verdict_of(self.checks) != "not_estimable":
             total = part_from_headline(self.labels, self.as_coded)
-            whole = Whole(self.evidence.weighted_scores, total.uncoded, self.settings.seed)
+            error = total.cases[1] * total.persons / max(total.uncoded, 1)
+            other_error = 0.0 if self.settings.headline == "roc_mixture" else error
+            scores = self.evidence.weighted_scores
+            whole = Whole(scores, total.uncoded, self.settings.seed, other_error)
         return Breakdown(self.inputs.persons, self.settings.strata.age_groups, total, whole)
 
     def check_sizes(self) -> None:

@@ -18,7 +18,7 @@ from omop_pu.pipeline.manifest import (
 from omop_pu.pipeline.publishing import publish
 from omop_pu.report.results import Results
 from omop_pu.report.review import ChartReview
-from omop_pu.report.share import rendered_files
+from omop_pu.report.share import share_files
 from omop_pu.report.summarised_result import MISSING
 from omop_pu.report.suppression import suppress
 
@@ -96,6 +96,5 @@ def store_review(
 def shared_files(
     results: Results, min_cell_count: int, manifest: Manifest
 ) -> dict[str, str | bytes]:
-    shown = suppress(results, min_cell_count, manifest.round_counts_to)
-    files = rendered_files(shown, manifest.cdm_name)
+    files = share_files(results, min_cell_count, manifest.cdm_name, manifest.round_counts_to)
     return {f"share/{name}": content for name, content in files.items()}

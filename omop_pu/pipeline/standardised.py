@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from omop_pu.estimation.inputs import Integers
+from omop_pu.estimation.inputs import Flags, Integers
 from omop_pu.pipeline.breakdown import Breakdown, Cell
 from omop_pu.report.results import Estimate, Prevalence, Range, Standardised
 from omop_pu.study_strata import StandardCell
 from omop_pu.validation.parts import Part
 from omop_pu.validation.standardisation import OUTSIDE, standardise
+
+FEW_CELLS = 4
 
 
 def standardised(
@@ -32,6 +34,12 @@ def standardised(
         return Standardised(why_not="The standard population has nobody of this sex and age.")
     own = breakdown.by(*levels)[tuple(levels.values())]
     persons = breakdown.persons.iloc[own.rows]
+    sexes = {cell.sex for cell in used}
+    if None not in sexes and persons["sex"].isin({"female", "male"} - sexes).any():
+        return Standardised(
+            why_not="The standard population has one sex only, and these persons include the "
+            "other. Give it both sexes, or none."
+        )
     cells = np.full(len(persons), OUTSIDE)
     for number, cell in enumerate(used):
         members = persons["age"].between(
@@ -50,9 +58,10 @@ def standardised(
         breakdown.labels[own.rows],
     )
     as_coded = Estimate.model_validate(standardise(cells, weights, coded))
+    smallest = _smallest_count(cells, coded)
     headline, plausible = crude.corrected, crude.plausible
     if not (headline and plausible and headline.estimate and headline.lower and headline.upper):
-        return Standardised(coded=as_coded)
+        return Standardised(coded=as_coded, smallest_count=smallest)
     found = standardise(cells, weights, coded, _sensitivity_groups(breakdown, levels, own))
     ppv = crude.positive_predictive_value
     # Weighting cannot remove the errors that all groups share.
@@ -63,7 +72,17 @@ def standardised(
         coded=as_coded,
         corrected=Estimate(estimate=ppv * found.estimate, lower=lower, upper=upper),
         plausible=Range(lower=lower, upper=min(1.0, upper * plausible.upper / headline.upper)),
+        smallest_count=smallest,
     )
+
+
+def _smallest_count(cells: Integers, coded: Flags) -> int:
+    """The interval can give away the smallest cell's size, and the rate a few cells' coded."""
+    inside = cells != OUTSIDE
+    counts = [np.bincount(cells[inside])]
+    if len(counts[0]) <= FEW_CELLS:
+        counts += [np.bincount(cells[inside & each]) for each in (coded, ~coded)]
+    return min(int(count) for count in np.concatenate(counts) if count)
 
 
 def _sensitivity_groups(

@@ -161,6 +161,5 @@ def _series(table: Sequence[_Found], name: str) -> list[list[_Found]]:
     return list(series.values())
 
 
-def _contrast(found: Interval, none: float) -> Contrast:
-    direction = "higher" if found.lower > none else "lower" if found.upper < none else "unclear"
-    return Contrast.model_validate(vars(found) | {"direction": direction})
+def _contrast(found: Interval, no_difference: float) -> Contrast:
+    return Contrast.of(found.estimate, found.lower, found.upper, no_difference)

@@ -1,5 +1,6 @@
 """Cuts the last digits of estimates, which would give away the counts behind them."""
 
+from math import floor, log10
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
@@ -9,6 +10,11 @@ Model = TypeVar("Model", bound=BaseModel)
 
 def significant(value: float, digits: int) -> float:
     return float(f"{value:.{digits}g}")
+
+
+def half_step(value: float, digits: int) -> float:
+    """The most by which `significant` can have changed a positive value."""
+    return float(10.0 ** (floor(log10(value)) + 1 - digits) / 2)
 
 
 def shortened(model: Model, digits: int) -> Model:

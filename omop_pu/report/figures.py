@@ -30,11 +30,6 @@ def draw_pictures(results: Results) -> dict[str, Picture]:
     return {name: render(name, drawing) for name, drawing in drawings.items()}
 
 
-def draw_figures(results: Results) -> dict[str, str]:
-    """The same figures, as SVG text."""
-    return {name: picture.svg for name, picture in draw_pictures(results).items()}
-
-
 def _headline_drawings(results: Results) -> dict[str, Drawing]:
     prevalence, headline = results.prevalence, results.prevalence.corrected
     if headline is None or headline.estimate is None:

@@ -8,7 +8,9 @@ can tell which is the true one. This is the usual secondary suppression of stati
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -30,11 +32,13 @@ class Hidden:
     """Includes every cell whose persons are hidden."""
 
 
-def choose_hidden(cells: Mapping[Levels, tuple[int, int]], min_cell_count: int) -> Hidden:
-    """`cells` have their persons and their coded, and include the `TOTAL`.
+@lru_cache(maxsize=1)  # A command suppresses once for its files and once for the screen.
+def choose_hidden(given: frozenset[tuple[Levels, tuple[int, int]]], min_cell_count: int) -> Hidden:
+    """The `given` cells have their persons and their coded, and include the `TOTAL`.
 
     If the total's coded is itself to be hidden, so is every cell's.
     """
+    cells = dict(given)
     unpublished = _year_totals(cells)
     counts = {**unpublished, **cells}
     keys = sorted(counts, key=lambda levels: (len(levels), sorted(levels)))
@@ -98,6 +102,21 @@ def _matrix(sums: list[Sum], width: int) -> sparse.csr_array:
     return sparse.csr_array((signs.astype(float), (rows, columns)), shape=(len(sums), width))
 
 
+def _both_ways(sums: sparse.csr_array) -> sparse.csr_array:
+    """Each count has a rise and a fall, so that the cost of both is linear."""
+    return sparse.hstack([sums, -sums], format="csr")
+
+
+class _Block(NamedTuple):
+    """The constraints on the counts of some years."""
+
+    columns: np.ndarray
+    losses: sparse.csr_array
+    sizes: np.ndarray
+    zero_sums: sparse.csr_array
+    bounds: np.ndarray
+
+
 class _Program:
     def __init__(self, keys: list[Levels], counts: np.ndarray, min_cell_count: int) -> None:
         self._counts, self._limit = counts, min_cell_count
@@ -105,7 +124,9 @@ class _Program:
         self._zero_sums = _matrix(list(_zero_sums(place)), len(counts))
         groups = _matrix(list(_groups_of_persons(place)), len(counts))
         # Population rules can put a person in a year and not in the period.
-        self._groups = groups[np.flatnonzero(groups @ counts >= 0)]
+        self._groups = sparse.diags_array(np.where(groups @ counts < 0, -1.0, 1.0)).tocsr() @ groups
+        self._years = np.repeat([dict(key).get("year", "") for key in keys], 2)
+        self._blocks: dict[frozenset[str], _Block] = {}
         self._sizes = self._groups @ counts
         self._moved = np.zeros((2, len(self._sizes)))
         # Large cells and margins are the ones that readers would miss most.
@@ -140,22 +161,43 @@ class _Program:
         """Hide what lets this group's size be `step` more, if anything does."""
         if self._moved[int(step < 0), row] >= abs(step) - NEGLIGIBLE:
             return True
-        # Each count has a rise and a fall. A cell that is listed holds at least one person.
-        most = np.r_[np.full(len(self._counts), np.inf), self._counts]
-        most[len(self._counts) :: 2] -= 1
-        for total in np.flatnonzero(~self.hidden[:2]):
-            most[total :: len(self._counts)] = 0
-        equal = sparse.vstack([self._zero_sums, self._groups[[row]]])
+        # One year's cells usually do, and make a far smaller program.
+        group = self._groups[[row]]
+        own = frozenset(self._years[group.indices].tolist())
+        scopes = dict.fromkeys((own, own | {""}, frozenset(self._years.tolist())))
+        return any(self._move_within(self._block(years), group, step) for years in scopes)
+
+    def _block(self, years: frozenset[str]) -> _Block:
+        if years not in self._blocks:
+            columns = np.flatnonzero(np.isin(self._years, list(years)))
+            groups, zero_sums = self._groups[:, columns], self._zero_sums[:, columns]
+            touched = np.flatnonzero(np.diff(groups.indptr))
+            zero_sums = zero_sums[np.flatnonzero(np.diff(zero_sums.indptr))]
+            # A cell that is listed holds at least one person.
+            falls = self._counts[columns] - (columns % 2 == 0)
+            most = np.r_[np.full(len(columns), np.inf), falls]
+            most[np.tile((columns < 2) & ~self.hidden[columns], 2)] = 0
+            self._blocks[years] = _Block(
+                columns,
+                _both_ways(-groups[touched]),
+                self._sizes[touched],
+                _both_ways(zero_sums),
+                np.column_stack([np.zeros_like(most), most]),
+            )
+        return self._blocks[years]
+
+    def _move_within(self, block: _Block, group: sparse.csr_array, step: float) -> bool:
         found = linprog(
-            np.tile(self._costs * np.where(self.hidden, 1e-3, 1), 2),
-            A_ub=sparse.hstack([-self._groups, self._groups]),
-            b_ub=self._sizes,
-            A_eq=sparse.hstack([equal, -equal]),
-            b_eq=np.r_[np.zeros(self._zero_sums.shape[0]), step],
-            bounds=np.column_stack([np.zeros_like(most), most]),
+            np.tile((self._costs * np.where(self.hidden, 1e-3, 1))[block.columns], 2),
+            A_ub=block.losses,
+            b_ub=block.sizes,
+            A_eq=sparse.vstack([block.zero_sums, _both_ways(group[:, block.columns])]),
+            b_eq=np.r_[np.zeros(block.zero_sums.shape[0]), step],
+            bounds=block.bounds,
         )
         if found.success:
-            change = np.subtract(*found.x.reshape(2, -1))
+            change = np.zeros(len(self._counts))
+            change[block.columns] = np.subtract(*found.x.reshape(2, -1))
             self.hidden |= np.abs(change) > NEGLIGIBLE
             self.hidden[1::2] |= self.hidden[0::2]
             moved = self._groups @ change

@@ -1,6 +1,6 @@
 """The shape of results.json. Proportions, not percent; hidden or undefined is None."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -82,6 +82,8 @@ class Standardised(Value):
     corrected: Estimate | None = None
     plausible: Range | None = None
     why_not: str | None = None
+    smallest_count: int | None = None
+    """The smallest count of persons that these figures could give back. Never shared."""
 
 
 class Prevalence(Value):
@@ -106,6 +108,15 @@ class Stratum(Value):
 class Contrast(Estimate):
     direction: Literal["higher", "lower", "unclear"]
     """Unclear where the interval holds the value that means no difference."""
+
+    @classmethod
+    def of(cls, estimate: float, lower: float, upper: float, no_difference: float) -> Self:
+        side = (
+            "higher" if lower > no_difference else "lower" if upper < no_difference else "unclear"
+        )
+        return cls.model_validate(
+            {"estimate": estimate, "lower": lower, "upper": upper, "direction": side}
+        )
 
 
 class Contrasts(Value):

@@ -4,16 +4,23 @@ An estimate keeps its alpha and takes the rounded coded share, so that no pair o
 exact share back.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
-from math import exp, log
-from statistics import linear_regression
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
 from omop_pu.report.digits import shortened
 from omop_pu.report.hidden_cells import Levels
+from omop_pu.report.restated_contrasts import (
+    MEASURES,
+    NO_CONTRAST,
+    Shown,
+    measures_of,
+    restated_difference,
+    restated_ratio,
+)
 from omop_pu.report.results import (
     AttritionRow,
     Classifier,
@@ -25,9 +32,10 @@ from omop_pu.report.results import (
     Population,
     Prevalence,
     Results,
+    Stratum,
     Trend,
 )
-from omop_pu.report.strata_suppression import levels_of, measures_of, recentred
+from omop_pu.report.strata_suppression import levels_of
 from omop_pu.wilson import wilson_limits
 
 DIGITS = 3
@@ -35,7 +43,7 @@ ENDS = ("estimate", "lower", "upper")
 
 AnyCounts = TypeVar("AnyCounts", bound=Counts)
 Model = TypeVar("Model", bound=BaseModel)
-Measures = dict[Levels, dict[str, float]]
+Measures = dict[Levels, dict[str, Shown]]
 
 
 def rounded(shown: AnyCounts, step: int) -> AnyCounts:
@@ -125,10 +133,8 @@ class _Rounder:
             )
             for row in results.strata
         ]
-        exact, shown = (
-            {levels_of(row.levels): measures_of(row.prevalence) for row in rows}
-            for rows in (results.strata, strata)
-        )
+        exact = {levels_of(row.levels): measures_of(row.prevalence) for row in results.strata}
+        shown = {levels_of(row.levels): self.measures(row) for row in strata}
         changes: dict[str, Any] = {
             "prevalence": self.prevalence(results.prevalence, results.population),
             "strata": strata,
@@ -156,6 +162,19 @@ class _Rounder:
             "coding": results.coding and _coding(results.coding, restating, shown),
         }
 
+    def slack(self, persons: int | None, coded: int | None) -> float:
+        """The most by which the share of two rounded counts differs from the exact one."""
+        if not persons or coded is None:
+            return 0.0
+        half = self.step // 2
+        return min(1.0, half * (1 + coded / persons) / max(persons - half, 1))
+
+    def measures(self, row: Stratum) -> dict[str, Shown]:
+        values = measures_of(row.prevalence)
+        slack = self.slack(row.population.persons, row.population.coded)
+        slacks = {"coding_sensitivity": slack / (values.get("corrected") or 1)}
+        return {name: Shown(value, slacks.get(name, slack)) for name, value in values.items()}
+
     def restating(self, population: Population, ppv: float = 1.0) -> _Restating | None:
         """None where a count is hidden, or rounding leaves nobody coded or nobody unlabelled."""
         persons, coded = population.persons, population.coded
@@ -169,10 +188,11 @@ class _Rounder:
         persons, coded = self.count(population.persons), self.count(population.coded)
         if not persons:
             return Prevalence(coded=Estimate())
-        lower, upper = wilson_limits(coded, persons)
+        # Every interval widens by as much as rounding may have moved its estimate.
+        slack, (lower, upper) = self.slack(persons, coded), wilson_limits(coded, persons)
         ppv = exact.positive_predictive_value
         counted = {
-            "coded": Estimate(estimate=coded / persons, lower=lower, upper=upper),
+            "coded": _widened(Estimate(estimate=coded / persons, lower=lower, upper=upper), slack),
             "positive_predictive_value": ppv,
         }
         restating = self.restating(population, ppv)
@@ -180,14 +200,17 @@ class _Rounder:
             return Prevalence.model_validate(counted)
         changes: dict[str, Any] = {}
         if exact.corrected and exact.plausible and exact.coding_sensitivity:
-            changes["corrected"] = corrected = restating.prevalences(exact.corrected, *ENDS)
+            corrected = restating.prevalences(exact.corrected, *ENDS)
+            changes["corrected"] = _widened(corrected, slack)
             curve = [restating.prevalences(each, "prevalence") for each in exact.plausible.curve]
             plausible = restating.prevalences(exact.plausible, "lower", "upper")
-            changes["plausible"] = plausible.model_copy(update={"curve": curve})
+            changes["plausible"] = _widened(plausible, slack).model_copy(update={"curve": curve})
             changes["coding_sensitivity"] = ppv * restating.share / (corrected.estimate or 1)
             if limits := exact.coding_sensitivity_interval:
                 ratio = changes["coding_sensitivity"] / exact.coding_sensitivity
-                changes["coding_sensitivity_interval"] = _scaled(limits, ratio, most=1)
+                changes["coding_sensitivity_interval"] = _widened(
+                    _scaled(limits, ratio), slack / (corrected.estimate or 1)
+                )
         if standard := exact.standardised:
             before, after = (
                 measures_of(exact),
@@ -195,7 +218,9 @@ class _Rounder:
             )
             changes["standardised"] = standard.model_copy(
                 update={
-                    name: _scaled(getattr(standard, name), after[like] / before[like], most=1)
+                    name: _widened(
+                        _scaled(getattr(standard, name), after[like] / before[like]), slack
+                    )
                     for name, like in _STANDARDISED_LIKE.items()
                     if getattr(standard, name) and like in after
                 }
@@ -219,9 +244,16 @@ class _Rounder:
 _STANDARDISED_LIKE = {"coded": "coded", "corrected": "corrected", "plausible": "corrected"}
 
 
-def _scaled(model: Model, ratio: float, most: float = float("inf")) -> Model:
+def _scaled(model: Model, ratio: float) -> Model:
     ends = {name: value for name, value in model if name in ENDS and value is not None}
-    return model.model_copy(update={name: min(most, ratio * end) for name, end in ends.items()})
+    return model.model_copy(update={name: min(1.0, ratio * end) for name, end in ends.items()})
+
+
+def _widened(model: Model, slack: float) -> Model:
+    ends = dict(model)
+    return model.model_copy(
+        update={"lower": max(0.0, ends["lower"] - slack), "upper": min(1.0, ends["upper"] + slack)}
+    )
 
 
 def _coding(coding: Coding, restating: _Restating, strata: Measures) -> Coding:
@@ -229,9 +261,9 @@ def _coding(coding: Coding, restating: _Restating, strata: Measures) -> Coding:
     groups = []
     for group in coding.groups:
         as_stratum = strata.get(levels_of(group), {}).get("coding_sensitivity")
-        ratio = as_stratum / (group.sensitivity.estimate or 1) if as_stratum else 1
+        ratio = as_stratum.value / (group.sensitivity.estimate or 1) if as_stratum else 1
         # With Table 1's uncoded cases, more digits would give the group's coded count.
-        sensitivity = shortened(_scaled(group.sensitivity, ratio, most=1), 2)
+        sensitivity = shortened(_scaled(group.sensitivity, ratio), 2)
         groups.append(group.model_copy(update={"sensitivity": sensitivity}))
     changes = {"capture_recapture": captured and restating.prevalences(captured, *ENDS)}
     return shortened(coding.model_copy(update={**changes, "groups": groups}), DIGITS)
@@ -239,26 +271,21 @@ def _coding(coding: Coding, restating: _Restating, strata: Measures) -> Coding:
 
 def _difference(row: Difference, shown: Measures) -> Difference:
     one, other = shown[levels_of(row.levels)], shown[levels_of(row.reference)]
-    blank = dict.fromkeys(ENDS)
     return row.model_copy(
         update={
-            name: recentred(getattr(row, name), one[name] - other[name], 2)
+            name: restated_difference(getattr(row, name), one[name], other[name])
             if name in one and name in other
-            else getattr(row, name).model_copy(update=blank)
-            for name in ("coded", "corrected", "coding_sensitivity")
+            else NO_CONTRAST
+            for name in MEASURES
         }
     )
 
 
-def _trend(row: Trend, exact: Measures, shown: Measures) -> Trend:
-    """The line is linear in the logarithms, so it moves by the line through their changes."""
-    keys = [levels_of(row.levels | {"year": str(year)}) for year in row.years]
-    changes = {}
-    for name in ("coded", "corrected", "coding_sensitivity"):
-        changes[name] = getattr(row, name).model_copy(update=dict.fromkeys(ENDS))
-        if all(shown[key].get(name) for key in keys):
-            moves = [log(shown[key][name] / exact[key][name]) for key in keys]
-            slope = linear_regression(row.years, moves).slope
-            ratio = exp(slope * (max(row.years) - min(row.years)))
-            changes[name] = shortened(_scaled(getattr(row, name), ratio), DIGITS)
+def _trend(row: Trend, exact: Mapping[Levels, Mapping[str, float]], shown: Measures) -> Trend:
+    keys = {year: levels_of(row.levels | {"year": str(year)}) for year in row.years}
+    changes = dict.fromkeys(MEASURES, NO_CONTRAST)
+    for name in MEASURES:
+        if all(name in shown[key] and shown[key][name].value for key in keys.values()):
+            years = {year: (exact[key][name], shown[key][name]) for year, key in keys.items()}
+            changes[name] = restated_ratio(getattr(row, name), years)
     return row.model_copy(update=changes)

@@ -10,10 +10,13 @@ from omop_pu.report.suppression import suppress
 
 
 def share_files(
-    unsuppressed: Results, min_cell_count: int, cdm_name: str = UNKNOWN_CDM
+    unsuppressed: Results,
+    min_cell_count: int,
+    cdm_name: str = UNKNOWN_CDM,
+    round_counts_to: int | None = None,
 ) -> dict[str, str | bytes]:
     """The content of each file, by its path inside share/. All but the PNG files are text."""
-    return rendered_files(suppress(unsuppressed, min_cell_count), cdm_name)
+    return rendered_files(suppress(unsuppressed, min_cell_count, round_counts_to), cdm_name)
 
 
 def rendered_files(results: Results, cdm_name: str = UNKNOWN_CDM) -> dict[str, str | bytes]:

@@ -1,12 +1,17 @@
 """Hides the small cells of the strata and of Table 1, and whatever is computed from them."""
 
 from collections.abc import Mapping
-from math import floor, log10
 from typing import Any
 
 from omop_pu.notice import Notice
-from omop_pu.report.digits import shortened, significant
+from omop_pu.report.digits import half_step, shortened, significant
 from omop_pu.report.hidden_cells import TOTAL, Levels, choose_hidden
+from omop_pu.report.restated_contrasts import (
+    Shown,
+    measures_of,
+    ratio_in_steps,
+    restated_difference,
+)
 from omop_pu.report.results import (
     Characteristic,
     Contrast,
@@ -34,7 +39,10 @@ COARSE_STRATUM = Notice(
     "This group's counts are hidden and its estimates have two digits only, because more would "
     "give back another group's small count.",
 )
-HIDDEN_STANDARD = Standardised(why_not="It is hidden, because it would give back a small count.")
+HIDDEN_STANDARD = Standardised(
+    why_not="It is hidden, because it would give back a small count. "
+    "Wider age groups in the standard population may help."
+)
 
 
 def levels_of(row: Mapping[str, str] | Characteristic | GroupRow) -> Levels:
@@ -54,7 +62,7 @@ class StrataRule:
             **{levels_of(row.levels): row.population for row in results.strata},
         }
         self._cells = {key: (r.persons, r.coded or 0) for key, r in rows.items() if r.persons}
-        self._hidden = choose_hidden(self._cells, min_cell_count)
+        self._hidden = choose_hidden(frozenset(self._cells.items()), min_cell_count)
         self._named = {
             level for key, (n, _) in self._cells.items() if n >= min_cell_count for level in key
         }
@@ -111,9 +119,8 @@ class StrataRule:
         persons, coded = self._cells[key]
         low, high = 1 / ppv, 1 / ppv
         for value in (ppv * cases, coded / persons / cases):
-            half_step = 10.0 ** (floor(log10(value)) + 1 - COARSE_DIGITS) / 2
-            low *= significant(value, COARSE_DIGITS) - half_step
-            high *= significant(value, COARSE_DIGITS) + half_step
+            low *= significant(value, COARSE_DIGITS) - half_step(value, COARSE_DIGITS)
+            high *= significant(value, COARSE_DIGITS) + half_step(value, COARSE_DIGITS)
         return min(coded - low * persons, high * persons - coded) > self._limit
 
     def _counts(self, key: Levels) -> dict[str, int | None]:
@@ -152,9 +159,14 @@ class StrataRule:
 
     def _with_safe_standard(self, prevalence: Prevalence, key: Levels) -> Prevalence:
         """It is a second sum over the cells by sex and age, so it could give a hidden one back."""
-        if not prevalence.standardised or self._limit < 2:
+        if not prevalence.standardised:
             return prevalence
-        standard = shortened(prevalence.standardised, STANDARDISED_DIGITS)
+        smallest = prevalence.standardised.smallest_count
+        standard = prevalence.standardised.model_copy(update={"smallest_count": None})
+        if self._limit > 1:
+            standard = shortened(standard, STANDARDISED_DIGITS)
+        if smallest and smallest < self._limit:
+            standard = HIDDEN_STANDARD
         # The last digit shown stands for this many coded persons, or more.
         vague = self._cells.get(key, (0, 0))[1] / 10**STANDARDISED_DIGITS
         if vague < self._limit and any(
@@ -170,10 +182,15 @@ class StrataRule:
             return row
         if not self._blank.isdisjoint(pair):
             return None
-        # From the values as shown, so that it tells no more than they do.
-        one, other = (measures_of(shown[key]) for key in pair)
+        one, other = (
+            {
+                name: Shown(value, half_step(value, COARSE_DIGITS) * (key in self._hidden.coded))
+                for name, value in measures_of(shown[key]).items()
+            }
+            for key in pair
+        )
         gaps = {
-            name: recentred(getattr(row, name), one[name] - other[name], COARSE_DIGITS)
+            name: restated_difference(getattr(row, name), one[name], other[name])
             for name in ("corrected", "coding_sensitivity")
         }
         return row.model_copy(update={**gaps, "coded": Contrast(direction=row.coded.direction)})
@@ -185,29 +202,7 @@ class StrataRule:
         if not self._blank.isdisjoint(years):
             return None
         ratios = {
-            name: _in_steps(getattr(row, name)) for name in ("corrected", "coding_sensitivity")
+            name: ratio_in_steps(getattr(row, name), TREND_STEP)
+            for name in ("corrected", "coding_sensitivity")
         }
         return row.model_copy(update={**ratios, "coded": Contrast(direction=row.coded.direction)})
-
-
-def measures_of(prevalence: Prevalence) -> dict[str, float]:
-    """The values that differences and trends compare, as far as they are shown."""
-    values = {
-        "coded": prevalence.coded.estimate,
-        "corrected": prevalence.corrected and prevalence.corrected.estimate,
-        "coding_sensitivity": prevalence.coding_sensitivity,
-    }
-    return {name: value for name, value in values.items() if isinstance(value, float)}
-
-
-def recentred(gap: Contrast, estimate: float, digits: int) -> Contrast:
-    margin = significant((gap.upper or 0) - (gap.estimate or 0), digits)
-    ends = {"estimate": estimate, "lower": estimate - margin, "upper": estimate + margin}
-    return gap.model_copy(update={name: round(end, 12) for name, end in ends.items()})
-
-
-def _in_steps(ratio: Contrast) -> Contrast:
-    ends = ratio.model_dump(exclude={"direction"})
-    return ratio.model_copy(
-        update={name: round(round(end / TREND_STEP) * TREND_STEP, 2) for name, end in ends.items()}
-    )

@@ -52,7 +52,9 @@ def _strata(results: Results, factors: Factors, strata: list[Stratum]) -> Table:
             | {"verdict": stratum.verdict, "warnings": " ".join(w.code for w in stratum.warnings)}
         )
         counts = f"{count(population.coded)} coded of {count(population.persons)}"
-        if population.coded is None:
+        if population.coded is None and all(w.code != "small_cells" for w in stratum.warnings):
+            counts = "not counted"
+        elif population.coded is None:
             counts = (
                 "counts hidden" if population.persons is None else f"{population.persons:,} persons"
             )

@@ -13,16 +13,15 @@ from omop_pu.report.results import (
     CodeRow,
     Estimate,
     FeatureRow,
-    Leak,
     Population,
     Prevalence,
     Results,
     ScoreBin,
-    Stratum,
 )
 from omop_pu.report.review_suppression import suppress_review
 from omop_pu.report.rounding import AnyCounts, rounded
 from omop_pu.report.strata_suppression import StrataRule
+from omop_pu.report.warning_suppression import safe_warnings
 from omop_pu.study import MAX_ROUNDING, ReportSettings
 
 HIDDEN_ESTIMATES = Notice(
@@ -30,8 +29,6 @@ HIDDEN_ESTIMATES = Notice(
     "The number of coded or of unlabelled persons is below the minimum cell count, so it is "
     "hidden, with every rate that would give it back. Widen the study to share them.",
 )
-RARE_FEATURE = "a feature that too few persons have to be named (see private/results.json)"
-FEWEST_LEAK_CARRIERS = 20
 # The carriers of these features are cells of the strata or of Table 1.
 GROUPS = ("Demographics: ", "Visit: days with any visit")
 
@@ -68,6 +65,9 @@ def suppress(
     if isinstance(unsuppressed, Results):
         changes |= _estimates(unsuppressed, population, rule)
     shown = unsuppressed.model_copy(update=changes)
+    if isinstance(unsuppressed, Results) and isinstance(shown, Results):
+        exact = population.coded is not None and round_counts_to < 2
+        shown = shown.model_copy(update=safe_warnings(shown, unsuppressed.leak, exact))
     return rounded(shown, round_counts_to) if round_counts_to > 1 else shown
 
 
@@ -80,13 +80,11 @@ def _estimates(results: Results, population: Population, rule: "_Rule") -> dict[
         changes["truth"] = rule.truth(results.truth, population)
     if review := results.review:
         changes["review"] = suppress_review(review, rule.small, population.coded is None)
-    if results.leak:
-        changes |= rule.leak(results.leak, results.warnings, changes["strata"])
     if population.coded is None:
         changes["prevalence"] = Prevalence(coded=Estimate())
         changes |= {"methods": {}, "features_by_domain": {}}
         changes |= dict.fromkeys(["favoured_method", "coding", "leak", "classifier"])
-        changes["warnings"] = [*changes.get("warnings", results.warnings), HIDDEN_ESTIMATES]
+        changes["warnings"] = [*results.warnings, HIDDEN_ESTIMATES]
     elif results.classifier:
         hide_groups = bool(strata and strata.hides_a_cell)
         changes["classifier"] = rule.classifier(results.classifier, population, hide_groups)
@@ -155,31 +153,6 @@ class _Rule:
             if None not in cells:
                 return truth
         return Accuracy.model_validate(dict.fromkeys(Accuracy.model_fields) | {"method_errors": {}})
-
-    def leak(self, leak: Leak, warnings: list[Notice], strata: list[Stratum]) -> dict[str, Any]:
-        """The warnings name the leaking features too."""
-        carriers = leak.carriers or [FEWEST_LEAK_CARRIERS] * len(leak.features)
-        rare = [name for name, n in zip(leak.features, carriers, strict=True) if self.small(n)]
-
-        def unnamed(text: str) -> str:
-            for name in sorted(rare, key=len, reverse=True):
-                text = text.replace(name, RARE_FEATURE)
-            return text
-
-        def reworded(notices: list[Notice]) -> list[Notice]:
-            return [
-                Notice(each.code, unnamed(each.message)) if each.code == "label_leak" else each
-                for each in notices
-            ]
-
-        names = [RARE_FEATURE if name in rare else name for name in leak.features]
-        return {
-            "leak": Leak(features=names, prevalence_without=leak.prevalence_without),
-            "warnings": reworded(warnings),
-            "strata": [
-                row.model_copy(update={"warnings": reworded(row.warnings)}) for row in strata
-            ],
-        }
 
     def classifier(
         self, classifier: Classifier, population: Population, hide_groups: bool

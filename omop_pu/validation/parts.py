@@ -114,6 +114,8 @@ class Whole:
     scores: Scores
     uncoded: float
     seed: int
+    other_error: float = 0.0
+    """Where another method gave `uncoded`: its relative standard error, which every part shares."""
 
     @cached_property
     def mixture(self) -> Mixture:
@@ -134,7 +136,10 @@ class Whole:
             key: replace(
                 part,
                 uncoded=float(uncoded),
-                covariance=np.outer(scale, scale) * part.covariance if part.estimable else None,
+                covariance=np.outer(scale, scale) * part.covariance
+                + np.diag([0, (self.other_error * uncoded / part.persons) ** 2])
+                if part.estimable
+                else None,
             )
             for key, part, uncoded in zip(rows, parts, shared, strict=True)
         }

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import stats
 
 from omop_pu.estimation.inputs import Flags, Floats, Integers
 from omop_pu.validation.intervals import Interval
-from omop_pu.validation.parts import CRITICAL_VALUE, Part
+from omop_pu.validation.parts import Part
 
 OUTSIDE = -1
 
@@ -31,10 +32,13 @@ def standardise(
         cases[rows] /= sensitivity
         variance += (weight_of[rows] @ cases[rows] * error / sensitivity) ** 2
     estimate = float(min(weight_of @ cases, 1))
-    means = np.bincount(cells[inside], cases[inside], len(weights)) / sizes
-    variance += weight_of**2 @ (cases - means[cells]) ** 2
-    if not estimate:
-        # The exact Poisson limit for no event, in the cell where one would count most.
-        return Interval(0.0, 0.0, float(min(1, -np.log(0.025) * weight_of.max())))
-    factor = float(np.exp((CRITICAL_VALUE if parts else 1.96) * np.sqrt(variance) / estimate))
-    return Interval(estimate, estimate / factor, min(1.0, estimate * factor))
+    # Fay and Feuer's gamma interval, which holds where a heavy cell has few persons.
+    variance += weight_of**2 @ cases**2
+    one_more = weight_of.max() * (cases[coded].mean() if coded.any() else 1)
+    lower = _gamma_quantile(0.025, estimate, variance) if estimate else 0.0
+    upper = _gamma_quantile(0.975, estimate + one_more, variance + one_more**2)
+    return Interval(estimate, min(lower, estimate), min(1.0, upper))
+
+
+def _gamma_quantile(level: float, mean: float, variance: float) -> float:
+    return float(stats.gamma.ppf(level, mean**2 / variance, scale=variance / mean))

@@ -3,7 +3,12 @@ from datetime import date
 import pytest
 
 from omop_pu import count_study, parse_study, run_study
+from omop_pu.pipeline.breakdown import Breakdown
+from omop_pu.pipeline.standardised import standardised
 from omop_pu.pipeline.years import yearly_studies
+from omop_pu.report.results import Prevalence
+from omop_pu.study_strata import StandardCell
+from omop_pu.validation.parts import unscored_part
 from synthetic_cdm import simulate, write_cdm
 
 STANDARD = [{"from_age": 0, "to_age": 49, "weight": 1}, {"from_age": 50, "weight": 3}]
@@ -106,3 +111,11 @@ def test_years_without_codes_or_cut_short_are_named(db):
     assert "partial_year" in [warning.code for warning in run.strata[0].warnings]
     assert run.strata[2].verdict == "not_estimable"
     assert run.trends == []
+
+
+def test_a_standard_of_one_sex_does_not_stand_for_both(run):
+    breakdown = Breakdown(run.inputs.persons, [50], unscored_part(run.persons["coded"]), None)
+    women = [StandardCell(sex="female", from_age=0, weight=1)]
+    crude = Prevalence(coded=run.prevalence.coded)
+    assert "one sex only" in standardised(breakdown, {}, crude, women, 0).why_not
+    assert standardised(breakdown, {"sex": "female"}, crude, women, 0).coded.estimate > 0

@@ -12,8 +12,10 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 
 from omop_pu import suppress
 from omop_pu.notice import Notice
-from omop_pu.report.results import Classifier, Leak, Stratum
+from omop_pu.report.results import Classifier, Leak, Standardised, Stratum
 from omop_pu.report.share import share_files
+from omop_pu.validation.bias_checks import agreement_check, leak_check
+from omop_pu.validation.intervals import Interval
 from tests.support.stratified import prevalence_of, stratified_results
 
 GRID = pd.DataFrame(
@@ -189,3 +191,41 @@ def test_rounded_releases_of_nearly_the_same_persons_show_the_same_counts_and_ra
         assert rates.coded.estimate == other.population.coded / other.population.persons
         derived = rates.coding_sensitivity * rates.corrected.estimate
         assert derived == pytest.approx(rates.coded.estimate, rel=0.003)
+
+
+@settings(max_examples=30)
+@given(st.integers(5, 400), st.integers(5, 400), st.sampled_from([5, 10, 100]))
+def test_rounded_intervals_hold_the_exact_values(women, men, step):
+    rows = [("female", 5049, women), ("male", 1151, men)]
+    exact = stratified_results(pd.DataFrame(rows, columns=["sex", "persons", "coded"]), [("sex",)])
+    shown = suppress(exact, 5, step)
+    pairs = [(a.coded, b.coded) for a, b in zip(exact.differences, shown.differences, strict=True)]
+    for before, after in zip(exact.strata, shown.strata, strict=True):
+        pairs += [(before.prevalence.coded, after.prevalence.coded)]
+        if after.prevalence.corrected:
+            pairs += [(before.prevalence.corrected, after.prevalence.corrected)]
+    for before, after in pairs:
+        assert after.lower <= before.estimate <= after.upper
+
+
+def test_hidden_or_rounded_estimates_leave_the_warnings_too():
+    warnings = [
+        Notice(check.code, check.message)
+        for check in (
+            leak_check(["Referral"], 0.0812),
+            agreement_check(Interval(0.0433, 0.04, 0.05), {"PULSCAR": 0.0777}),
+        )
+    ]
+    results = stratified_results(two_by_two(), []).model_copy(update={"warnings": warnings})
+    assert suppress(results, 5).warnings == warnings
+    for shared in (suppress(results, 2000), suppress(results, 5, 10)):
+        assert not any("%" in warning.message for warning in shared.warnings)
+
+
+def test_a_standardised_rate_is_hidden_where_it_rests_on_a_small_cell():
+    results = stratified_results(two_by_two().assign(coded=250), [])
+    standard = Standardised(coded={"estimate": 0, "lower": 0, "upper": 0.369}, smallest_count=2)
+    prevalence = results.prevalence.model_copy(update={"standardised": standard})
+    results = results.model_copy(update={"prevalence": prevalence})
+    assert suppress(results, 5).prevalence.standardised.coded is None
+    assert suppress(results, 2).prevalence.standardised == Standardised(coded=standard.coded)

@@ -67,8 +67,23 @@ def test_standardisation_weights_each_cell_as_the_standard_does():
     weights = np.array([1000.0, 3000.0])
     found = standardise(cells, weights, coded)
     assert found.estimate == pytest.approx(0.25 * 0.01 + 0.75 * 0.2)
-    error = np.sqrt(0.25**2 * 0.01 * 0.99 / 900 + 0.75**2 * 0.2 * 0.8 / 100)
-    assert np.log(found.upper / found.estimate) == pytest.approx(1.96 * error / found.estimate)
+    error = np.sqrt(0.25**2 * 9 / 900**2 + 0.75**2 * 20 / 100**2)
+    assert found.upper - found.lower == pytest.approx(2 * 1.96 * error, rel=0.1)
     half_coded = [(np.arange(900, 1000), part(100, 20, 20))]
     corrected = standardise(cells, weights, coded, half_coded)
     assert corrected.estimate == pytest.approx(0.25 * 0.01 + 0.75 * 0.4)
+
+
+def test_one_person_in_a_heavy_cell_cannot_decide_a_standardised_rate():
+    cells, weights = np.repeat([0, 1], [2000, 1]), np.array([0.95, 0.05])
+    with_code, without = (
+        standardise(cells, weights, np.r_[np.arange(2000) < 60, last]) for last in (True, False)
+    )
+    assert with_code.lower < without.estimate < with_code.estimate < without.upper
+
+
+def test_parts_share_the_error_of_another_methods_total():
+    _, scores = coded_population(8000)
+    halves = {"first": np.arange(4000), "second": np.arange(4000, 8000)}
+    part = Whole(scores, 400, 0, other_error=0.5).split(halves)["first"]
+    assert part.cases[1] > 0.5 * part.uncoded / part.persons
