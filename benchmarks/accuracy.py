@@ -67,13 +67,33 @@ def verdict_row(runs: Runs) -> list[object]:
     ]
 
 
-def method_row(scenario: str, runs: Runs, jobs: int) -> list[str]:
+def method_errors(scenario: str, runs: Runs, jobs: int) -> dict[str, Any]:
     errors = dict(pd.DataFrame([pd.Series(run["raw"]) / run["truth"] - 1 for run in runs]))
     for method in FEATURE_METHODS:
         seeds = reported_seeds(min(len(runs), slow_seeds(scenario, method)))
         errors[method] = run_jobs(peer_error, [(scenario, seed, method) for seed in seeds], jobs)
-    coded = over_truth(runs, "coded", "estimate") - 1
+    return errors
+
+
+def method_row(scenario: str, runs: Runs, jobs: int) -> list[str]:
+    errors, coded = method_errors(scenario, runs, jobs), over_truth(runs, "coded", "estimate") - 1
     return [error_and_bias(each) for each in (coded, *(errors[name] for name in METHOD_NAMES))]
+
+
+def peer_table(runs: dict[str, Runs], jobs: int) -> str:
+    """The headline against the best peer, over the scenarios in which coding is not selective."""
+    ours = np.mean([np.abs(over_truth(runs[s], "corrected", "estimate") - 1).mean() for s in SOUND])
+    errors = [method_errors(scenario, runs[scenario], jobs) for scenario in SOUND]
+    peers = {
+        name: np.mean([np.abs(each[name]).mean() for each in errors])
+        for name in METHOD_NAMES
+        if name != "roc_mixture"
+    }
+    best = min(peers, key=peers.__getitem__)
+    return markdown_table(
+        ["Headline", f"Best peer ({METHOD_NAMES[best]})", "Ratio"],
+        [[f"{ours:.2%}", f"{peers[best]:.2%}", f"{ours / peers[best]:.2f}"]],
+    )
 
 
 def fault_table(seeds: int, jobs: int) -> str:
@@ -138,6 +158,7 @@ def main() -> None:
             ["Scenario", "Counting codes", *METHOD_NAMES.values()],
             ([f"`{name}`", *method_row(name, each, options.jobs)] for name, each in plain.items()),
         ),
+        "peers": peer_table(plain, options.jobs),
         "faults": fault_table(options.seeds, options.jobs),
     }
     publish("accuracy.md", tables, options.update_docs)

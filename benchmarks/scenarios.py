@@ -4,24 +4,16 @@ python -m benchmarks.scenarios [--persons N] [--seed S] [SCENARIO ...]
 """
 
 import argparse
-import tempfile
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
-import sqlalchemy as sa
 from scipy import sparse, stats
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 from xgboost import XGBClassifier
 
-from omop_pu.cdm import extract_cohort, extract_features, open_cdm
-from omop_pu.study import Study
-from synthetic_cdm import SCENARIOS, STUDY_END, STUDY_START, simulate, write_cdm
-
-STUDY = Study.model_validate(
-    {"period": {"start": STUDY_START, "end": STUDY_END}, "condition": {"preset": "ptsd"}}
-)
+from benchmarks.populations import extract
+from synthetic_cdm import SCENARIOS
 
 
 @dataclass(frozen=True)
@@ -36,15 +28,8 @@ class Figures:
 
 
 def measure(scenario: str, persons: int = 40_000, seed: int = 0) -> Figures:
-    cdm = simulate(persons, scenario, seed)
-    with tempfile.TemporaryDirectory() as folder:
-        path = str(Path(folder, "cdm.sqlite"))
-        write_cdm(cdm, sa.URL.create("sqlite", database=path))
-        with open_cdm(path) as db:
-            cohort = extract_cohort(db, STUDY)
-            features = extract_features(db, STUDY, cohort)
-    coded = np.asarray(cohort.coded, dtype=bool)
-    case = cdm.truth.set_index("person_id").loc[cohort.person_ids, "case"].to_numpy()
+    cohort, features, truth = extract(scenario, seed, persons)
+    coded, case = cohort.coded, truth["case"].to_numpy()
 
     auc = gamma = None
     if (case & ~coded).any():

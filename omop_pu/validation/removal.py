@@ -82,7 +82,8 @@ class RemovalExperiment:
         ]
         fits = self.workers.fit("Refitting with labels removed", tasks)
         pairs = zip(fits, self._label_sets[1:], strict=True)
-        return [self.scores, *(Scores(fit["logits"], labels) for fit, labels in pairs)]
+        folds = self.scores.folds
+        return [self.scores, *(Scores(fit["logits"], labels, folds) for fit, labels in pairs)]
 
     def test(
         self, estimator: Any, name: str = "the estimator", missed_odds: MissedOdds | None = None

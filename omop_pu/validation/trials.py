@@ -32,6 +32,8 @@ def recover_from_scores(
     missed_odds: MissedOdds | None = None,
 ) -> tuple[ScoreEstimator, Recovery]:
     """`series` starts with every label in place. Gives the fit to that, and the recovery line."""
+    # No estimator reads the folds, and resampling them would take as long as the scores.
+    series = [series[0], *(replace(scores, folds=None) for scores in series[1:])]
     odds_for = missed_odds if estimator.uses_weights else None
     first = series[0] if odds_for is None else replace(series[0], weights=odds_for(None))
     fitted = replace(estimator).fit_scores(first)

@@ -3,15 +3,14 @@
 from datetime import date
 
 import pytest
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from omop_pu.cdm import list_queries
 from omop_pu.cdm.engines import ENGINES
 from omop_pu.errors import InputError
 from omop_pu.pipeline.cdm_study import cdm_inputs, study_question
 from omop_pu.pipeline.counting import cohort_counts
-from omop_pu.report import wording
-from omop_pu.report.results import Estimate
+from omop_pu.report.results import Results
+from omop_pu.report.share import share_files
 from omop_pu.study import Study
 from tests.cdm.definitions import coded, cohort_of, concepts, execute, warned
 from tests.support import small_cdm as c
@@ -94,10 +93,8 @@ def test_the_table_is_in_the_fingerprint_and_the_listing_but_not_the_results(db)
 
 @pytest.mark.parametrize(("study", "overlaps"), [(by_table(), True), (c.study(), False)])
 def test_the_report_names_the_rule(db, study, overlaps):
-    pages = Environment(loader=PackageLoader("omop_pu.report"), undefined=StrictUndefined)
-    pages.filters["count"] = wording.count
     counts = dict(cohort_counts(cohort_of(db, study)))
-    page = pages.get_template("population.html").render(
-        counts, study=study, wording=wording, prevalence={"coded": Estimate()}
-    )
+    context = {"name": "Test", "verdict": "not_estimable", "checks": [], "seed": 0, "versions": {}}
+    results = Results(**counts, **context, study=study, prevalence={"coded": {}})
+    page = share_files(results, 0)["report.html"]
     assert ("overlaps the window" in page, "matching record" in page) == (overlaps, not overlaps)

@@ -8,7 +8,13 @@ import pytest
 
 from omop_pu import load_study
 from tests.support.command_line import PTSD, assert_refused, omop_pu
+from tests.support.in_process import command
 from tests.support.postgres import PASSWORD, free_port
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
 
 
 def contents(folder):
@@ -60,7 +66,7 @@ def test_report_rebuilds_the_same_files_and_keeps_the_users_own(finished_run, tm
     folder = shutil.copytree(original, tmp_path / "moved")
     (folder / "share/notes.txt").write_text("mine")
 
-    assert omop_pu("report", folder, "--min-cell-count", 1000).returncode == 0
+    assert command("report", folder, "--min-cell-count", 1000).returncode == 0
     assert json.loads((folder / "share/results.json").read_text())["population"]["coded"] is None
     assert not (folder / "share/figures/scores.svg").exists()
     assert (folder / "share/notes.txt").read_text() == "mine"
@@ -74,27 +80,27 @@ def test_a_folder_takes_its_own_study_again_and_no_other(finished_run, small_cdm
     original, _ = finished_run
     folder = shutil.copytree(original, tmp_path / "again")
     run = ("run", *PTSD, "--db", small_cdm, "--out", folder, "--method", "pulscar")
-    assert_refused(omop_pu(*run, "--seed", 1), "another seed", "Choose another")
-    assert_refused(omop_pu(*run, "--condition", "bipolar"), "another study")
+    assert_refused(command(*run, "--seed", 1), "another seed", "Choose another")
+    assert_refused(command(*run, "--condition", "bipolar"), "another study")
     assert omop_pu(*run, "--jobs", 1).returncode == 0
     assert contents(folder) == contents(original)
 
 
 def test_init_then_count(small_cdm, tmp_path):
-    assert omop_pu("init", "--condition", "depression", cwd=tmp_path).returncode == 0
+    assert command("init", "--condition", "depression").returncode == 0
     assert load_study(tmp_path / "study.toml").condition.preset == "depression"
-    assert_refused(omop_pu("init", cwd=tmp_path), "exists already")
+    assert_refused(command("init"), "exists already")
     done = omop_pu("count", "study.toml", "--json", cwd=tmp_path, OMOP_PU_DB=str(small_cdm))
     counts = json.loads(done.stdout)
     assert 0 < counts["population"]["coded"] < counts["population"]["persons"]
     assert counts["attrition"][0]["remaining"] == 4000
-    table = omop_pu("count", "study.toml", "--db", small_cdm, cwd=tmp_path).stdout
+    table = command("count", "study.toml", "--db", small_cdm).stdout
     assert f"Coded: {counts['population']['coded']:,}" in table
 
 
 def test_demo_prints_the_truth_and_too_few_coded_is_a_plain_answer(tmp_path):
     for _ in range(2):
-        done = omop_pu("demo", "--persons", 600, cwd=tmp_path)
+        done = command("demo", "--persons", 600)
         assert done.returncode == 0, done.stderr
     assert "Simulator's truth" in done.stdout
     results = json.loads((tmp_path / "omop-pu-demo/share/results.json").read_text())
@@ -106,10 +112,10 @@ def test_demo_prints_the_truth_and_too_few_coded_is_a_plain_answer(tmp_path):
 
 def test_synth_writes_once(tmp_path):
     synth = ("synth", "--db", tmp_path / "cdm.sqlite", "--persons", 200)
-    assert omop_pu(*synth, "--truth", tmp_path / "truth.csv").returncode == 0
+    assert command(*synth, "--truth", tmp_path / "truth.csv").returncode == 0
     assert len(pd.read_csv(tmp_path / "truth.csv")) == 200
     before = contents(tmp_path)
-    assert_refused(omop_pu(*synth), "already")
+    assert_refused(command(*synth), "already")
     assert contents(tmp_path) == before
 
 
@@ -128,7 +134,7 @@ PRESET = '[condition]\npreset = "ptsd"\n'
 )
 def test_a_wrong_study_is_explained_and_leaves_no_folder(study, words, small_cdm, tmp_path):
     (tmp_path / "study.toml").write_text(study)
-    done = omop_pu("run", "study.toml", "--db", small_cdm, "--out", "out", cwd=tmp_path)
+    done = command("run", "study.toml", "--db", small_cdm, "--out", "out")
     assert_refused(done, *words)
     assert not (tmp_path / "out").exists()
 
@@ -136,12 +142,12 @@ def test_a_wrong_study_is_explained_and_leaves_no_folder(study, words, small_cdm
 def test_wrong_paths_are_explained_and_nothing_is_touched(small_cdm, tmp_path):
     (tmp_path / "thesis.txt").write_text("mine")
     run = ("run", *PTSD, "--db")
-    assert_refused(omop_pu(*run, "typo.sqlite", "--out", "out", cwd=tmp_path), "typo.sqlite")
-    assert_refused(omop_pu(*run, small_cdm, "--out", tmp_path), "new or empty")
-    assert_refused(omop_pu(*run, small_cdm, "--out", tmp_path / "thesis.txt"), "is a file")
-    assert_refused(omop_pu(*run, small_cdm, "--out", "out", "--method", "pulsca"), '"pulscar"')
-    assert_refused(omop_pu("report", tmp_path), "not a run folder")
-    assert_refused(omop_pu("count", "--db", small_cdm), "study file")
+    assert_refused(command(*run, "typo.sqlite", "--out", "out"), "typo.sqlite")
+    assert_refused(command(*run, small_cdm, "--out", tmp_path), "new or empty")
+    assert_refused(command(*run, small_cdm, "--out", tmp_path / "thesis.txt"), "is a file")
+    assert_refused(command(*run, small_cdm, "--out", "out", "--method", "pulsca"), '"pulscar"')
+    assert_refused(command("report", tmp_path), "not a run folder")
+    assert_refused(command("count", "--db", small_cdm), "study file")
     assert [path.name for path in tmp_path.iterdir()] == ["thesis.txt"]
 
 
@@ -153,6 +159,6 @@ def test_connection_failures_show_no_password(postgres):
         (empty, "lacks the table", 2),
         (closed_port, "cannot be reached", 1),
     ]:
-        done = omop_pu("count", *PTSD, "--db", url)
+        done = command("count", *PTSD, "--db", url)
         assert_refused(done, word, exit_code=exit_code)
         assert PASSWORD not in done.stderr

@@ -119,7 +119,7 @@ def test_a_file_whose_features_changed_is_read_again(finished, tmp_path):
 def test_a_server_that_restarts_or_is_refreshed(simulated, finished, postgres, tmp_path):
     url = postgres.url(name := postgres.create_database())
     synthetic_cdm.write_cdm(simulated, url)
-    with pytest.raises(SystemFailure, match="try again"):
+    with pytest.raises(SystemFailure, match="run the same command again"):
         run_study(STUDY, url, tmp_path, progress=Watch(EXTRACTING, 2, postgres.restart))
     assert not contents(tmp_path)
     stop_before_writing(url, tmp_path)

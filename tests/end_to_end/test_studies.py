@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import synthetic_cdm
+from benchmarks.populations import as_duckdb
 from omop_pu import parse_study, preset_study, run_demo, run_study
 from tests.support.public_cdms import load_postgres, load_sqlite, read_public_cdm
 
@@ -18,8 +19,9 @@ def test_engine_row_order_and_jobs_change_nothing(postgres, tmp_path):
     synthetic_cdm.write_cdm(cdm, f"sqlite:///{tmp_path}/cdm.sqlite")
     synthetic_cdm.write_cdm(replace(cdm, tables=shuffled), server)
 
-    first = run_study(PTSD, tmp_path / "cdm.sqlite", jobs=1)
-    second = run_study(PTSD, server, jobs=2)
+    methods = ["roc_mixture", "tice"]  # One on scores and one on features.
+    first = run_study(PTSD, tmp_path / "cdm.sqlite", methods=methods, jobs=1)
+    second = run_study(PTSD, server, methods=methods, jobs=2)
     assert first.prevalence.corrected is not None
     assert first.model_dump(exclude={"source"}) == second.model_dump(exclude={"source"})
     assert (first.inputs.matrix != second.inputs.matrix).nnz == 0
@@ -27,11 +29,13 @@ def test_engine_row_order_and_jobs_change_nothing(postgres, tmp_path):
     pd.testing.assert_frame_equal(first.persons, second.persons, check_exact=True)
 
 
-def test_random_coding_is_corrected(tmp_path):
-    demo = run_demo(tmp_path / "demo", persons=15_000)
-    prevalence = demo.run.prevalence
-    assert prevalence.coded.estimate < 0.6 * demo.true_prevalence
-    assert prevalence.corrected.estimate == pytest.approx(demo.true_prevalence, rel=0.12)
+def test_random_coding_is_corrected():
+    cdm = synthetic_cdm.simulate(15_000)
+    with as_duckdb(cdm) as path:
+        run = run_study(PTSD, path, methods=["roc_mixture"])
+    truth = cdm.truth.set_index("person_id").case[run.persons.person_id].mean()
+    assert run.prevalence.coded.estimate < 0.6 * truth
+    assert run.prevalence.corrected.estimate == pytest.approx(truth, rel=0.12)
 
 
 def test_no_signal_is_not_estimable(tmp_path):
