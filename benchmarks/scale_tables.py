@@ -38,7 +38,7 @@ def scale_tables(data: BySize, baseline: BySize, ours: BySize, studies: Studies)
         ),
         "growth": (["Database", "Persons", "Wall time", "CPU time", "Memory"], _growth(studies)),
         "stages": (
-            ["Database", "Persons", "Stage", "Wall s", "CPU s", "Peak MB", "Server CPU s"],
+            ["Stage", *(f"{ENGINES[engine]}, {persons:,}" for engine, persons in studies)],
             _stage_rows(studies),
         ),
         "sizing": (
@@ -110,13 +110,13 @@ def _growth(studies: Studies) -> Iterator[list[str]]:
 
 
 def _stage_rows(studies: Studies) -> Iterator[list[str]]:
-    for (engine, persons), study in studies.items():
-        for title, stage in study["stages"].items():
-            yield [
-                *(ENGINES[engine], f"{persons:,}", title),
-                *(f"{stage['wall']:.1f}", f"{stage['cpu']:.1f}", f"{stage['peak'] / 1e6:,.0f}"),
-                f"{stage['server_cpu']:.1f}" if study["server_peak"] else "",
-            ]
+    for title in dict.fromkeys(title for study in studies.values() for title in study["stages"]):
+        stages = (study["stages"].get(title) for study in studies.values())
+        cells = [
+            f"{each['wall']:.0f} / {each['cpu']:.0f} / {each['peak'] / 1e6:,.0f}" if each else ""
+            for each in stages
+        ]
+        yield [title, *cells]
 
 
 def _sizing_rows(studies: Studies) -> Iterator[list[str]]:
