@@ -10,12 +10,11 @@ import numpy as np
 from scipy import sparse
 
 from omop_pu.errors import InputError, SystemFailure
-from omop_pu.estimation.inputs import Matrix
+from omop_pu.estimation.inputs import Arrays, Matrix
 from omop_pu.files import Content, file_errors, write_atomically
 from omop_pu.pipeline.digests import digest
 from omop_pu.pipeline.manifest import KEPT, MATRIX
 from omop_pu.pipeline.software import software
-from omop_pu.validation.workers import Arrays
 
 _SEAL = "_seal"
 _OWN_FILE = re.compile(r"(matrix|features|results|fit-[0-9a-f]+-\d+)\.npz")

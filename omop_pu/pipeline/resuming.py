@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from omop_pu.estimation.inputs import Arrays
 from omop_pu.pipeline.checkpoints import Checkpoints
 from omop_pu.pipeline.cluster import Cluster
 from omop_pu.pipeline.digests import digest
-from omop_pu.validation.workers import Arrays, Workers
+from omop_pu.validation.workers import Workers
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 from joblib import Parallel, delayed
 
-from omop_pu.estimation.inputs import Arrays as Arrays
+from omop_pu.estimation.inputs import Arrays
 from omop_pu.progress import Progress, silent
 
 
