@@ -92,6 +92,9 @@ def _headline(results: Results, headline: Headline) -> Iterator[str]:
         )
     rough = headline.method in NOT_BOOTSTRAPPED
     origin = "the label-removal repeats" if rough else "a bootstrap of the persons"
+    # Runs stored without this interval had no model error either.
+    if prevalence.coding_sensitivity_interval:
+        origin += ", with an allowance for model error"
     yield f"The 95% interval of this model-estimated prevalence comes from {origin}."
     if (ppv := prevalence.positive_predictive_value) < 1:
         yield f"It was multiplied by an assumed positive predictive value of {100 * ppv:.4g}%."

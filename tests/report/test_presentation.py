@@ -20,7 +20,7 @@ from omop_pu.report.methods_paragraph import CREDITS, methods_paragraph
 from omop_pu.report.page import report_page
 from omop_pu.report.plain_words import reasons
 from omop_pu.report.population_tables import uncoded_cases
-from omop_pu.report.results import Stratum, Trend
+from omop_pu.report.results import Results, Stratum, Trend
 from omop_pu.report.summarised_result import summarised_result
 from omop_pu.report.suppression import suppress
 from omop_pu.report.wording import METHOD_NAMES
@@ -213,3 +213,13 @@ def test_the_terminal_shows_strata_trend_and_standardised_prevalence(capsys):
     assert "the model points to better coding" in printed
     assert "In the standard population Coded prevalence 6.40%" in printed
     assert "The other 20 are in the report." in printed
+
+
+def test_the_methods_paragraph_names_the_model_error_only_where_the_run_had_one():
+    data = Path(__file__).parent.parent / "data"
+    present, earlier = (
+        methods_paragraph(Results.model_validate_json((data / name).read_bytes()))
+        for name in ("stratified_results.json", "run_format_1/private/results.json")
+    )
+    assert "allowance for model error" in present
+    assert "allowance for model error" not in earlier
