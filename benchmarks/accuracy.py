@@ -10,7 +10,7 @@ from benchmarks.accuracy_jobs import label_faults, peer_error, whole_run
 from benchmarks.jobs import run_jobs
 from benchmarks.pages import benchmark_parser, markdown_table, publish
 from benchmarks.populations import reported_seeds
-from omop_pu.report.wording import METHOD_NAMES
+from omop_pu.report.text.wording import METHOD_NAMES
 from synthetic_cdm import LEAK_CONCEPT_ID
 
 SOUND = ("random", "weak", "rare", "complete")

@@ -6,24 +6,24 @@ from typing import Any
 import pandas as pd
 
 from benchmarks.populations import STUDY, as_duckdb, population
+from omop_pu.analysis.breakdown import Breakdown
+from omop_pu.analysis.settings import Settings, checked_settings, for_study
+from omop_pu.analysis.strata import Stratifier
+from omop_pu.analysis.years import score_year, yearly_studies
 from omop_pu.cdm import extract_cohort, extract_features, open_cdm
+from omop_pu.core.progress import silent
 from omop_pu.estimation import METHODS, ScoreEstimator, Scores
-from omop_pu.pipeline.analysis import analyse
-from omop_pu.pipeline.breakdown import Breakdown
-from omop_pu.pipeline.cdm_study import cdm_inputs
-from omop_pu.pipeline.counting import cohort_counts
-from omop_pu.pipeline.settings import Settings, checked_settings, for_study
-from omop_pu.pipeline.strata import Stratifier
-from omop_pu.pipeline.years import score_year, yearly_studies
-from omop_pu.progress import silent
-from omop_pu.report.results import Stratum
-from omop_pu.study import Strata
+from omop_pu.results.models import Stratum
+from omop_pu.runs.analysis import analyse
+from omop_pu.study.model import Strata
 from omop_pu.validation import RemovalExperiment
 from omop_pu.validation.bias_checks import rule_out_check
 from omop_pu.validation.groups import factors_of
 from omop_pu.validation.leak import find_leak
 from omop_pu.validation.parts import unscored_part
 from omop_pu.validation.workers import Workers
+from omop_pu.workflows.count_study import cohort_counts
+from omop_pu.workflows.run_study import cdm_inputs
 from synthetic_cdm import simulate
 
 STRATIFIED = ("random", "subtypes")

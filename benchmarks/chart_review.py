@@ -12,8 +12,8 @@ from scipy import stats
 from benchmarks.populations import population
 from omop_pu.estimation import PULSCAR, Scorer
 from omop_pu.estimation.inputs import Flags
+from omop_pu.stats.intervals import proportion_interval
 from omop_pu.validation.chart_review import Design, Tally, design_sample
-from omop_pu.validation.intervals import proportion_interval
 
 COLUMNS = {
     "truth": "True prevalence",

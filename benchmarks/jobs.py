@@ -8,7 +8,7 @@ from typing import Any
 
 from joblib import Parallel, delayed, parallel_config
 
-from omop_pu.files import write_atomically
+from omop_pu.core.files import write_atomically
 
 CACHE = Path(__file__).parent / "cache"
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from omop_pu.files import write_atomically
+from omop_pu.core.files import write_atomically
 
 DOCS = Path(__file__).parent.parent / "docs"
 

@@ -11,8 +11,8 @@ import pandas as pd
 
 from benchmarks.jobs import CACHE
 from omop_pu.cdm import Cohort, Features, extract_cohort, extract_features, open_cdm
-from omop_pu.files import write_atomically
-from omop_pu.study_file import preset_study
+from omop_pu.core.files import write_atomically
+from omop_pu.study.file import preset_study
 from synthetic_cdm import STUDY_END, STUDY_START, SyntheticCdm, simulate
 
 STUDY = preset_study("ptsd", STUDY_START, STUDY_END)

@@ -13,8 +13,8 @@ from benchmarks.jobs import CACHE, run_jobs
 from benchmarks.pages import DOCS, benchmark_parser, markdown_table, publish
 from benchmarks.published_data import load
 from benchmarks.published_jobs import REMOVAL_METHODS, mixture_alphas, peer_alphas, removal_points
-from omop_pu.errors import InputError
-from omop_pu.report.wording import METHOD_NAMES
+from omop_pu.core.errors import InputError
+from omop_pu.report.text.wording import METHOD_NAMES
 
 ERROR_ALPHAS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5)
 REMOVAL_ALPHAS = (0.01, 0.05, 0.1, 0.15, 0.2, 0.5)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import make_classification
 
-from omop_pu.errors import InputError
+from omop_pu.core.errors import InputError
 from omop_pu.estimation.inputs import Flags, Floats
 
 KDD_FEATURES = 78

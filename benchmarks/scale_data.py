@@ -15,8 +15,8 @@ from benchmarks.jobs import CACHE
 from benchmarks.populations import STUDY, Population
 from benchmarks.scale_server import server_url
 from omop_pu.cdm import extract_cohort, extract_features, open_cdm
-from omop_pu.cdm.quality import EVENT_TABLES
-from omop_pu.files import write_atomically
+from omop_pu.cdm.db.quality import EVENT_TABLES
+from omop_pu.core.files import write_atomically
 from synthetic_cdm import simulate
 from synthetic_cdm.schema import cdm_tables
 

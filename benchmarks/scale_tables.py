@@ -5,7 +5,8 @@ from typing import Any
 
 from benchmarks.pages import markdown_table
 from benchmarks.scale_study import FIRST_STAGE
-from omop_pu.cdm import cohort, features
+from omop_pu.cdm.cohort import extraction as cohort
+from omop_pu.cdm.features import extraction as features
 
 ENGINES = {"postgresql": "PostgreSQL", "duckdb": "DuckDB"}
 EXTRACTION_STAGES = (FIRST_STAGE, cohort.STAGE, features.STAGE)

@@ -3,9 +3,13 @@
 from importlib import import_module
 from typing import Any
 
+from omop_pu.core.moved import keep_released_paths
+
+keep_released_paths()
+
 # Loaded on first use, so that the command line starts quickly.
 _HOMES = {
-    "omop_pu.errors": ["InputError", "OmopPuError", "SystemFailure"],
+    "omop_pu.core.errors": ["InputError", "OmopPuError", "SystemFailure"],
     "omop_pu.estimation": [
         "BBE",
         "DEDPUL",
@@ -19,21 +23,21 @@ _HOMES = {
         "Scores",
         "TIcE",
     ],
-    "omop_pu.pipeline.cdm_study": ["run_study"],
-    "omop_pu.pipeline.checking": ["check_cdm"],
-    "omop_pu.pipeline.cohort_export": ["write_cohort"],
-    "omop_pu.pipeline.counting": ["count_study"],
-    "omop_pu.pipeline.folder": ["rebuild_report"],
-    "omop_pu.pipeline.review": ["estimate_review", "sample_review"],
-    "omop_pu.pipeline.run": ["Run"],
-    "omop_pu.pipeline.sql_listing": ["study_sql"],
-    "omop_pu.pipeline.table_study": ["estimate_table"],
-    "omop_pu.report.cdm_check": ["CdmCheck"],
-    "omop_pu.report.results": ["Counts", "Results"],
-    "omop_pu.report.suppression": ["suppress"],
-    "omop_pu.simulation": ["run_demo", "write_synthetic_cdm"],
-    "omop_pu.study": ["Study"],
-    "omop_pu.study_file": ["load_study", "parse_study", "preset_study", "study_template"],
+    "omop_pu.workflows.run_study": ["run_study"],
+    "omop_pu.workflows.check_cdm": ["check_cdm"],
+    "omop_pu.workflows.write_cohort": ["write_cohort"],
+    "omop_pu.workflows.count_study": ["count_study"],
+    "omop_pu.workflows.rebuild_report": ["rebuild_report"],
+    "omop_pu.workflows.review": ["estimate_review", "sample_review"],
+    "omop_pu.runs.run": ["Run"],
+    "omop_pu.workflows.study_sql": ["study_sql"],
+    "omop_pu.workflows.estimate_table": ["estimate_table"],
+    "omop_pu.results.cdm_check": ["CdmCheck"],
+    "omop_pu.results.models": ["Counts", "Results"],
+    "omop_pu.disclosure.suppression": ["suppress"],
+    "omop_pu.workflows.simulation": ["run_demo", "write_synthetic_cdm"],
+    "omop_pu.study.model": ["Study"],
+    "omop_pu.study.file": ["load_study", "parse_study", "preset_study", "study_template"],
     "omop_pu.validation": ["RemovalPlan", "label_removal"],
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names}

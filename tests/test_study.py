@@ -3,9 +3,9 @@ import tomllib
 
 import pytest
 
-from omop_pu.errors import InputError
-from omop_pu.study import presets
-from omop_pu.study_file import load_study, parse_study, preset_study, study_template
+from omop_pu.core.errors import InputError
+from omop_pu.study.file import load_study, parse_study, preset_study, study_template
+from omop_pu.study.model import presets
 from tests.conftest import REPOSITORY
 
 MINIMAL = '[period]\nstart = 2018-01-01\nend = 2019-12-31\n[condition]\npreset = "ptsd"\n'

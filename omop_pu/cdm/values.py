@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
-from omop_pu.notice import Notice
+from omop_pu.core.notice import Notice
 
 Integers = NDArray[np.int64]
 

@@ -11,7 +11,7 @@ import typer
 
 from omop_pu.cli import check, cohorts, review, simulate, sql, studies, tables
 from omop_pu.cli.interrupts import prompt_interrupts
-from omop_pu.errors import OmopPuError
+from omop_pu.core.errors import OmopPuError
 
 app = typer.Typer(
     name="omop-pu",

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 import typer
 
 from omop_pu.cli.console import new_console, plain_table
-from omop_pu.progress import Progress
+from omop_pu.core.progress import Progress
 
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from omop_pu.report.cdm_check import CdmCheck
-    from omop_pu.report.results import Accuracy, AttritionRow, Counts, Population, Results
-    from omop_pu.report.review import ChartReview
+    from omop_pu.results.cdm_check import CdmCheck
+    from omop_pu.results.models import Accuracy, AttritionRow, Counts, Population, Results
+    from omop_pu.results.review import ChartReview
 
 
 @contextmanager
@@ -51,7 +51,7 @@ def show_exactly(text: str) -> None:
 
 
 def show_check(check: "CdmCheck", as_json: bool) -> None:
-    from omop_pu.report.wording import count, percent
+    from omop_pu.report.text.wording import count, percent
 
     if as_json:
         show_exactly(check.model_dump_json(indent=2) + "\n")
@@ -90,7 +90,7 @@ def show_counts(counts: "Counts", as_json: bool) -> None:
 def _show_population(
     console: "Console", population: "Population", attrition: Sequence["AttritionRow"]
 ) -> None:
-    from omop_pu.report.wording import count
+    from omop_pu.report.text.wording import count
 
     steps = [(row.reason, count(row.excluded), count(row.remaining)) for row in attrition]
     console.print(plain_table(("Attrition", "Excluded", "Remaining"), steps), "")
@@ -106,7 +106,7 @@ def show_results(
     results: "Results", folder: Path, as_json: bool, truth: float | None = None
 ) -> None:
     from omop_pu.cli.strata_output import show_standardised, show_strata
-    from omop_pu.report import wording
+    from omop_pu.report.text import wording
 
     if as_json:
         show_exactly(results.model_dump_json(indent=2) + "\n")
@@ -136,7 +136,7 @@ def show_results(
 
 
 def _method_rows(results: "Results") -> list[tuple[str, ...]]:
-    from omop_pu.report.wording import METHOD_NAMES, percent, slope
+    from omop_pu.report.text.wording import METHOD_NAMES, percent, slope
 
     rows: list[tuple[str, ...]] = []
     for name, method in results.methods.items():
@@ -152,7 +152,7 @@ def _method_rows(results: "Results") -> list[tuple[str, ...]]:
 
 
 def _show_accuracy(console: "Console", truth: "Accuracy") -> None:
-    from omop_pu.report.wording import percent
+    from omop_pu.report.text.wording import percent
 
     console.print(f"  True prevalence       {percent(truth.prevalence)}")
     if truth.error is not None:

@@ -34,7 +34,7 @@ def estimate(
     as_json: options.AsJson = False,
 ) -> None:
     """Add a prevalence that rests on the filled sheet to the report."""
-    from omop_pu.pipeline.finished_run import as_shared
+    from omop_pu.runs.finished import as_shared
 
     results = omop_pu.estimate_review(folder, sheet, min_cell_count)
     if (review := results.review) and review.unreviewed:

@@ -3,8 +3,8 @@
 from rich.console import Console
 
 from omop_pu.cli.console import plain_table
-from omop_pu.report import strata_wording, wording
-from omop_pu.report.results import Results, Stratum
+from omop_pu.report.text import strata_wording, wording
+from omop_pu.results.models import Results, Stratum
 
 MOST_ROWS, MOST_SENTENCES = 20, 6
 

@@ -8,7 +8,7 @@ import typer
 import omop_pu
 from omop_pu.cli import options, output
 from omop_pu.cli.study_choice import chosen_study
-from omop_pu.files import write_new_file
+from omop_pu.core.files import write_new_file
 
 
 def init(

@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import omop_pu
-from omop_pu.errors import InputError
+from omop_pu.core.errors import InputError
 
 if TYPE_CHECKING:
-    from omop_pu.study import Study
+    from omop_pu.study.model import Study
 
 
 def chosen_study(

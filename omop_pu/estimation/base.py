@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from omop_pu.errors import InputError
+from omop_pu.core.errors import InputError
 from omop_pu.estimation.inputs import Flags, checked_data
 from omop_pu.estimation.scorer import Scorer
 from omop_pu.estimation.scores import Scores
@@ -33,6 +33,8 @@ class AlphaEstimator(BaseEstimator, ABC):
 
     random_state: int = 0
 
+    display_name: ClassVar[str] = "the estimator"
+    citation: ClassVar[str] = ""
     slope_prior_sd: ClassVar[float] = 0.15
     """How far the method's label-removal slope is expected to be from 1, before it is measured."""
 

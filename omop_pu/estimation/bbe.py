@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from omop_pu.errors import InputError
+from omop_pu.core.errors import InputError
 from omop_pu.estimation.base import ScoreEstimator
 from omop_pu.estimation.scores import Scores
 
@@ -15,6 +15,9 @@ SLACK = 1.01
 @dataclass(kw_only=True, repr=False, eq=False)
 class BBE(ScoreEstimator):
     """Takes the top scores to be all positive, above the threshold with the best upper bound."""
+
+    display_name = "BBE"
+    citation = "Garg and others, 2021"
 
     def _estimate(self, scores: Scores) -> None:
         labelled = np.sort(scores.logits[scores.labels])

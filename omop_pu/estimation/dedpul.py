@@ -21,6 +21,9 @@ NEGATIVE_SHARES = np.arange(1000) / 1000
 class DEDPUL(ScoreEstimator):
     """Alpha from the ratio of the score densities. `trend` adds the author's optional step."""
 
+    display_name = "DEDPUL"
+    citation = "Ivanov, 2020"
+
     trend: bool = False
 
     def _estimate(self, scores: Scores) -> None:

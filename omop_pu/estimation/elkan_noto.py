@@ -10,6 +10,9 @@ from omop_pu.estimation.scores import Scores
 class ElkanNoto(ScoreEstimator):
     """Alpha from the mean score of the labelled. Right only if the classes do not overlap."""
 
+    display_name = "Elkan-Noto"
+    citation = "Elkan and Noto, 2008"
+
     def _estimate(self, scores: Scores) -> None:
         mean_score = scores.probabilities[scores.labels].mean()
         self._record((1 - mean_score) / mean_score, scores.labels)

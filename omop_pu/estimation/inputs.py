@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from sklearn.utils import check_array
 
-from omop_pu.errors import InputError
+from omop_pu.core.errors import InputError
 
 CELLS_AT_ONCE = 4_000_000
 

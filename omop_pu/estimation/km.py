@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.metrics.pairwise import euclidean_distances
 from threadpoolctl import threadpool_limits
 
-from omop_pu.errors import InputError
+from omop_pu.core.errors import InputError
 from omop_pu.estimation.base import AlphaEstimator
 from omop_pu.estimation.inputs import Flags, Floats, Integers, checked_data
 from omop_pu.estimation.reduction import reduce_data
@@ -106,12 +106,18 @@ def _threshold_between_slopes(curve: DistanceCurve) -> float:
 class KM1(KernelMeanEstimator):
     """Its threshold lies between the distance curve's first and final slopes."""
 
+    display_name = "KM1"
+    citation = "Ramaswamy, Scott and Tewari, 2016"
+
     def _threshold(self, curve: DistanceCurve) -> float:
         return _threshold_between_slopes(curve)
 
 
 class KM2(KernelMeanEstimator):
     """Its threshold comes from the sample size, unless the curve barely gets that steep."""
+
+    display_name = "KM2"
+    citation = "Ramaswamy, Scott and Tewari, 2016"
 
     def _threshold(self, curve: DistanceCurve) -> float:
         threshold = float(1 / np.sqrt(curve.smaller_class))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from omop_pu.errors import InputError
+from omop_pu.core.errors import InputError
 from omop_pu.estimation.base import ScoreEstimator
 from omop_pu.estimation.beta_kernel import BetaKernelDensities
 from omop_pu.estimation.calibration import calibrate_by_flipping, check_calibration
@@ -69,6 +69,9 @@ class PULSCAR(ScoreEstimator):
     `bins` is a rule from `BIN_RULES` or a number. `bandwidth` is a fixed value, or the range in
     which to choose one. `calibration` is "isotonic" or "sigmoid".
     """
+
+    display_name = "PULSCAR"
+    citation = "Kumar and Lambert, 2024"
 
     bins: str | int = "rice"
     bandwidth: float | tuple[float, float] = (0.01, 0.5)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.mixture import GaussianMixture
 
-from omop_pu.errors import InputError
+from omop_pu.core.errors import InputError
 from omop_pu.estimation.base import ClassifierEstimator
 from omop_pu.estimation.inputs import Flags, Floats, Integers, Matrix, checked_data, dense
 from omop_pu.estimation.pulscar import PULSCAR
@@ -27,6 +27,9 @@ class PULSNAR(ClassifierEstimator):
 
     Also sets `clusters_` (each row's cluster; -1 for none), `cluster_alphas_` and `probabilities_`.
     """
+
+    display_name = "PULSNAR"
+    citation = "Kumar and Lambert, 2024"
 
     # Regularised trees learn too little from a small cluster to tell it from the others, and
     # each cluster then counts the same hidden positives.

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from omop_pu.errors import InputError
+from omop_pu.core.errors import InputError
 from omop_pu.estimation.base import Details
 from omop_pu.estimation.inputs import Flags, Floats, Integers, Matrix, dense
 from omop_pu.estimation.screening import compressed, telling_columns

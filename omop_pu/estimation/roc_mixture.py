@@ -137,6 +137,9 @@ def fit_mixture(scores: Scores, like: Mixture | None = None) -> Mixture:
 class RocMixture(ScoreEstimator):
     """Alpha from a model of the ROC curve. Honours the scores' weights."""
 
+    display_name = "ROC mixture"
+    citation = "omop-pu's own method, after Scott, 2015"
+
     uses_weights: ClassVar[bool] = True
     slope_prior_sd: ClassVar[float] = 0.05
 

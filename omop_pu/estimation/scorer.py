@@ -11,7 +11,7 @@ from sklearn.utils.validation import has_fit_parameter
 from xgboost import XGBClassifier
 from xgboost.callback import EarlyStopping
 
-from omop_pu.errors import InputError
+from omop_pu.core.errors import InputError
 from omop_pu.estimation.inputs import Arrays, Flags, Integers, Matrix
 from omop_pu.estimation.scores import Scores, finite_logit
 from omop_pu.estimation.screening import telling_columns

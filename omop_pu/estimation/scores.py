@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 
-from omop_pu.errors import InputError
+from omop_pu.core.errors import InputError
 from omop_pu.estimation.inputs import Flags, Floats, Integers, checked_labels
 
 # Keeps the logits of probabilities of exactly 0 and 1 finite.

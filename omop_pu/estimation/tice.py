@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from omop_pu.errors import InputError
+from omop_pu.core.errors import InputError
 from omop_pu.estimation.base import AlphaEstimator
 from omop_pu.estimation.inputs import Flags, Floats, Integers, checked_data
 from omop_pu.estimation.reduction import reduce_data
@@ -27,6 +27,9 @@ class TIcE(AlphaEstimator):
     k. `delta` is the bound's error probability. The defaults are those of Ivanov's (2020)
     comparison. The authors' own are 5 and None, which sets delta by the size of the data.
     """
+
+    display_name = "TIcE"
+    citation = "Bekker and Davis, 2018"
 
     smoothing: int = 10
     delta: float | None = 0.2

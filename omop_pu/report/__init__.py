@@ -1,1 +1,1 @@
-"""The results as values, and everything that is made from them for sharing."""
+"""The shared files. Takes shared results only, and computes no estimate."""

@@ -1,12 +1,12 @@
 """The shareable files: a pure function of the unsuppressed results and the report settings."""
 
-from omop_pu.report.exports import csv_tables
-from omop_pu.report.figures import draw_pictures
-from omop_pu.report.methods_paragraph import methods_paragraph
-from omop_pu.report.page import report_page
-from omop_pu.report.results import Results
-from omop_pu.report.summarised_result import UNKNOWN_CDM, summarised_result
-from omop_pu.report.suppression import suppress
+from omop_pu.disclosure.suppression import suppress
+from omop_pu.report.exports.csv_files import csv_tables
+from omop_pu.report.exports.summarised_result import UNKNOWN_CDM, summarised_result
+from omop_pu.report.figures.estimates import draw_pictures
+from omop_pu.report.html.page import report_page
+from omop_pu.report.text.methods_paragraph import methods_paragraph
+from omop_pu.results.models import Results
 
 
 def share_files(

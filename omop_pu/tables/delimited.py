@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from omop_pu.errors import InputError
+from omop_pu.core.errors import InputError
 from omop_pu.tables.table import Table, check_size, column_key, quoted
 
 MAX_TEXT_BYTES = 200_000_000

@@ -10,8 +10,8 @@ import pandas as pd
 from pandas.api.types import is_complex_dtype, is_numeric_dtype
 from scipy import sparse
 
-from omop_pu.errors import InputError
-from omop_pu.notice import Notice
+from omop_pu.core.errors import InputError
+from omop_pu.core.notice import Notice
 from omop_pu.tables.numbers import Floats, meant_as_numbers, read_numbers
 from omop_pu.tables.spellings import DATE, GAPS, GAPS_AMONG_NUMBERS, words, yes_or_no
 from omop_pu.tables.table import Table, column_key, quoted

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from pandas.api.types import is_float_dtype
 from scipy import sparse
 
-from omop_pu.errors import InputError
-from omop_pu.notice import Notice
+from omop_pu.core.errors import InputError
+from omop_pu.core.notice import Notice
 from omop_pu.tables.features import encode_features
 from omop_pu.tables.reading import TableSource, read_table
 from omop_pu.tables.spellings import flags

@@ -7,8 +7,8 @@ from typing import TypeAlias
 import duckdb
 import pandas as pd
 
-from omop_pu.errors import InputError
-from omop_pu.files import file_errors
+from omop_pu.core.errors import InputError
+from omop_pu.core.files import file_errors
 from omop_pu.tables.delimited import read_delimited
 from omop_pu.tables.table import Table, check_size
 

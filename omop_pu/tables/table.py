@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from omop_pu.errors import InputError
-from omop_pu.study import suggest
+from omop_pu.core.errors import InputError, suggest
 
 MAX_CELLS = 100_000_000
 MAX_COLUMNS = 20_000

@@ -7,8 +7,8 @@ from scipy.stats import fisher_exact
 
 from omop_pu.estimation import Scores
 from omop_pu.estimation.inputs import Integers
+from omop_pu.stats.intervals import Interval
 from omop_pu.validation.checks import Check, judged
-from omop_pu.validation.intervals import Interval
 from omop_pu.validation.recovery import Recovery
 
 LOWEST_THINNING_SLOPE = 0.8

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import stats
 
 from omop_pu.estimation.inputs import Flags
-from omop_pu.validation.intervals import Interval
+from omop_pu.stats.intervals import Interval
 from omop_pu.validation.trials import MissedOdds, resampled_rows
 
 RESAMPLES = 20

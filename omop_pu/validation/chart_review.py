@@ -9,7 +9,7 @@ import numpy as np
 from scipy import optimize, stats
 
 from omop_pu.estimation.inputs import Flags, Floats, Integers
-from omop_pu.validation.intervals import Interval, proportion_interval
+from omop_pu.stats.intervals import Interval, proportion_interval
 
 RISK_EDGES = (0.6, 0.25, 0.08, 0.025)
 HIGHEST_RISK = 0.9

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from omop_pu.validation.intervals import Interval
+from omop_pu.stats.intervals import Interval
 from omop_pu.validation.parts import CRITICAL_VALUE, Part
 
 Measure = Callable[[Part], tuple[float, float]]

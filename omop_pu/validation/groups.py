@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from omop_pu.study_strata import DEFAULT_AGE_GROUPS
-from omop_pu.validation.intervals import Interval
+from omop_pu.stats.intervals import Interval
+from omop_pu.study.strata import DEFAULT_AGE_GROUPS
 from omop_pu.validation.parts import Part
 
 SIGNIFICANCE = 0.001

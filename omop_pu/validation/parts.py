@@ -11,9 +11,9 @@ from scipy import stats
 from omop_pu.estimation import Scores
 from omop_pu.estimation.inputs import Flags, Floats, Integers
 from omop_pu.estimation.roc_mixture import Mixture, fit_mixture
+from omop_pu.stats.intervals import Interval, proportion_interval
 from omop_pu.validation import checks
 from omop_pu.validation.checks import Check
-from omop_pu.validation.intervals import Interval, proportion_interval
 from omop_pu.validation.trials import resampled_rows
 
 RESAMPLES = 30

@@ -15,7 +15,7 @@ from omop_pu.estimation import Scores
 from omop_pu.estimation.inputs import Floats
 from omop_pu.estimation.repeat_codes import normal_scores
 from omop_pu.estimation.roc_mixture import fit_mixture
-from omop_pu.validation.intervals import Interval
+from omop_pu.stats.intervals import Interval
 
 LEAST_FURTHER_GAMMA = 0.25
 CURVE_STEP = 0.1

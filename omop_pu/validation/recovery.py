@@ -8,7 +8,7 @@ from scipy import stats
 
 from omop_pu.estimation import AlphaEstimator
 from omop_pu.estimation.inputs import Floats, Integers
-from omop_pu.validation.intervals import Interval, proportion_interval
+from omop_pu.stats.intervals import Interval, proportion_interval
 
 SHRUNK_SLOPE_RANGE = (0.5, 2.0)
 LOWEST_DIVISOR = 0.1

@@ -13,10 +13,10 @@ from joblib import delayed
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from omop_pu.errors import InputError
+from omop_pu.core.errors import InputError
+from omop_pu.core.progress import Progress, silent
 from omop_pu.estimation import ScoreEstimator, Scorer, Scores
 from omop_pu.estimation.inputs import Arrays, Flags, Integers, Matrix, checked_data
-from omop_pu.progress import Progress, silent
 from omop_pu.validation.recovery import Recovery, Trials, fit_recovery
 from omop_pu.validation.trials import MissedOdds, recover_from_scores
 from omop_pu.validation.workers import Workers

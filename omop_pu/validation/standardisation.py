@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 from omop_pu.estimation.inputs import Flags, Floats, Integers
-from omop_pu.validation.intervals import Interval
+from omop_pu.stats.intervals import Interval
 from omop_pu.validation.parts import Part
 
 OUTSIDE = -1

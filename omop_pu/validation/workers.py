@@ -7,8 +7,8 @@ from typing import Any
 
 from joblib import Parallel, delayed
 
+from omop_pu.core.progress import Progress, silent
 from omop_pu.estimation.inputs import Arrays
-from omop_pu.progress import Progress, silent
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from omop_pu.errors import InputError
+from omop_pu.core.errors import InputError
 from tests.cdm.oracle import Oracle
 from tests.support import small_cdm as c
 

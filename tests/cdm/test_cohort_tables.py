@@ -5,13 +5,13 @@ from datetime import date
 import pytest
 
 from omop_pu.cdm import list_queries
-from omop_pu.cdm.engines import ENGINES
-from omop_pu.errors import InputError
-from omop_pu.pipeline.cdm_study import cdm_inputs, study_question
-from omop_pu.pipeline.counting import cohort_counts
-from omop_pu.report.results import Results
+from omop_pu.cdm.db.engines import ENGINES
+from omop_pu.core.errors import InputError
 from omop_pu.report.share import share_files
-from omop_pu.study import Study
+from omop_pu.results.models import Results
+from omop_pu.study.model import Study
+from omop_pu.workflows.count_study import cohort_counts
+from omop_pu.workflows.run_study import cdm_inputs, study_question
 from tests.cdm.definitions import coded, cohort_of, concepts, execute, warned
 from tests.support import small_cdm as c
 

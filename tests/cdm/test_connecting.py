@@ -7,8 +7,9 @@ from datetime import date
 
 import pytest
 
-from omop_pu.cdm import database_url, extract_cohort, open_cdm, transfer
-from omop_pu.errors import InputError, SystemFailure
+from omop_pu.cdm import database_url, extract_cohort, open_cdm
+from omop_pu.cdm.query import transfer
+from omop_pu.core.errors import InputError, SystemFailure
 from tests.support import small_cdm as c
 from tests.support.postgres import free_port
 from tests.support.small_cdm import cdm, event, extract, study

@@ -6,8 +6,9 @@ import socket
 import numpy as np
 import pytest
 
-from omop_pu.cdm import extract_cohort, open_cdm, transfer
-from omop_pu.errors import SystemFailure
+from omop_pu.cdm import extract_cohort, open_cdm
+from omop_pu.cdm.query import transfer
+from omop_pu.core.errors import SystemFailure
 from tests.support import small_cdm as c
 
 ROWS = 600_000  # At 25 bytes each, more than the sockets can hold.

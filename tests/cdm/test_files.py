@@ -7,8 +7,9 @@ import zipfile
 
 import pytest
 
-from omop_pu.cdm import extract_cohort, open_cdm, table_files
-from omop_pu.errors import InputError
+from omop_pu.cdm import extract_cohort, open_cdm
+from omop_pu.cdm.files import table_files
+from omop_pu.core.errors import InputError
 from tests.support import small_cdm as c
 
 HEADER = "person_id,condition_concept_id,condition_start_date,condition_source_value"

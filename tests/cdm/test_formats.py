@@ -11,7 +11,7 @@ import pytest
 import synthetic_cdm
 from omop_pu.cdm import database_url
 from omop_pu.cdm.tables import TABLES
-from omop_pu.errors import InputError, SystemFailure
+from omop_pu.core.errors import InputError, SystemFailure
 from tests.cdm.formats import FORMATS, results, small_frames, write_duckdb, write_frames
 from tests.support import small_cdm as c
 

@@ -16,14 +16,14 @@ from sqlglot import exp
 from typer.testing import CliRunner
 
 from omop_pu.cdm import extract_cohort, extract_features, list_queries, open_cdm
-from omop_pu.cdm.connections import connect_as_given
-from omop_pu.cdm.engines import BY_BACKEND, ENGINES
-from omop_pu.cdm.failures import explain_driver_error
-from omop_pu.cdm.transfer import by_batches
-from omop_pu.cdm.urls import describe_url
+from omop_pu.cdm.db.connections import connect_as_given
+from omop_pu.cdm.db.engines import BY_BACKEND, ENGINES
+from omop_pu.cdm.db.failures import explain_driver_error
+from omop_pu.cdm.db.urls import describe_url
+from omop_pu.cdm.query.transfer import by_batches
 from omop_pu.cli import app
-from omop_pu.errors import InputError
-from omop_pu.pipeline.sql_listing import study_sql
+from omop_pu.core.errors import InputError
+from omop_pu.workflows.study_sql import study_sql
 from tests.cdm.formats import results, write_duckdb
 from tests.cdm.test_against_oracle import generate
 from tests.support import small_cdm as c

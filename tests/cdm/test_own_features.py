@@ -5,10 +5,10 @@ from datetime import timedelta
 import pytest
 
 from omop_pu.cdm import list_queries
-from omop_pu.cdm.engines import ENGINES
-from omop_pu.errors import InputError
-from omop_pu.pipeline.cdm_study import study_question
-from omop_pu.pipeline.sql_listing import study_sql
+from omop_pu.cdm.db.engines import ENGINES
+from omop_pu.core.errors import InputError
+from omop_pu.workflows.run_study import study_question
+from omop_pu.workflows.study_sql import study_sql
 from tests.cdm.definitions import execute, warned
 from tests.support import small_cdm as c
 

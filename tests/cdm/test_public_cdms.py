@@ -5,7 +5,7 @@ from functools import cache
 import pytest
 
 from omop_pu.cdm import describe_source, extract_cohort, extract_features, open_cdm
-from omop_pu.study_file import parse_study
+from omop_pu.study.file import parse_study
 from tests.support.public_cdms import PUBLIC_CDMS, load_postgres, load_sqlite, read_public_cdm
 
 ENGINES = ["sqlite", "sqlite_epoch", "postgresql", "files"]

@@ -5,9 +5,9 @@ import pytest
 from scipy import stats
 
 from omop_pu.cdm import draw_sample, extract_cohort, extract_features, open_cdm
-from omop_pu.cdm.sample import Sample
-from omop_pu.cdm.window import window_values
-from omop_pu.errors import InputError
+from omop_pu.cdm.cohort.window import window_values
+from omop_pu.cdm.query.sample import Sample
+from omop_pu.core.errors import InputError
 from tests.support import small_cdm as c
 
 ADULTS = [-(2**63), -(2**62) - 1, *range(-20, 21), 2**53, 2**53 + 1, 2**63 - 1]

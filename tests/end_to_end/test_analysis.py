@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 from omop_pu import Counts
-from omop_pu.pipeline.analysis import analyse
-from omop_pu.pipeline.run import Inputs
-from omop_pu.pipeline.settings import Settings, checked_settings
-from omop_pu.progress import silent
+from omop_pu.analysis.inputs import Inputs
+from omop_pu.analysis.settings import Settings, checked_settings
+from omop_pu.core.progress import silent
 from omop_pu.report.share import share_files
+from omop_pu.runs.analysis import analyse
 from tests.support.mixtures import coded_population
 
 

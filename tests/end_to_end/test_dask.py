@@ -14,7 +14,7 @@ from joblib import delayed
 from scipy import sparse
 
 from omop_pu import InputError, SystemFailure
-from omop_pu.pipeline import cluster as clusters
+from omop_pu.runs import cluster as clusters
 from tests.support.interruptions import (
     REFITS,
     Watch,
@@ -66,7 +66,7 @@ def test_each_worker_holds_one_copy_and_a_tasks_error_stays_its_own(client):
 
 def test_other_versions_are_refused(client):
     def downgrade(version):
-        from omop_pu.pipeline.cluster import PACKAGES, software
+        from omop_pu.runs.cluster import PACKAGES, software
 
         software(PACKAGES)["numpy"] = version or np.__version__
 
@@ -83,13 +83,13 @@ def test_other_versions_are_refused(client):
 
 def test_a_worker_without_omop_pu_is_refused(client):
     def hide():
-        sys.modules["hidden"] = sys.modules.get("omop_pu.pipeline.software")
-        sys.modules["omop_pu.pipeline.software"] = None
+        sys.modules["hidden"] = sys.modules.get("omop_pu.runs.cache.software")
+        sys.modules["omop_pu.runs.cache.software"] = None
 
     def restore():
-        del sys.modules["omop_pu.pipeline.software"]
+        del sys.modules["omop_pu.runs.cache.software"]
         if module := sys.modules.pop("hidden"):
-            sys.modules["omop_pu.pipeline.software"] = module
+            sys.modules["omop_pu.runs.cache.software"] = module
 
     client.run(hide)
     try:

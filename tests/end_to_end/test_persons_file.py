@@ -3,8 +3,8 @@ from io import BytesIO
 import numpy as np
 import pandas as pd
 
-from omop_pu.pipeline import persons_file
-from omop_pu.report.exports import csv_text
+from omop_pu.report.exports.csv_files import csv_text
+from omop_pu.runs import persons_file
 
 
 def test_persons_are_written_as_any_other_table(monkeypatch):

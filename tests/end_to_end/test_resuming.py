@@ -12,8 +12,8 @@ from scipy import sparse
 
 import synthetic_cdm
 from omop_pu import InputError, Scorer, SystemFailure, run_study
-from omop_pu.pipeline import checkpoints
-from omop_pu.pipeline.resuming import ResumingWorkers
+from omop_pu.runs.cache import checkpoints
+from omop_pu.runs.cache.resuming import ResumingWorkers
 from tests.support.command_line import PTSD
 from tests.support.in_process import command
 from tests.support.interruptions import (

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from omop_pu import InputError, estimate_review, estimate_table, rebuild_report, sample_review
-from omop_pu.pipeline.folder import RunFolder
+from omop_pu.runs.folder import RunFolder
 from tests.support.command_line import omop_pu
 
 

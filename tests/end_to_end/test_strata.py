@@ -3,11 +3,11 @@ from datetime import date
 import pytest
 
 from omop_pu import count_study, parse_study, run_study
-from omop_pu.pipeline.breakdown import Breakdown
-from omop_pu.pipeline.standardised import standardised
-from omop_pu.pipeline.years import yearly_studies
-from omop_pu.report.results import Prevalence
-from omop_pu.study_strata import StandardCell
+from omop_pu.analysis.breakdown import Breakdown
+from omop_pu.analysis.standardised import standardised
+from omop_pu.analysis.years import yearly_studies
+from omop_pu.results.models import Prevalence
+from omop_pu.study.strata import StandardCell
 from omop_pu.validation.parts import unscored_part
 from synthetic_cdm import simulate, write_cdm
 

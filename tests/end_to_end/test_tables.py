@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from omop_pu import InputError, estimate_table, suppress
-from omop_pu.report.results import Classifier
+from omop_pu.results.models import Classifier
 from tests.support.command_line import omop_pu
 
 

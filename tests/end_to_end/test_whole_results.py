@@ -21,7 +21,7 @@ from omop_pu import (
     run_study,
     sample_review,
 )
-from omop_pu.pipeline.folder import read_results
+from omop_pu.runs.folder import read_results
 from tests.support import small_cdm
 from tests.support.command_line import PTSD
 from tests.support.interruptions import (

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from omop_pu.errors import InputError
+from omop_pu.core.errors import InputError
 from omop_pu.estimation import PULSCAR, Scores
 from omop_pu.estimation.beta_kernel import BetaKernelDensities
 from omop_pu.estimation.calibration import calibrate_by_flipping

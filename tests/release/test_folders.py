@@ -5,9 +5,9 @@ import tarfile
 from pathlib import Path
 
 import pytest
+from omop_pu.pipeline.folder import read_persons, read_results
 
 import omop_pu
-from omop_pu.pipeline.folder import read_persons, read_results
 from tests.release import studies
 from tests.support.in_process import command
 

@@ -5,8 +5,8 @@ from copy import deepcopy
 from functools import cache
 from pathlib import Path
 
-from omop_pu.report.results import Results
 from omop_pu.report.share import rendered_files
+from omop_pu.results.models import Results
 
 DATA = Path(__file__).parent.parent / "data"
 AWKWARD = '=$\\frac{a$ <script>x</script> & "研究"\x0b'

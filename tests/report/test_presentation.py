@@ -12,18 +12,18 @@ import pytest
 from PIL import Image
 
 from omop_pu.cli.output import show_results
-from omop_pu.report import strata_wording
-from omop_pu.report.drawing import render
-from omop_pu.report.exports import csv_tables, report_tables
-from omop_pu.report.flow_figure import flow_drawing
-from omop_pu.report.methods_paragraph import CREDITS, methods_paragraph
-from omop_pu.report.page import report_page
-from omop_pu.report.plain_words import reasons
-from omop_pu.report.population_tables import uncoded_cases
-from omop_pu.report.results import Results, Stratum, Trend
-from omop_pu.report.summarised_result import summarised_result
-from omop_pu.report.suppression import suppress
-from omop_pu.report.wording import METHOD_NAMES
+from omop_pu.disclosure.suppression import suppress
+from omop_pu.report.exports.csv_files import csv_tables, report_tables
+from omop_pu.report.exports.summarised_result import summarised_result
+from omop_pu.report.figures.drawing import render
+from omop_pu.report.figures.flow import flow_drawing
+from omop_pu.report.html.page import report_page
+from omop_pu.report.tables.population import uncoded_cases
+from omop_pu.report.text import strata_wording
+from omop_pu.report.text.methods_paragraph import CREDITS, methods_paragraph
+from omop_pu.report.text.plain_words import reasons
+from omop_pu.report.text.wording import METHOD_NAMES
+from omop_pu.results.models import Results, Stratum, Trend
 from tests.report import stored_results as s
 
 

@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 from omop_pu import suppress
-from omop_pu.notice import Notice
-from omop_pu.report.results import Classifier, Leak, Standardised, Stratum
+from omop_pu.core.notice import Notice
 from omop_pu.report.share import share_files
+from omop_pu.results.models import Classifier, Leak, Standardised, Stratum
+from omop_pu.stats.intervals import Interval
 from omop_pu.validation.bias_checks import agreement_check, leak_check
-from omop_pu.validation.intervals import Interval
 from tests.support.stratified import prevalence_of, stratified_results
 
 GRID = pd.DataFrame(

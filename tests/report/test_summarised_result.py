@@ -1,9 +1,9 @@
 import csv
 import io
 
-from omop_pu.report.results import Results
-from omop_pu.report.summarised_result import summarised_result
-from omop_pu.report.suppression import suppress
+from omop_pu.disclosure.suppression import suppress
+from omop_pu.report.exports.summarised_result import summarised_result
+from omop_pu.results.models import Results
 from tests.support.small_cdm import study
 
 HEADER = (

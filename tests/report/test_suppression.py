@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from omop_pu import Counts, Results, suppress
-from omop_pu.report.results import Estimate
+from omop_pu.results.models import Estimate
 
 sizes = st.integers(0, 12) | st.integers(0, 300)
 limits = st.sampled_from([2, 5, 11])

@@ -9,7 +9,7 @@ import psycopg2
 from psycopg2.extras import execute_values
 
 from omop_pu.cdm import extract_cohort, extract_features, open_cdm
-from omop_pu.study_file import parse_study
+from omop_pu.study.file import parse_study
 
 EVENT_TABLES = {
     "visit_occurrence": ("visit", "visit_start_date"),

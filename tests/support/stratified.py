@@ -5,8 +5,8 @@ from itertools import combinations
 import pandas as pd
 
 from omop_pu import Results
-from omop_pu.report.results import Prevalence
-from omop_pu.wilson import wilson_limits
+from omop_pu.results.models import Prevalence
+from omop_pu.stats.wilson import wilson_limits
 
 SENSITIVITY = 0.47123
 

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit
 
+from omop_pu.stats.intervals import proportion_interval
 from omop_pu.validation.chart_review import Tally, design_sample
-from omop_pu.validation.intervals import proportion_interval
 
 
 def tally(*bands):

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from omop_pu import RocMixture, Scorer
-from omop_pu.pipeline.breakdown import Breakdown
+from omop_pu.analysis.breakdown import Breakdown
+from omop_pu.stats.intervals import Interval
 from omop_pu.validation import bias_checks, groups
-from omop_pu.validation.intervals import Interval
 from omop_pu.validation.leak import find_leak
 from omop_pu.validation.parts import Whole, unscored_part
 from omop_pu.validation.plausible import plausible_range

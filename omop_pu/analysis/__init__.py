@@ -1,0 +1,1 @@
+"""Slow fits, and the estimates that follow from them in seconds."""

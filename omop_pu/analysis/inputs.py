@@ -1,0 +1,37 @@
+"""What the analysis reads."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from omop_pu.estimation import Scores
+from omop_pu.estimation.inputs import Matrix
+from omop_pu.validation.checks import Check
+
+
+@dataclass(frozen=True, eq=False)
+class Year:
+    """One calendar year, as far as it could be read and scored."""
+
+    year: int
+    persons: pd.DataFrame | None
+    scores: Scores | None
+    checks: tuple[Check, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """What the analysis reads, whether it comes from a CDM or from a table."""
+
+    persons: pd.DataFrame
+    """One row for each row of the matrix: an id first, then `coded`.
+
+    A CDM adds `code_days`, `age`, `sex`, `race`, `ethnicity`, `visit_days` and `observed_days`.
+    """
+    matrix: Matrix
+    features: pd.DataFrame
+    """One row for each column of the matrix, with its `name` and, in a CDM, its `concept_id`."""
+    statements: list[tuple[str, str]] = field(default_factory=list)
+    """The name and text of each SQL statement that was run."""
+    min_code_days: int = 1
+    years: tuple[Year, ...] = ()

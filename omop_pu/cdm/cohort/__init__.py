@@ -1,0 +1,1 @@
+"""The population and its label."""

@@ -1,0 +1,126 @@
+"""Expand a concept set against the vocabulary, as ATLAS does."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+from omop_pu.cdm.db.database import Database
+from omop_pu.cdm.query.predicates import Lookup
+from omop_pu.core.notice import Notice
+from omop_pu.study.sections import ConceptItem, ConceptSet
+
+# SQL Server fails on a list of many thousands.
+IDS_PER_QUERY = 5_000
+
+
+@dataclass(frozen=True)
+class Expansion:
+    members: frozenset[int] = frozenset()
+    excluded: frozenset[int] = frozenset()
+    idle_exclusions: tuple[int, ...] = ()
+    """Excluded items that take nothing out of the set."""
+
+
+def expand(database: Database, concept_set: ConceptSet | None) -> Expansion:
+    if concept_set is None:
+        return Expansion()
+    reach = _reach(database, concept_set.items)
+    included = frozenset().union(*(reach[item] for item in concept_set.side(excluded=False)))
+    exclusions = concept_set.side(excluded=True)
+    excluded = frozenset().union(*(reach[item] for item in exclusions))
+    idle = tuple(item.concept_id for item in exclusions if included.isdisjoint(reach[item]))
+    return Expansion(included - excluded, excluded, idle)
+
+
+def concept_names(database: Database, concept_ids: Collection[int]) -> dict[int, str | None]:
+    """Only the concepts that the vocabulary knows."""
+    if "concept" not in database.tables:
+        return {}
+    return dict(_in_batches(database, "concept_names", concept_ids))
+
+
+def set_notices(database: Database, sets: Sequence[ConceptSet], whose: str) -> Iterator[Notice]:
+    """Whatever keeps the sets from meaning what they say. `whose` names their place."""
+    items = [item for each in sets for item in each.items]
+    ids = {item.concept_id for item in items}
+    if "concept" in database.tables and (unknown := ids - set(concept_names(database, ids))):
+        yield Notice(
+            "unknown_concept",
+            f"The vocabulary lacks concept {listed(unknown)}, from {whose}. A concept set still "
+            "matches the id itself, but an ATLAS cohort does not. Check the vocabulary's version.",
+        )
+    for flag, table in (("descendants", "concept_ancestor"), ("mapped", "concept_relationship")):
+        if table not in database.tables and any(getattr(item, flag) for item in items):
+            yield Notice(
+                f"no_{flag}",
+                f'The table {table} is missing or empty, so the flag "{flag}" in {whose} had no '
+                "effect, on excluded items either. Load the vocabulary.",
+            )
+    if idle := {id_ for each in sets for id_ in expand(database, each).idle_exclusions}:
+        yield Notice(
+            "exclusion_without_effect",
+            f"Excluding concept {listed(idle)} in {whose} had no effect, because the set does "
+            "not include it. To leave out a source code, exclude the concept that it maps to.",
+        )
+
+
+def listed(concept_ids: Collection[int]) -> str:
+    more = " and others" if len(concept_ids) > 10 else ""
+    return ", ".join(map(str, sorted(concept_ids)[:10])) + more
+
+
+def side_lookup(concept_set: ConceptSet, name: str, *, excluded: bool) -> Lookup:
+    """What `expand` finds for one side of a set, as subqueries. `name` tells them apart."""
+    items = concept_set.side(excluded=excluded)
+
+    def with_descendants(chosen: list[ConceptItem], prefix: str) -> Lookup:
+        ancestors = frozenset(item.concept_id for item in chosen if item.descendants)
+        return Lookup(
+            tuple(item.concept_id for item in chosen),
+            (("descendants", "descendant_id"),) if ancestors else (),
+            prefix=prefix,
+            values=(("concept_ids", ancestors),),
+        )
+
+    prefix = f"{name}_{'excluded' if excluded else 'included'}_"
+    mapped = [item for item in items if item.mapped]
+    return Lookup(
+        (),
+        (("mapped_sources", "source_id"),) if mapped else (),
+        also=(with_descendants(items, prefix),),
+        prefix=prefix,
+        values=(("concept_ids", with_descendants(mapped, f"{prefix}mapped_")),),
+    )
+
+
+def members_lookup(concept_set: ConceptSet, name: str) -> Lookup:
+    included = side_lookup(concept_set, name, excluded=False)
+    return Lookup((), (), also=(included,), without=side_lookup(concept_set, name, excluded=True))
+
+
+def _reach(database: Database, items: Sequence[ConceptItem]) -> dict[ConceptItem, set[int]]:
+    def related(template: str, table: str, ids: set[int]) -> dict[int, set[int]]:
+        found = defaultdict(set)
+        for given, other in _in_batches(
+            database, template, ids if table in database.tables else ()
+        ):
+            found[given].add(other)
+        return found
+
+    ancestors = {item.concept_id for item in items if item.descendants}
+    descendants = related("descendants", "concept_ancestor", ancestors)
+    reach = {
+        item: {item.concept_id, *(descendants[item.concept_id] if item.descendants else ())}
+        for item in items
+    }
+    mapped = [reach[item] for item in reach if item.mapped]
+    sources = related("mapped_sources", "concept_relationship", set().union(*mapped))
+    for concepts in mapped:
+        concepts.update([source for concept in concepts for source in sources[concept]])
+    return reach
+
+
+def _in_batches(database: Database, template: str, concept_ids: Collection[int]) -> Iterator[tuple]:
+    ids = sorted(concept_ids)
+    for start in range(0, len(ids), IDS_PER_QUERY):
+        yield from database.rows(template, {"concept_ids": ids[start : start + IDS_PER_QUERY]})

@@ -1,0 +1,239 @@
+"""Who is in the study, and who is coded."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from omop_pu.cdm.cohort.atlas import has_further_rules
+from omop_pu.cdm.cohort.concept_sets import concept_names, listed, set_notices
+from omop_pu.cdm.cohort.label import Label, resolve_label
+from omop_pu.cdm.cohort.membership import cohort_members, cohort_name, cohort_notices
+from omop_pu.cdm.cohort.population import select_population
+from omop_pu.cdm.cohort.window import window_values
+from omop_pu.cdm.db.database import Database
+from omop_pu.cdm.query.alignment import align, locate
+from omop_pu.cdm.query.rendering import Values
+from omop_pu.cdm.tables import DIAGNOSIS_TABLES
+from omop_pu.cdm.values import CodeMatch, Cohort, Integers
+from omop_pu.core.errors import InputError
+from omop_pu.core.notice import Notice
+from omop_pu.core.progress import Progress, silent
+from omop_pu.study.model import Study
+from omop_pu.study.sections import AtlasCohort, CohortTable
+
+STAGE = "Counting persons"
+FURTHER_RULES = Notice(
+    "cohort_has_further_rules",
+    "The condition's cohort asks more than a code. Its concept sets were kept out of the features, "
+    "but rules on age, sex, visits or time observed were not. Cases who fail such a rule can never "
+    "be coded, so the estimate may miss them. Put such rules under [population] too.",
+)
+UNEXPLAINED_MEMBERS = Notice(
+    "cohort_concepts_incomplete",
+    "Some members of the condition's cohort have no condition or observation record of the codes "
+    "named beside it. Check that every concept that defines the cohort is named: one that stays "
+    "among the features gives the label away and makes the estimate too low.",
+)
+SAMPLED = Notice(
+    "sampled",
+    "Only a random sample of the population was read. Counts are the sample's, and intervals are "
+    "wider than everybody's would be. Leave out --sample for the final result.",
+)
+_SMALL_SAMPLE = "The sample may be too small to hold a coded person: raise --sample."
+_Record = tuple[int, int, str]
+"""A kind of record: its concept, source concept and source code."""
+
+
+class _Labelling(NamedTuple):
+    code_days: Integers
+    coded_before: Integers
+    matches: tuple[CodeMatch, ...]
+    notices: list[Notice]
+
+
+def extract_cohort(database: Database, study: Study, progress: Progress = silent) -> Cohort:
+    progress(STAGE, 0, 3)
+    persons, attrition = select_population(database, study)
+    person_ids = persons["person_id"].copy()
+    progress(STAGE, 1, 3)
+    label = resolve_label(database, study, DIAGNOSIS_TABLES)
+    if study.condition.cohort:
+        found = _label_by_cohort(database, study, study.condition.cohort, label, person_ids)
+    else:
+        found = _label_by_codes(database, study, label, person_ids)
+    coded = found.code_days >= study.condition.min_code_days
+    progress(STAGE, 2, 3)
+    cohort = Cohort(
+        person_ids=person_ids,
+        code_days=found.code_days,
+        coded=coded,
+        age=persons["age"].copy(),
+        gender_concept_ids=persons["gender"].copy(),
+        race_concept_ids=persons["race"].copy(),
+        ethnicity_concept_ids=persons["ethnicity"].copy(),
+        observed_days=persons["observed_days"].copy(),
+        attrition=attrition,
+        code_matches=found.matches,
+        coded_before_window=int(found.coded_before[~coded].sum()),
+        notices=(*database.notices, *_notices(database, study, label), *found.notices),
+        has_code_days=study.condition.cohort is None,
+    )
+    progress(STAGE, 3, 3)
+    return cohort
+
+
+def _label_by_codes(
+    database: Database, study: Study, label: Label, person_ids: Integers
+) -> _Labelling:
+    if not database.present(DIAGNOSIS_TABLES):
+        raise InputError(
+            "The condition matches nobody: condition_occurrence and observation have no rows. "
+            "Check --db and --cdm-schema."
+        )
+    values = window_values(study) | label.values()
+    rows = database.integers("code_days", values, ("person_id", "code_days", "coded_before"))
+    code_days = align(person_ids, rows, "code_days")
+    if not code_days.any():
+        raise InputError(_explain_no_match(database, values))
+    persons_by_record = _persons_by_record(database, values)
+    matches = _count_matches(label, persons_by_record, person_ids)
+    notices = list(_overridden_exclusions(label, persons_by_record))
+    return _Labelling(code_days, align(person_ids, rows, "coded_before"), matches, notices)
+
+
+def _label_by_cohort(
+    database: Database,
+    study: Study,
+    cohort: CohortTable | AtlasCohort,
+    label: Label,
+    person_ids: Integers,
+) -> _Labelling:
+    days = window_values(study)
+    members = cohort_members(database, cohort, days["window_start"], days["period_end"])
+    coded = align(person_ids, members, "overlapping")
+    if not coded.any():
+        raise InputError(
+            f"The condition matches nobody in the population. {cohort_name(cohort)} has entries, "
+            "but none of theirs overlaps the window. Change the period, set lookback_days, or "
+            "check that the cohort was generated on this CDM."
+            + (f" {_SMALL_SAMPLE}" if database.sample else "")
+        )
+    notices = []
+    if isinstance(cohort, AtlasCohort) and has_further_rules(cohort):
+        notices.append(FURTHER_RULES)
+    if isinstance(cohort, CohortTable) and database.present(DIAGNOSIS_TABLES):
+        with_codes = database.integers(
+            "code_days", days | label.values(), ("person_id", "code_days", "coded_before")
+        )
+        if not np.isin(person_ids[coded == 1], with_codes["person_id"]).all():
+            notices.append(UNEXPLAINED_MEMBERS)
+    matches = (CodeMatch(cohort_name(cohort), int(coded.sum())),)
+    return _Labelling(coded, align(person_ids, members, "ended_before"), matches, notices)
+
+
+def _persons_by_record(database: Database, values: Values) -> dict[_Record, Integers]:
+    persons: dict[_Record, array[int]] = defaultdict(lambda: array("q"))
+    for person_id, concept, source, code in database.each_row("person_codes", values):
+        persons[concept, source, code].append(int(person_id))
+    return {record: np.array(ids, dtype=np.int64) for record, ids in persons.items()}
+
+
+def _overridden_exclusions(label: Label, records: Iterable[_Record]) -> Iterator[Notice]:
+    carried = {id_ for concept, source, _ in records for id_ in (concept, source)}
+    if overridden := carried & label.set_excluded_ids:
+        yield Notice(
+            "exclusion_overridden",
+            f"The concept set excludes concept {listed(overridden)}, but some records with it "
+            "still count, by their other concept or by another of the condition's codes. An "
+            "exclusion acts within its set; remove the code that lets them in.",
+        )
+
+
+def _count_matches(
+    label: Label, persons_by_record: dict[_Record, Integers], person_ids: Integers
+) -> tuple[CodeMatch, ...]:
+    matched: list[list[Integers]] = [[np.empty(0, np.int64)] for _ in label.codes]
+    for record, ids in persons_by_record.items():
+        positions, _ = locate(person_ids, ids)
+        for index in np.flatnonzero(label.matches(*record)):
+            matched[index].append(positions)
+    counts = [len(np.unique(np.concatenate(parts))) for parts in matched]
+    return tuple(map(CodeMatch, label.codes, counts))
+
+
+def _explain_no_match(database: Database, values: Values) -> str:
+    [(in_window, elsewhere)] = database.rows("label_dates", values)
+    findings = ["The condition matches nobody in the population."]
+    if in_window and database.sample:
+        findings.append(_SMALL_SAMPLE)
+    elif in_window:
+        findings.append(
+            "Its records in the period lie outside observation or belong to excluded persons: "
+            "loosen the rules under [population]."
+        )
+    if elsewhere:
+        findings.append("It has records at other dates: change the period, or set lookback_days.")
+    if not in_window and not elsewhere:
+        findings.append(
+            "No record in condition_occurrence or observation has its codes, at any date. "
+            'Check them under [condition]: "F43.1" is that code alone, "F43.1*" all under it.'
+        )
+    if "concept" not in database.tables:
+        findings.append("No vocabulary was found; name its schema with --vocab-schema.")
+    return " ".join(findings)
+
+
+def _notices(database: Database, study: Study, label: Label) -> Iterator[Notice]:
+    condition = study.condition
+    named_ids = {*condition.concept_ids, *condition.source_concept_ids}
+    if database.sample:
+        yield SAMPLED
+    if condition.concept_set:
+        yield from set_notices(database, [condition.concept_set], "the condition's concept set")
+    yield from cohort_notices(database, condition.cohort, "condition")
+    yield from cohort_notices(database, study.population.cohort, "population")
+    if "concept" not in database.tables:
+        yield Notice(
+            "no_vocabulary",
+            "The vocabulary's concept table is missing or empty. ICD codes were matched on source "
+            "values alone, and features are named by concept id. If the vocabulary is in another "
+            "schema, name it with --vocab-schema.",
+        )
+    elif unknown := named_ids - set(concept_names(database, named_ids)):
+        yield Notice(
+            "unknown_concept",
+            f"The vocabulary lacks concept {listed(unknown)}. Records "
+            "that carry the id itself still count. Check the study's concept_ids.",
+        )
+    if (
+        condition.concept_ids
+        and condition.descendants
+        and "concept_ancestor" not in database.tables
+    ):
+        yield Notice(
+            "no_descendants",
+            "The table concept_ancestor is missing or empty, so each concept id matched only "
+            "itself. List its descendants under concept_ids, or load the vocabulary.",
+        )
+    if "observation" not in database.tables and not condition.cohort:
+        yield Notice(
+            "observation_not_searched",
+            "The table observation is missing or empty, so the condition was sought in "
+            "condition_occurrence alone.",
+        )
+    if label.overruling_concept_ids:
+        yield Notice(
+            "source_value_overruled",
+            "Some source values fit an ICD pattern, but did not count as it because their source "
+            "concept is another code or of another vocabulary. If they are the condition, add "
+            "their standard concepts to concept_ids.",
+        )
+    if database.rows("broken_periods"):
+        yield Notice(
+            "broken_observation_periods",
+            "Some observation periods lack a date or end before they start, and were ignored. "
+            "Persons who have no other are counted as not observed.",
+        )

@@ -1,0 +1,217 @@
+"""Resolve a study's codes against the vocabulary and the records."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import Any
+
+from omop_pu.cdm.cohort.concept_sets import Expansion, concept_names, expand
+from omop_pu.cdm.cohort.window import window_values
+from omop_pu.cdm.db.database import Database
+from omop_pu.study.model import Study
+
+# A longer run of digits is another vocabulary's code, such as SNOMED's or an NDC.
+LONGEST_ICD9CM = 5
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """`plain` has no dot and is in upper case, like the codes that the templates compare."""
+
+    vocabulary: str
+    written: str
+    plain: str
+    source_concept_ids: frozenset[int]
+
+    def fits_source_value(self, code: str) -> bool:
+        too_long = self.vocabulary == "ICD9CM" and len(code) > LONGEST_ICD9CM
+        return not too_long and _fits(self.plain, code)
+
+
+@dataclass(frozen=True)
+class Label:
+    """The condition in this database's terms."""
+
+    patterns: tuple[Pattern, ...]
+    concept_sets: dict[int, frozenset[int]]
+    """Each id of the study, with itself and any descendants."""
+    known_source_ids: frozenset[int]
+    """Source concepts that the vocabulary knows, on records that fit a pattern."""
+    unknown_source_ids: frozenset[int]
+    """The other source concepts on such records, 0 included: there the source value decides."""
+    carried_concept_ids: frozenset[int]
+    """Standard concepts on the window's records that match by their source."""
+    listed_source_ids: tuple[int, ...] = ()
+    expansions: tuple[Expansion, ...] = ()
+    """Of the condition's concept sets. Only a cohort has several, and then none labels."""
+
+    @property
+    def set_concept_ids(self) -> frozenset[int]:
+        return frozenset().union(*(each.members for each in self.expansions))
+
+    @cached_property
+    def set_excluded_ids(self) -> frozenset[int]:
+        return frozenset().union(*(each.excluded for each in self.expansions))
+
+    @property
+    def concept_ids(self) -> frozenset[int]:
+        return self.set_concept_ids.union(*self.concept_sets.values())
+
+    @property
+    def named_source_ids(self) -> frozenset[int]:
+        return _source_concept_ids(self.patterns).union(self.listed_source_ids)
+
+    @property
+    def source_concept_ids(self) -> frozenset[int]:
+        """Every concept by which a record's source can match."""
+        return self.named_source_ids | self.set_concept_ids
+
+    @property
+    def overruling_concept_ids(self) -> frozenset[int]:
+        return self.known_source_ids - self.source_concept_ids
+
+    @property
+    def codes(self) -> list[str]:
+        return [
+            *(f"{pattern.vocabulary} {pattern.written}" for pattern in self.patterns),
+            *(f"Concept {concept_id}" for concept_id in self.concept_sets),
+            *(f"Source concept {concept_id}" for concept_id in self.listed_source_ids),
+            *("Concept set" for _ in self.expansions),
+        ]
+
+    def matches(self, concept_id: int, source_concept_id: int, source_code: str) -> list[bool]:
+        """Which of `codes` a record matches."""
+        by_value = source_concept_id in self.unknown_source_ids
+        return [
+            *(
+                source_concept_id in pattern.source_concept_ids
+                or (by_value and pattern.fits_source_value(source_code))
+                for pattern in self.patterns
+            ),
+            *(concept_id in members for members in self.concept_sets.values()),
+            *(source_concept_id == id_ for id_ in self.listed_source_ids),
+            *(
+                concept_id in each.members
+                or (source_concept_id in each.members and concept_id not in each.excluded)
+                for each in self.expansions
+            ),
+        ]
+
+    def values(self) -> dict[str, Any]:
+        return pattern_values(self.patterns) | {
+            "label_concept_ids": self.concept_ids,
+            "source_concept_ids": self.source_concept_ids,
+            "named_source_ids": self.named_source_ids,
+            "set_concept_ids": self.set_concept_ids,
+            "set_excluded_ids": self.set_excluded_ids,
+            "unknown_source_ids": self.unknown_source_ids,
+        }
+
+
+def resolve_label(database: Database, study: Study, tables: Sequence[str]) -> Label:
+    """`tables` are the event tables in which the label is to be recognised."""
+    unseen: frozenset[int] = frozenset()
+    label = Label(
+        patterns=_resolve_patterns(database, study),
+        concept_sets=_resolve_concepts(database, study),
+        known_source_ids=unseen,
+        unknown_source_ids=unseen,
+        carried_concept_ids=unseen,
+        listed_source_ids=study.condition.source_concept_ids,
+        expansions=tuple(expand(database, each) for each in study.condition.concept_sets),
+    )
+    records: list[tuple[int, int, int]] = []
+    if label.patterns or label.source_concept_ids:
+        values = window_values(study) | label.values()
+        # A table at a time, so that the features reuse the answers that the cohort got.
+        for table in database.present(tables):
+            records += database.rows("icd_records", values, events=[table])
+    sources = frozenset(source for _, source, _ in records)
+    known = frozenset(concept_names(database, sources - {0}))
+    overruling = known - label.source_concept_ids
+    carried = {
+        concept for concept, source, in_window in records if in_window and source not in overruling
+    }
+    return replace(
+        label,
+        known_source_ids=known,
+        unknown_source_ids=sources - known,
+        carried_concept_ids=frozenset(carried - {0}),
+    )
+
+
+def revealing_concept_ids(database: Database, label: Label) -> frozenset[int]:
+    """Every concept that would give the label away as a feature."""
+    revealing = label.concept_ids | label.source_concept_ids | label.carried_concept_ids
+    if label.source_concept_ids and "concept_relationship" in database.tables:
+        revealing |= {mapped for (mapped,) in database.rows("mapped_concepts", label.values())}
+    return revealing - {0}
+
+
+def unresolved_patterns(study: Study) -> tuple[Pattern, ...]:
+    condition = study.condition
+    written = {"ICD10CM": condition.icd10cm, "ICD9CM": condition.icd9cm, "ICD10": condition.icd10}
+    return tuple(
+        Pattern(vocabulary, code, _plain(code), frozenset())
+        for vocabulary, codes in written.items()
+        for code in codes
+    )
+
+
+def _resolve_patterns(database: Database, study: Study) -> tuple[Pattern, ...]:
+    patterns = unresolved_patterns(study)
+    if not patterns or "concept" not in database.tables:
+        return patterns
+    concepts = database.rows("icd_concepts", pattern_values(patterns))
+
+    def resolve(pattern: Pattern) -> Pattern:
+        ids = frozenset(
+            id_
+            for id_, vocabulary, code in concepts
+            if vocabulary == pattern.vocabulary and _fits(pattern.plain, code)
+        )
+        return replace(pattern, source_concept_ids=ids)
+
+    return tuple(map(resolve, patterns))
+
+
+def _resolve_concepts(database: Database, study: Study) -> dict[int, frozenset[int]]:
+    ids = study.condition.concept_ids
+    descendants = defaultdict(set)
+    if ids and study.condition.descendants and "concept_ancestor" in database.tables:
+        for ancestor, descendant in database.rows("descendants", {"concept_ids": ids}):
+            descendants[ancestor].add(descendant)
+    return {id_: frozenset({id_, *descendants[id_]}) for id_ in ids}
+
+
+def pattern_values(patterns: Sequence[Pattern]) -> dict[str, Any]:
+    initials = "".join(pattern.plain[0] for pattern in patterns)
+    return {
+        "initials": {*initials, *initials.lower(), " ", "."},
+        "icd10cm": [pattern.plain for pattern in patterns if pattern.vocabulary == "ICD10CM"],
+        "icd9cm": [pattern.plain for pattern in patterns if pattern.vocabulary == "ICD9CM"],
+        "icd10": [pattern.plain for pattern in patterns if pattern.vocabulary == "ICD10"],
+        "any_icd10": [pattern.plain for pattern in patterns if pattern.vocabulary != "ICD9CM"],
+        "longest_icd9cm": LONGEST_ICD9CM,
+        "source_concept_ids": _source_concept_ids(patterns),
+    }
+
+
+def _source_concept_ids(patterns: Sequence[Pattern]) -> frozenset[int]:
+    return frozenset().union(*(pattern.source_concept_ids for pattern in patterns))
+
+
+def _plain(pattern: str) -> str:
+    return pattern.replace(".", "").upper()
+
+
+def _fits(plain: str, code: str) -> bool:
+    return bool(_as_regex(plain).fullmatch(code))
+
+
+@cache
+def _as_regex(plain: str) -> re.Pattern[str]:
+    wildcards = {"?": ".", "*": ".*"}
+    return re.compile("".join(wildcards.get(each, re.escape(each)) for each in plain), re.DOTALL)

@@ -1,0 +1,1 @@
+"""Connections, and the ways in which engines differ."""

@@ -1,0 +1,99 @@
+"""DuckDB through its own API, since its SQLAlchemy dialects fail at reflection."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from importlib.resources import files
+from pathlib import Path
+from tempfile import TemporaryDirectory, gettempdir
+from typing import Any
+
+import duckdb
+import sqlalchemy
+from sqlglot import exp
+
+from omop_pu.cdm.db.connections import Connection, Kind
+from omop_pu.cdm.db.failures import explain_driver_error
+from omop_pu.core.errors import InputError
+from omop_pu.core.files import file_errors
+
+_OFFLINE: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+}
+_KINDS = {
+    Kind.INSTANT: ("TIMESTAMP WITH TIME ZONE",),
+    Kind.DATE: ("DATE", "TIMESTAMP"),
+    Kind.BOOLEAN: ("BOOLEAN",),
+    Kind.FLOAT: ("DOUBLE", "FLOAT"),
+    Kind.DECIMAL: ("DECIMAL",),
+}
+
+
+class DuckConnection:
+    def __init__(self, url: sqlalchemy.URL, connection: duckdb.DuckDBPyConnection) -> None:
+        self._url = url
+        self._connection = connection
+
+    @contextmanager
+    def cursor(self) -> Iterator[Any]:
+        # The connection itself: DuckDB's cursor() would open another, with other settings.
+        with _explained(self._url):
+            yield self._connection
+
+    def schemas(self, catalog: str = "") -> list[str]:
+        return sorted({schema for schema, *_ in self._catalog})
+
+    def relations(self, schema: str | None) -> list[str]:
+        return sorted({name for owner, name, *_ in self._catalog if owner == (schema or "main")})
+
+    def columns(self, schema: str | None, relation: str) -> dict[str, Kind]:
+        return {
+            column: next((kind for kind in _KINDS if type_.startswith(_KINDS[kind])), Kind.OTHER)
+            for owner, name, column, type_ in self._catalog
+            if (owner, name) == (schema or "main", relation)
+        }
+
+    @cached_property
+    def _catalog(self) -> list[tuple[str, str, str, str]]:
+        with self.cursor() as cursor:
+            return cursor.execute(duckdb_sql("duckdb_columns")).fetchall()
+
+
+def duckdb_sql(name: str) -> str:
+    return files("omop_pu.sql").joinpath(f"{name}.sql").read_text(encoding="utf-8")
+
+
+@contextmanager
+def _explained(url: sqlalchemy.URL) -> Iterator[None]:
+    try:
+        yield
+    except duckdb.Error as error:
+        raise explain_driver_error(error, url) from None
+
+
+@contextmanager
+def connect_duckdb(url: sqlalchemy.URL) -> Iterator[Connection]:
+    path = Path(url.database or "")
+    if not path.is_file():
+        raise InputError(f"There is no DuckDB file at {path}. Check the path given as --db.")
+    with private_duckdb(url, path) as (database, _):
+        yield DuckConnection(url, database)
+
+
+@contextmanager
+def private_duckdb(
+    url: sqlalchemy.URL, existing: Path | None = None
+) -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
+    """A file read-only, or else a new database; and a folder that only this user can enter."""
+    with ExitStack() as stack:
+        with file_errors(Path(gettempdir())):
+            scratch = Path(stack.enter_context(TemporaryDirectory(prefix="omop-pu-")))
+        with _explained(url):
+            # Left to itself, DuckDB spills to a folder beside the user's file.
+            database = duckdb.connect(config={**_OFFLINE, "temp_directory": str(scratch / "spill")})
+            stack.callback(database.close)
+            path = exp.Literal.string(str((existing or scratch / "cdm.duckdb").resolve()))
+            attach = duckdb_sql("duckdb_attach").replace(":read_only", str(bool(existing)))
+            database.execute(attach.replace(":path", path.sql("duckdb")))
+        yield database, scratch

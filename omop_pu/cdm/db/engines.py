@@ -1,0 +1,152 @@
+"""Everything in which the supported databases differ. A new engine is a new row of ENGINES."""
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+
+import sqlalchemy
+
+from omop_pu.cdm.db.connections import (
+    Connection,
+    connect_as_given,
+    connect_postgresql,
+    connect_sqlite,
+)
+from omop_pu.cdm.db.duckdb_connection import connect_duckdb
+from omop_pu.cdm.db.spark_connection import connect_spark
+from omop_pu.cdm.files.loading import connect_files
+from omop_pu.cdm.query.transfer import Transfer, by_arrow, by_batches, by_copy, by_cursor, by_frames
+from omop_pu.core.errors import InputError, suggest
+
+
+@dataclass(frozen=True, eq=False)
+class Engine:
+    """`rewrites` holds, in the engine's own SQL, what sqlglot would translate wrongly for us."""
+
+    name: str
+    dialect: str
+    backend: str
+    """What a URL begins with."""
+    driver: str | None = None
+    """None where the user brings a SQLAlchemy driver."""
+    connect: Callable[[sqlalchemy.URL], AbstractContextManager[Connection]] = connect_as_given
+    transfer: Transfer = by_batches
+    rewrites: Mapping[str, str] = field(default_factory=dict)
+    has_catalogs: bool = False
+    reaches_catalogs: bool = False
+    """Whether a run, and not only a listing, takes a schema as CATALOGUE.SCHEMA."""
+    upper_case_names: bool = False
+    typed_dates: bool = True
+    inner_join: str | None = None
+    settings_template: str | None = None
+    keeps_repeats: tuple[str, ...] = ()
+    """Templates whose DISTINCT changes no result, and here costs more than it saves."""
+
+
+ENGINES = {
+    "sqlite": Engine(
+        name="SQLite",
+        dialect="sqlite",
+        backend="sqlite",
+        driver="pysqlite",
+        connect=connect_sqlite,
+        transfer=by_cursor,
+        typed_dates=False,
+        # CROSS keeps the written order. Left to itself, SQLite may scan the events once a person.
+        inner_join="CROSS",
+        rewrites={
+            # A date is ISO text. SUBSTR, since DATE() would move a time with an offset to UTC.
+            "date_literal": ":a",
+            "plain_date": ":a",
+            "text_date": "NULLIF(SUBSTR(:a, 1, 10), '')",
+            "epoch_date": "DATE(:a, 'unixepoch')",
+            "mixed_date": "CASE WHEN TYPEOF(:a) = 'text' THEN NULLIF(SUBSTR(:a, 1, 10), '') "
+            "ELSE DATE(:a, 'unixepoch') END",
+            # A bare CAST reads any text, an empty cell too, as 0.
+            "cast_double": "CASE WHEN CAST(:a AS REAL) = :a THEN CAST(:a AS REAL) END",
+            "datediff": "CAST(JULIANDAY(:a) - JULIANDAY(:b) AS INTEGER)",
+            "year": "CAST(SUBSTR(:a, 1, 4) AS INTEGER)",
+            "is_iso_date": "DATE(JULIANDAY(SUBSTR(:a, 1, 10))) = SUBSTR(:a, 1, 10)",
+        },
+    ),
+    "postgresql": Engine(
+        name="PostgreSQL",
+        dialect="postgres",
+        backend="postgresql",
+        driver="psycopg2",
+        connect=connect_postgresql,
+        transfer=by_copy,
+        settings_template="postgresql_settings",
+        keeps_repeats=("observed",),
+        rewrites={"datediff": "(:a - :b)", "year": "CAST(EXTRACT(YEAR FROM :a) AS INT)"},
+    ),
+    "duckdb": Engine(
+        name="DuckDB",
+        dialect="duckdb",
+        backend="duckdb",
+        driver="",
+        connect=connect_duckdb,
+        transfer=by_frames,
+        rewrites={"datediff": "(:a - :b)"},
+    ),
+    "tsql": Engine(
+        name="SQL Server",
+        dialect="tsql",
+        backend="mssql",
+        has_catalogs=True,
+        rewrites={
+            # A cast to VARCHAR of no length keeps 30 characters, and TRIM came only in 2017.
+            "cast_varchar": "CAST(:a AS VARCHAR(255))",
+            "trim": "LTRIM(RTRIM(:a))",
+        },
+    ),
+    "redshift": Engine(
+        name="Redshift",
+        dialect="redshift",
+        backend="redshift",
+        has_catalogs=True,
+        rewrites={"year": "CAST(EXTRACT(YEAR FROM :a) AS INT)"},
+    ),
+    "snowflake": Engine(
+        name="Snowflake",
+        dialect="snowflake",
+        backend="snowflake",
+        has_catalogs=True,
+        upper_case_names=True,
+    ),
+    "bigquery": Engine(
+        name="BigQuery",
+        dialect="bigquery",
+        backend="bigquery",
+        has_catalogs=True,
+        rewrites={"year": "EXTRACT(YEAR FROM :a)"},
+    ),
+    "spark": Engine(
+        name="Spark",
+        dialect="spark",
+        backend="hive",
+        has_catalogs=True,
+        # Older releases lack the form with a unit.
+        rewrites={"datediff": "DATEDIFF(:a, :b)"},
+    ),
+    "databricks": Engine(
+        name="Databricks", dialect="databricks", backend="databricks", has_catalogs=True
+    ),
+}
+FILES = replace(ENGINES["duckdb"], name="Files", backend="files", connect=connect_files)
+SPARK_CONNECT = replace(
+    ENGINES["spark"],
+    backend="sc",
+    driver="",
+    connect=connect_spark,
+    transfer=by_arrow,
+    reaches_catalogs=True,
+)
+BY_BACKEND = {engine.backend: engine for engine in (*ENGINES.values(), FILES, SPARK_CONNECT)}
+
+
+def engine_named(dialect: str) -> Engine:
+    name = dialect.strip().lower()
+    if name not in ENGINES:
+        raise InputError(f'There is no dialect "{dialect}". {suggest(name, ENGINES)}')
+    return ENGINES[name]

@@ -1,0 +1,116 @@
+"""Read what the user gave as --db, without ever repeating a password."""
+
+import re
+from pathlib import Path
+
+import sqlalchemy
+from sqlalchemy.exc import ArgumentError
+
+from omop_pu.cdm.db.engines import BY_BACKEND
+from omop_pu.cdm.db.spark_url import parse_spark_url
+from omop_pu.core.errors import InputError
+from omop_pu.core.files import file_errors
+
+_ON_DISK = ("sqlite", "duckdb", "files")
+_LOCATING_OPTIONS = (
+    *("host", "hostaddr", "port", "dbname", "service", "options"),
+    *("catalog", "schema", "database", "http_path", "x-databricks-cluster-id"),
+)
+_MALFORMED = (
+    "The database address is malformed. Give the path of a file or folder, "
+    "or a URL such as postgresql://USER:PASSWORD@HOST:PORT/DATABASE."
+)
+
+
+def database_url(db: str | Path) -> sqlalchemy.URL:
+    """A path becomes a URL, and every server's URL names its driver. Connects to nothing."""
+    text = str(db).strip()
+    if not re.match(r"[\w+]+://", text):
+        # A mistyped URL must not be echoed as a missing file.
+        like_url = re.search(
+            r"^[\w+]{2,}:|://|:[^\\/].*@|(password|token)\s*=", text, re.IGNORECASE
+        )
+        if not text or like_url:
+            raise InputError(_MALFORMED)
+        path = Path(text).expanduser()
+        return sqlalchemy.URL.create(_kind_of_path(path), database=str(path))
+    if re.match(r"sc[+:]", text, re.IGNORECASE):
+        return parse_spark_url(text)
+    url = _parse(text)
+    backend, _, driver = url.drivername.lower().partition("+")
+    backend = "postgresql" if backend == "postgres" else backend
+    if backend not in BY_BACKEND:
+        known = ", ".join(f"{name}://" for name in BY_BACKEND if name != "files")
+        raise InputError(f'"{backend}" is not supported. Give a path, or one of: {known}.')
+    engine = BY_BACKEND[backend]
+    if engine.driver is None:
+        return _with_driver(url.set(drivername=url.drivername.lower()))
+    if driver not in ("", engine.driver):
+        raise InputError(f'The driver "{driver}" is not supported. Begin the URL {backend}://.')
+    if backend not in _ON_DISK:
+        return url.set(drivername=f"{backend}+{engine.driver}")
+    if url.host or url.username or url.database in (None, "", ":memory:"):
+        raise InputError(f"The URL is {backend}:///PATH, with three slashes. Or give the path.")
+    path = Path(url.database or "")
+    return url.set(drivername=_kind_of_path(path) if path.is_file() else backend)
+
+
+def _with_driver(url: sqlalchemy.URL) -> sqlalchemy.URL:
+    try:
+        url.get_dialect().import_dbapi()
+    except (ArgumentError, ImportError):
+        raise InputError(
+            f"No SQLAlchemy driver for {url.drivername}:// is installed. Install one, or have "
+            "`omop-pu sql` print the queries."
+        ) from None
+    except (AttributeError, NotImplementedError):
+        pass  # An older driver offers no import_dbapi, and is tried on connecting.
+    return url
+
+
+def _kind_of_path(path: Path) -> str:
+    """By its header: `.db` names both kinds. A file that is yet to be written is SQLite."""
+    with file_errors(path):
+        if path.is_dir():
+            return "files"
+        if not path.is_file():
+            return "sqlite"
+        with path.open("rb") as file:
+            header = file.read(12)
+    if header.startswith(b"PK"):
+        return "files"
+    return "duckdb" if header[8:] == b"DUCK" else "sqlite"
+
+
+def _parse(text: str) -> sqlalchemy.URL:
+    if not text.startswith(_ON_DISK):
+        # SQLAlchemy ends a password at its first @, and would show the rest as the host.
+        address, *query = re.split(r"(?=\?[a-z_]+=)", text, maxsplit=1)
+        credentials, at, place = address.rpartition("@")
+        text = credentials.replace("@", "%40") + at + place + "".join(query).replace("@", "%40")
+    try:
+        url = sqlalchemy.make_url(text)
+    except (ArgumentError, ValueError):
+        url = None
+    # Raised out here so that the parser's error, which quotes the URL, is not attached.
+    if url is None or not 0 < (url.port or 1) < 65536:
+        raise InputError(_MALFORMED)
+    return url
+
+
+def describe_url(url: sqlalchemy.URL) -> str:
+    """The same for every role and password that reaches this database."""
+    if url.get_backend_name() in _ON_DISK:
+        return f"{url.get_backend_name()}:///{Path(url.database or '').resolve()}"
+    postgresql = url.get_backend_name() == "postgresql"
+    query = {key: url.query[key] for key in _LOCATING_OPTIONS if key in url.query}
+    for text in url.normalized_query.get("odbc_connect", ()):
+        places = re.findall(r"(?:^|;)\s*((?:server|database|dsn)\s*=[^;]*)", text, re.I)
+        query["odbc_connect"] = ";".join(places)
+    return sqlalchemy.URL.create(
+        url.get_backend_name(),
+        host=url.host,
+        port=url.port or (5432 if postgresql else None),
+        database=url.database or (url.username if postgresql else None),
+        query=query,
+    ).render_as_string()

@@ -1,0 +1,1 @@
+"""What is known about each person, apart from the label."""

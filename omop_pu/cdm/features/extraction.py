@@ -1,0 +1,137 @@
+"""The sparse matrix of what is known about each person, apart from the label."""
+
+from functools import partial
+
+import numpy as np
+
+from omop_pu.cdm.cohort.concept_sets import concept_names, expand, set_notices
+from omop_pu.cdm.cohort.label import resolve_label, revealing_concept_ids
+from omop_pu.cdm.cohort.window import window_values
+from omop_pu.cdm.db.database import Database
+from omop_pu.cdm.features import analyses
+from omop_pu.cdm.features.analyses import DOMAINS, ID_FACTOR, Analysis, Domain, describe_features
+from omop_pu.cdm.features.cells import Cells
+from omop_pu.cdm.features.own_features import LABEL_MAY_LEAK, own_rows
+from omop_pu.cdm.query.alignment import align, locate
+from omop_pu.cdm.query.rendering import Values
+from omop_pu.cdm.tables import SOURCE_CODED_TABLES
+from omop_pu.cdm.values import Cohort, Features, Integers
+from omop_pu.core.errors import InputError
+from omop_pu.core.notice import Notice
+from omop_pu.core.progress import Progress, silent
+from omop_pu.study.model import Study
+
+STAGE = "Extracting features"
+
+
+def extract_features(
+    database: Database, study: Study, cohort: Cohort, progress: Progress = silent
+) -> Features:
+    steps = len(DOMAINS) + 2
+    progress(STAGE, 0, steps)
+    label = resolve_label(database, study, SOURCE_CODED_TABLES)
+    chosen = study.features
+    excluded = expand(database, chosen.exclude_concept_set).members.union(
+        chosen.exclude_concept_ids
+    )
+    hidden = revealing_concept_ids(database, label) | excluded
+    values: Values = {
+        **window_values(study),
+        "label_concept_ids": label.concept_ids,
+        "hidden_concept_ids": hidden,
+        "excluded_concept_ids": excluded,
+    }
+    cells = Cells(cohort.person_ids)
+    notices: list[Notice] = []
+    if chosen.exclude_concept_set:
+        notices += set_notices(database, [chosen.exclude_concept_set], "the features' concept set")
+    # First, so that a fault in a user's query shows before the long extractions.
+    own = analyses.own_analyses([feature.name for feature in chosen.sql])
+    for analysis, feature in zip(own, chosen.sql, strict=True):
+        notices += _add_own(cells, analysis, own_rows(database, feature, study, values), cohort)
+    if chosen.uses("demographics"):
+        _add_demographics(cells, cohort, hidden)
+        observed_days = cohort.observed_days
+        if study.condition.lookback_days:
+            observed_days = _days(database, "window_days", values, cohort)
+        cells.add_for_everyone(analyses.OBSERVED_DAYS, observed_days)
+    # Even without visit features, since the checks compare groups by their use of care.
+    visit_days = np.zeros_like(cohort.person_ids)
+    if "visit_occurrence" in database.tables:
+        visit_values = _for_table("visit_occurrence", values)
+        visit_days = _days(database, "visit_days", visit_values, cohort, "visit_occurrence")
+    if chosen.uses("visit"):
+        cells.add_for_everyone(analyses.VISIT_DAYS, visit_days)
+    for done, domain in enumerate(DOMAINS, start=1):
+        progress(STAGE, done, steps)
+        if chosen.uses(domain.name):
+            notices += _add_domain(cells, database, domain, _for_table(domain.table, values))
+    if not cells.count:
+        raise InputError("No feature is left. Exclude less under [features].")
+    matrix, ids = cells.finish()
+    names = concept_names(database, {id_ // ID_FACTOR for id_ in ids} - {0})
+    progress(STAGE, steps, steps)
+    columns = describe_features(ids, names, own)
+    return Features(matrix, columns, visit_days, tuple(dict.fromkeys(notices)))
+
+
+def _for_table(table: str, values: Values) -> Values:
+    """A record with no source code is nobody's sibling, so the label's tables need no scan."""
+    return values if table in SOURCE_CODED_TABLES else {**values, "label_concept_ids": ()}
+
+
+def _add_own(cells: Cells, analysis: Analysis, rows: np.ndarray, cohort: Cohort) -> list[Notice]:
+    positions, found = locate(cohort.person_ids, rows["person_id"])
+    before = cells.count
+    cells.add(analysis, positions, rows["concept_id"][found], rows["amount"][found])
+    if cells.count > before:
+        return [LABEL_MAY_LEAK]
+    message = f'The feature query "{analysis.measure}" gave no value for anyone in the population.'
+    return [Notice("empty_domain", message)]
+
+
+def _days(database: Database, template: str, values: Values, cohort: Cohort, *of: str) -> Integers:
+    rows = database.integers(template, values, ("person_id", "days"), events=of)
+    return align(cohort.person_ids, rows, "days")
+
+
+def _add_demographics(cells: Cells, cohort: Cohort, hidden: frozenset[int]) -> None:
+    cells.add_for_everyone(analyses.AGE, cohort.age)
+    for analysis, concept_ids in (
+        (analyses.SEX, cohort.gender_concept_ids),
+        (analyses.RACE, cohort.race_concept_ids),
+        (analyses.ETHNICITY, cohort.ethnicity_concept_ids),
+    ):
+        cells.add_for_everyone(analysis, ~np.isin(concept_ids, [0, *hidden]), concept_ids)
+
+
+def _add_domain(cells: Cells, database: Database, domain: Domain, values: Values) -> list[Notice]:
+    none_from = f"there are no {domain.name.lower()} features"
+    if domain.table not in database.tables:
+        message = f"The table {domain.table} is missing or empty, so {none_from}."
+        return [Notice("missing_table", message)]
+    notices = []
+    template = domain.template
+    if template == "ingredient_days" and not {"concept", "concept_ancestor"} <= set(
+        database.tables
+    ):
+        template = "concept_days"
+        message = (
+            "Drugs were not rolled up to ingredients, because the table concept or "
+            "concept_ancestor is missing or empty. Each product is a feature of its own."
+        )
+        notices.append(Notice("no_ingredients", message))
+    row_type = np.dtype(
+        [("person_id", np.int64), ("concept_id", np.int64)]
+        + [(analysis.measure, np.float64) for analysis in domain.measures]
+    )
+    before = cells.count
+    receive = partial(cells.add_chunk, domain)
+    database.stream(template, values, row_type, receive, events=[domain.table])
+    if cells.count == before:
+        message = (
+            f"The table {domain.table} has no usable record of the population in the window, "
+            f"so {none_from}. Check that its records are mapped to concepts."
+        )
+        notices.append(Notice("empty_domain", message))
+    return notices

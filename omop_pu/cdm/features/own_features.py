@@ -1,0 +1,93 @@
+"""Features from a user's own SQL."""
+
+from collections.abc import Mapping
+from datetime import date
+
+import numpy as np
+import sqlglot
+from sqlglot import exp
+
+from omop_pu.cdm.cohort.window import window_values
+from omop_pu.cdm.db.database import Database
+from omop_pu.cdm.db.engines import Engine
+from omop_pu.cdm.query.outside_sql import Locator, bound, locator
+from omop_pu.cdm.query.rendering import Values, Written, literal
+from omop_pu.core.errors import InputError, OmopPuError
+from omop_pu.core.notice import Notice
+from omop_pu.study.model import Study
+from omop_pu.study.sections import SqlFeature
+
+COLUMNS = ("person_id", "concept_id", "amount")
+LARGEST_CONCEPT_ID = 10**15
+LARGEST_AMOUNT = float(np.finfo(np.float32).max)
+LABEL_MAY_LEAK = Notice(
+    "own_sql_features",
+    "Some features come from the study's own SQL, which reads the tables as they are. The label "
+    "can reach them, and would then make the estimate too low. Check that no query counts the "
+    "condition's records or reads outside the window.",
+)
+_ROW = np.dtype(
+    [("person_id", np.int64), ("concept_id", np.int64), ("amount", float), ("repeats", np.int64)]
+)
+
+
+def own_query(feature: SqlFeature, study: Study, engine: Engine, locate: Locator) -> Written:
+    try:
+        query = _single_select(feature.text, engine)
+        _fill_dates(query, window_values(study), engine)
+        return bound(query, engine, locate)
+    except sqlglot.errors.ParseError as error:
+        line = f" near line {error.errors[0]['line']}" if error.errors else ""
+        cause = f"It is not valid SQL for {engine.name}{line}."
+    except (sqlglot.errors.SqlglotError, RecursionError):
+        cause = "It cannot be read as SQL. Look for an open quote, or for very deep nesting."
+    except InputError as error:
+        cause = str(error)
+    raise InputError(f'The feature query "{feature.name}" cannot be used. {cause}')
+
+
+def own_rows(database: Database, feature: SqlFeature, study: Study, values: Values) -> np.ndarray:
+    readers = {each for table in database.tables.values() for each in table.date_readers.values()}
+    if readers - {"plain_date"}:
+        raise InputError(
+            "Feature queries need a SQLite file's dates as YYYY-MM-DD text with no time, or they "
+            "would compare them wrongly. Convert the dates, or remove [features.sql]."
+        )
+    query = own_query(feature, study, database.engine, locator(database))
+    chunks = [np.empty(0, _ROW)]
+    try:
+        database.stream("own_feature", {**values, "own_query": query}, _ROW, chunks.append)
+    except OmopPuError as error:
+        raise type(error)(f'The feature query "{feature.name}" failed. {error}') from None
+    rows = np.concatenate(chunks)
+    ids = rows["concept_id"]
+    for wrong, fault in (
+        (rows["repeats"] > 1, "several rows for one person and concept. Group by both"),
+        ((ids < 0) | (ids > LARGEST_CONCEPT_ID), "a negative or huge concept_id. Use 0 for none"),
+        (~(np.abs(rows["amount"]) <= LARGEST_AMOUNT), "an amount that is not finite. Use NULL"),
+    ):
+        if wrong.any():
+            raise InputError(f'The feature query "{feature.name}" gives {fault}.')
+    return rows
+
+
+def _single_select(text: str | None, engine: Engine) -> exp.Query:
+    if text is None:
+        raise InputError("Results hold only its digest. Name its file under [features.sql] again.")
+    parsed = sqlglot.parse(text, engine.dialect)
+    statements = [each for each in parsed if each and not isinstance(each, exp.Semicolon)]
+    if len(statements) != 1 or not isinstance(query := statements[0], exp.Query):
+        raise InputError("It must be a single SELECT.")
+    if sorted(name.lower() for name in query.named_selects) != sorted(COLUMNS):
+        raise InputError(f"It must select exactly the columns {', '.join(COLUMNS)}, by name.")
+    if engine.dialect == "tsql" and query.find(exp.With):
+        raise InputError("SQL Server cannot nest its WITH. Write subqueries.")
+    return query
+
+
+def _fill_dates(query: exp.Query, dates: Mapping[str, date], engine: Engine) -> None:
+    for mark in list(query.find_all(exp.Placeholder, exp.Parameter)):
+        if mark.name not in dates:
+            known = ", ".join(f":{name}" for name in dates)
+            raise InputError(f'It has the parameter "{mark.name}". Use only {known}.')
+        mark.replace(literal(dates[mark.name], engine))

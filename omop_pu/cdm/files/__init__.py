@@ -1,0 +1,1 @@
+"""A folder or zip of tables, read as a database."""

@@ -1,0 +1,1 @@
+"""Renders the SQL templates and transfers their rows."""

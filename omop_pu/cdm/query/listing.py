@@ -1,0 +1,176 @@
+"""A study's queries for a database that is not at hand.
+
+A run writes the ids that it has found into its later queries. Here each such list is a `Lookup`,
+so that every query stands alone and gives the rows that it would in a run.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from omop_pu.cdm.cohort.atlas import atlas_query
+from omop_pu.cdm.cohort.concept_sets import members_lookup, side_lookup
+from omop_pu.cdm.cohort.label import pattern_values, unresolved_patterns
+from omop_pu.cdm.cohort.membership import table_name
+from omop_pu.cdm.cohort.window import window_values
+from omop_pu.cdm.db.engines import Engine
+from omop_pu.cdm.features.analyses import DOMAINS
+from omop_pu.cdm.features.own_features import own_query
+from omop_pu.cdm.query.outside_sql import Locator
+from omop_pu.cdm.query.predicates import Lookup
+from omop_pu.cdm.query.rendering import Values, render
+from omop_pu.cdm.tables import (
+    COHORT_TABLE,
+    DIAGNOSIS_TABLES,
+    SOURCE_CODED_TABLES,
+    TABLES,
+    FoundTable,
+    Table,
+)
+from omop_pu.study.model import Study
+
+
+@dataclass(frozen=True)
+class ListedQuery:
+    template: str
+    purpose: str
+    sql: str
+
+
+def list_queries(
+    study: Study, engine: Engine, cdm_schema: str | None, vocab_schema: str | None
+) -> list[ListedQuery]:
+    schemas = {"cdm": cdm_schema, "vocab": vocab_schema or cdm_schema}
+    tables = {
+        name: _standard(engine, table, schemas["vocab" if table.in_vocabulary else "cdm"])
+        for name, table in TABLES.items()
+    }
+
+    def locate(place: str, name: str) -> FoundTable:
+        return _standard(engine, Table(name.lower(), {}), schemas[place])
+
+    values = _values(study)
+    parts = {"diagnoses": DIAGNOSIS_TABLES, "searched": SOURCE_CODED_TABLES}
+    queries = list(_cohort_queries(study, engine, cdm_schema, locate))
+    for template, purpose, *events in _steps(study):
+        sql = render(template, engine, tables, {**parts, "events": events}, values)
+        queries.append(ListedQuery(template, purpose, sql))
+    for feature in study.features.sql:
+        own = {**values, "own_query": own_query(feature, study, engine, locate)}
+        sql = render("own_feature", engine, tables, parts, own)
+        queries.append(ListedQuery("own_feature", "Features from the study's own SQL.", sql))
+    return queries
+
+
+def _cohort_queries(
+    study: Study, engine: Engine, cdm_schema: str | None, locate: Locator
+) -> Iterator[ListedQuery]:
+    days = window_values(study)
+    for whose, section, first_day in (
+        ("population", study.population, days["period_start"]),
+        ("condition", study.condition, days["window_start"]),
+    ):
+        values: dict[str, object] = {**days, "first_day": first_day}
+        tables = {}
+        if section.atlas_cohort:
+            values["cohort_entries"] = atlas_query(section.atlas_cohort, engine, locate)
+        elif stored := section.cohort_table:
+            table = replace(COHORT_TABLE, name=table_name(stored))
+            tables["inspected"] = _standard(engine, table, stored.schema_name or cdm_schema)
+            values["cohort_id"] = stored.id
+        else:
+            continue
+        sql = render("cohort_members", engine, tables, {}, values)
+        yield ListedQuery("cohort_members", f"Who is in the {whose}'s cohort.", sql)
+
+
+def _steps(study: Study) -> Iterator[tuple[str, ...]]:
+    """A template, its purpose, and the event table that it reads, if it reads just one."""
+    condition = study.condition
+    yield "cdm_source", "The CDM's version."
+    yield "vocabulary_version", "The vocabulary's version."
+    yield "persons", "Each person, and the first population rule that excludes them, or 0."
+    yield "broken_periods", "Whether any observation period is unusable."
+    if unresolved_patterns(study):
+        yield "icd_concepts", "The vocabulary's concepts for the ICD patterns."
+    if _matches_sources(study):
+        yield "icd_records", "The concepts on records of the source codes. A run asks by table."
+        yield "mapped_concepts", "What the source codes map to, to keep it out of the features."
+    if condition.concept_ids:
+        yield "concept_names", "Concept names. A run also asks for its source and feature concepts."
+    if condition.concept_ids and condition.descendants:
+        yield "descendants", "The descendants of the study's concepts."
+    if not condition.atlas_cohort:
+        yield "code_days", "Each person's days with a record of the condition."
+    if not condition.cohort:
+        yield "person_codes", "Who has which of the condition's codes."
+        yield "label_dates", "Where the condition's records lie. Run only if nobody matched."
+    if condition.lookback_days and study.features.uses("demographics"):
+        yield "window_days", "Each person's days observed in the window."
+    yield "visit_days", "Each person's days with a visit.", "visit_occurrence"
+    for domain in DOMAINS:
+        if study.features.uses(domain.name):
+            yield domain.template, f"Features from {domain.table}.", domain.table
+
+
+def _matches_sources(study: Study) -> bool:
+    condition = study.condition
+    return bool(
+        unresolved_patterns(study) or condition.source_concept_ids or condition.concept_sets
+    )
+
+
+def _values(study: Study) -> Values:
+    condition, features = study.condition, study.features
+    patterns = unresolved_patterns(study)
+
+    def concepts_of(*parts: str, wanted: object) -> tuple[tuple[str, str], ...]:
+        return tuple((part, "concept_id") for part in parts if wanted)
+
+    def union(*lookups: Lookup) -> Lookup:
+        return Lookup((), (), also=lookups)
+
+    sets = {f"set{number}": each for number, each in enumerate(condition.concept_sets, 1)}
+    members = union(*(members_lookup(each, name) for name, each in sets.items()))
+    descends = condition.concept_ids and condition.descendants
+    descendants = (("descendants", "descendant_id"),) if descends else ()
+    label = Lookup(condition.concept_ids, descendants, also=(members,))
+    sources = Lookup(condition.source_concept_ids, concepts_of("icd_concepts", wanted=patterns))
+    excluded = Lookup(features.exclude_concept_ids, ())
+    if features.exclude_concept_set:
+        excluded = union(excluded, members_lookup(features.exclude_concept_set, "hidden"))
+    by_source = _matches_sources(study)
+    return {
+        **window_values(study),
+        **study.population.model_dump(),
+        **pattern_values(patterns),
+        "concept_ids": condition.concept_ids,
+        "excluded_concept_ids": excluded,
+        "label_concept_ids": label,
+        "named_source_ids": sources,
+        "source_concept_ids": union(sources, members),
+        "set_concept_ids": members,
+        "set_excluded_ids": union(
+            *(side_lookup(each, name, excluded=True) for name, each in sets.items())
+        ),
+        "unknown_source_ids": Lookup((), concepts_of("unknown_sources", wanted=by_source)),
+        "hidden_concept_ids": Lookup(
+            (),
+            concepts_of("mapped_concepts", "carried_concepts", wanted=by_source),
+            also=(label, sources, excluded),
+        ),
+    }
+
+
+def _standard(engine: Engine, table: Table, schema: str | None) -> FoundTable:
+    """With every column, as the CDM's own scripts create it."""
+    spell = str.upper if engine.upper_case_names else str
+    catalog, schema = "", spell(schema or "")
+    if engine.has_catalogs:
+        catalog, _, schema = schema.rpartition(".")
+    return FoundTable(
+        schema or None,
+        spell(table.name),
+        {role: spell(column) for role, column in {**table.required, **table.optional}.items()},
+        {} if engine.typed_dates else dict.fromkeys(table.dates, "mixed_date"),
+        catalog or None,
+    )

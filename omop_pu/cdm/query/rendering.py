@@ -1,0 +1,232 @@
+"""Fill a template of sql/ by editing its syntax tree, and write it in an engine's dialect.
+
+In a template, `:name` is a value or a list, `cdm.x` and `vocab.x` are tables of the database, and
+`part.x` is the template x.sql as a common table expression. `MATCHES_ANY(code, :patterns)` tests a
+code against patterns that are exact or end in `*`, and in which `?` is any one character.
+`WHERE IN_SAMPLE(id, :person_sample)` keeps a sample's persons, and is left out where there is none.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import cache, lru_cache
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+import sqlglot
+from sqlglot import exp
+
+from omop_pu.cdm.db.engines import Engine
+from omop_pu.cdm.query.predicates import Lookup, is_in, matches_any
+from omop_pu.cdm.tables import FoundTable
+
+Values = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Written:
+    """As the value named x: finished SQL that takes the place of `part.x`."""
+
+    sql: str
+
+
+def render(
+    template: str,
+    engine: Engine,
+    tables: Mapping[str, FoundTable],
+    event_parts: Mapping[str, Sequence[str]],
+    values: Values,
+) -> str:
+    """A SELECT from one of `event_parts` is repeated for each of that part's tables."""
+    parts: dict[str, str] = {}
+    values = {"person_sample": None, **values}
+
+    def look_up(lookup: Lookup) -> None:
+        for part, _ in lookup.columns:
+            if (name := lookup.prefix + part) not in parts:
+                parts[name] = load(part, tables, {**values, **dict(lookup.values)}, nested=True)
+        for other in filter(None, (*lookup.also, lookup.without)):
+            look_up(other)
+
+    def load(name: str, known: Mapping[str, FoundTable], given: Values, *, nested: bool) -> str:
+        needs = _needs(name)
+        for part in needs.parts:
+            for source in event_parts.get(part, ()):
+                event = {"event": tables[source]}
+                parts[f"{source}_{part}"] = load("events", event, values, nested=True)
+            if isinstance(values.get(part), Written):
+                parts[part] = f"(\n{values[part].sql}\n)"
+            elif part not in event_parts and part not in parts:
+                parts[part] = load(part, tables, values, nested=True)
+        for key in needs.values:
+            if isinstance(given[key], Lookup):
+                look_up(given[key])
+        return _fill(
+            name,
+            engine,
+            tuple((table, known[table]) for table in needs.tables),
+            tuple((part, tuple(event_parts[part])) for part in needs.parts if part in event_parts),
+            tuple((key, _hashable(given[key])) for key in needs.values),
+            nested,
+        )
+
+    query = load(template, tables, values, nested=False)
+    definitions = ",\n".join(f"{name} AS {part}" for name, part in parts.items())
+    return f"WITH {definitions}\n{query}" if parts else query
+
+
+class _Needs(NamedTuple):
+    parts: list[str]
+    tables: list[str]
+    values: list[str]
+
+
+@cache
+def _needs(template: str) -> _Needs:
+    query = _parsed(template)
+    tables = list(query.find_all(exp.Table))
+    return _Needs(
+        list(dict.fromkeys(table.name for table in tables if table.db == "part")),
+        sorted({table.name for table in tables if table.db in ("cdm", "vocab")}),
+        sorted({placeholder.name for placeholder in query.find_all(exp.Placeholder)}),
+    )
+
+
+def _hashable(value: Any) -> Any:
+    return frozenset(value) if isinstance(value, list | tuple | set) else value
+
+
+# A study's queries share most of their parts, and copying and writing trees is the main cost.
+@lru_cache(maxsize=256)
+def _fill(
+    template: str,
+    engine: Engine,
+    tables: tuple[tuple[str, FoundTable], ...],
+    event_parts: tuple[tuple[str, tuple[str, ...]], ...],
+    values: tuple[tuple[str, Any], ...],
+    nested: bool,
+) -> str:
+    """One file's SQL, in which each part is only named."""
+    query = _bind(_parsed(template), dict(tables))
+    if template in engine.keeps_repeats:
+        query.set("distinct", None)
+    for join in query.find_all(exp.Join):
+        if not join.side:
+            join.set("kind", engine.inner_join)
+    # No template sorts a null, and any order for them but the engine's own needs extra syntax.
+    nulls = sqlglot.Dialect.get_or_raise(engine.dialect).NULL_ORDERING
+    for key in query.find_all(exp.Ordered):
+        first_if = "nulls_are_large" if key.args.get("desc") else "nulls_are_small"
+        key.set("nulls_first", nulls == first_if)
+    given = dict(values)
+    for where in list(query.find_all(exp.Where)):
+        if isinstance(test := where.this, exp.Anonymous) and test.name.lower() == "in_sample":
+            if given["person_sample"]:
+                test.replace(given["person_sample"].condition(test.expressions[0]))
+            else:
+                where.pop()
+    # Children first, so that a rewrite copies arguments that are already finished.
+    for node in reversed(list(query.dfs())):
+        replacement = _translate(node, engine, given)
+        if replacement is not None:
+            node.replace(replacement)
+    query = _name_parts(query, dict(event_parts))
+    return (exp.Subquery(this=query) if nested else query).sql(
+        engine.dialect,
+        copy=False,
+        pretty=True,
+        comments=False,
+        unsupported_level=sqlglot.ErrorLevel.RAISE,
+    )
+
+
+def _name_parts(query: exp.Query, event_parts: Mapping[str, Sequence[str]]) -> exp.Query:
+    # Innermost first, so that an outer SELECT is copied with its subqueries finished.
+    parts = [table for table in query.find_all(exp.Table) if table.db == "part"][::-1]
+    for table in parts:
+        table.set("db", None)
+    for table in [table for table in parts if table.name in event_parts]:
+        # A filter above a union may be applied late, after every column has been computed.
+        select: Any = table.parent_select
+        *others, last = [f"{source}_{table.name}" for source in event_parts[table.name]]
+        branches = []
+        for name in others:
+            table.set("this", exp.to_identifier(name))
+            branches.append(select.copy())
+        table.set("this", exp.to_identifier(last))
+        if branches:
+            slot = select.replace(exp.Null())
+            union = exp.union(*branches, select, distinct=False, copy=False)
+            query = union if select is query else query
+            slot.replace(union)
+    return query
+
+
+@cache
+def _parsed(template: str) -> exp.Query:
+    text = files("omop_pu.sql").joinpath(f"{template}.sql").read_text(encoding="utf-8")
+    query = sqlglot.parse_one(text, dialect="snowflake")
+    assert isinstance(query, exp.Query)
+    return query
+
+
+def _bind(template: exp.Query, tables: Mapping[str, FoundTable]) -> exp.Query:
+    """A copy with the database's own table and column names, quoted."""
+    query = template.copy()
+    by_alias = {}
+    for table in list(query.find_all(exp.Table)):
+        if table.db in ("cdm", "vocab"):
+            found = by_alias[table.alias] = tables[table.name]
+            table.set("this", exp.to_identifier(found.name, quoted=True))
+            table.set("db", exp.to_identifier(found.schema, quoted=True))
+            table.set("catalog", exp.to_identifier(found.catalog, quoted=True))
+    for column in list(query.find_all(exp.Column)):
+        if column.table in by_alias:
+            found, role = by_alias[column.table], column.name
+            if role not in found.columns:
+                column.replace(exp.null())
+                continue
+            column.set("this", exp.to_identifier(found.columns[role], quoted=True))
+            if role in found.date_readers and isinstance(cast := column.parent, exp.Cast):
+                cast.replace(exp.Anonymous(this=found.date_readers[role], expressions=[column]))
+    return query
+
+
+def _translate(node: Any, engine: Engine, values: Values) -> Any:
+    function = node.name.lower() if isinstance(node, exp.Anonymous) else None
+    if function == "matches_any":
+        code, patterns = node.expressions
+        return matches_any(code, values[patterns.name])
+    if isinstance(node, exp.In) and isinstance(next(iter(node.expressions), None), exp.Placeholder):
+        return is_in(node.this, values[node.expressions[0].name])
+    if isinstance(node, exp.Placeholder):
+        return literal(values[node.name], engine)
+    if isinstance(node, exp.Cast):
+        return _rewrite(engine, f"cast_{node.to.this.name.lower()}", node.this)
+    if isinstance(node, exp.DateDiff):
+        return _rewrite(engine, "datediff", node.this, node.expression)
+    if isinstance(node, exp.Year | exp.Trim):
+        return _rewrite(engine, node.key, node.this)
+    return _rewrite(engine, function, *node.expressions) if function else None
+
+
+def literal(value: object, engine: Engine) -> Any:
+    """Nothing for a collection, which the expression around it takes."""
+    if isinstance(value, date):
+        text = exp.Literal.string(value.isoformat())
+        return _rewrite(engine, "date_literal", text) or exp.cast(text, "date")
+    return exp.convert(value) if isinstance(value, int | str) else None
+
+
+def _rewrite(engine: Engine, name: str, *arguments: Any) -> Any:
+    if name not in engine.rewrites:
+        return None
+    given = dict(zip("ab", arguments, strict=False))
+    return _parsed_rewrite(engine.rewrites[name], engine.dialect).transform(
+        lambda node: given[node.name].copy() if isinstance(node, exp.Placeholder) else node
+    )
+
+
+@cache
+def _parsed_rewrite(text: str, dialect: str) -> Any:
+    return sqlglot.parse_one(text, dialect=dialect)

@@ -1,0 +1,1 @@
+"""What every other package may use: errors, warnings, atomic files and progress."""

@@ -1,0 +1,70 @@
+"""Writing files so that a failure leaves nothing half-written."""
+
+import errno
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from omop_pu.core.errors import InputError, SystemFailure
+
+Content = str | bytes | Callable[[BinaryIO], object]
+"""A file's content, or a function that streams it."""
+
+WRONG_PATH = {
+    errno.EACCES,
+    errno.EEXIST,
+    errno.EISDIR,
+    errno.ENAMETOOLONG,
+    errno.ENOENT,
+    errno.ENOTDIR,
+    errno.EROFS,
+}
+
+
+@contextmanager
+def file_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = f"Cannot use {path}: {error.strerror or error}."
+        if error.errno in WRONG_PATH:
+            raise InputError(f"{cause} Check the path and your rights to it.") from None
+        raise SystemFailure(f"{cause} Check the disk and its free space.") from None
+
+
+def partial_path(path: Path) -> Path:
+    """Where a file lies until it is whole."""
+    return path.with_name(f".{path.name}.{os.getpid()}.partial")
+
+
+def is_partial(path: Path) -> bool:
+    return re.fullmatch(r"\..+\.\d+\.partial", path.name) is not None
+
+
+def write_to_disk(path: Path, content: Content) -> None:
+    with path.open("wb") as file:
+        if callable(content):
+            content(file)
+        else:
+            file.write(content.encode() if isinstance(content, str) else content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def write_atomically(path: Path, content: Content) -> None:
+    partial = partial_path(path)
+    try:
+        write_to_disk(partial, content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_new_file(path: Path, content: str) -> None:
+    with file_errors(path):
+        if path.exists():
+            raise InputError(f"{path} exists already. Choose another name, or remove it.")
+        write_atomically(path, content)

@@ -1,0 +1,1 @@
+"""Turns private results into results that may be shared."""

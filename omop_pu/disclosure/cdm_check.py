@@ -1,0 +1,46 @@
+"""Hides the small counts in what `check` finds."""
+
+from omop_pu.disclosure.suppression import suppress
+from omop_pu.results.cdm_check import CdmCheck, TableRow, YearRow
+from omop_pu.results.models import Counts, Population
+
+
+def suppress_check(check: CdmCheck, min_cell_count: int) -> CdmCheck:
+    def part(count: int | None, whole: int | None) -> int | None:
+        if count is None or whole is None:
+            return None
+        return None if any(0 < n < min_cell_count for n in (count, whole - count)) else count
+
+    def table(row: TableRow) -> TableRow:
+        records = part(row.records, row.records)
+        unmapped = part(row.unmapped, records)
+        return TableRow(
+            table=row.table,
+            records=records,
+            orphans=part(row.orphans, records),
+            unmapped=unmapped,
+            unmapped_share=None if unmapped is None else row.unmapped_share,
+        )
+
+    def rounded(count: int | None) -> int | None:
+        step = max(min_cell_count, 1)
+        return count and (count + step // 2) // step * step
+
+    def year(row: YearRow) -> YearRow:
+        # Years overlap each other and the study's own counts, so exact ones could be subtracted.
+        observed = part(row.observed, row.observed)
+        coded = part(row.coded, observed)
+        return YearRow(year=row.year, observed=rounded(observed), coded=rounded(coded))
+
+    population = check.population or Population(persons=None, coded=None)
+    counts = suppress(Counts(population=population, attrition=check.attrition), min_cell_count)
+    return check.model_copy(
+        update={
+            "tables": [table(row) for row in check.tables],
+            "orphan_periods": part(check.orphan_periods, check.orphan_periods),
+            "population": check.population and counts.population,
+            "attrition": counts.attrition,
+            "years": [year(row) for row in check.years],
+            "min_cell_count": min_cell_count,
+        }
+    )

@@ -1,0 +1,208 @@
+"""Hides small counts, and whatever would give one back by subtraction or from a rate."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from omop_pu.core.errors import InputError
+from omop_pu.core.notice import Notice
+from omop_pu.disclosure.review import suppress_review
+from omop_pu.disclosure.rounding import AnyCounts, rounded
+from omop_pu.disclosure.strata import StrataRule
+from omop_pu.disclosure.warnings import safe_warnings
+from omop_pu.results.models import (
+    Accuracy,
+    AttritionRow,
+    Classifier,
+    CodeRow,
+    Estimate,
+    FeatureRow,
+    Population,
+    Prevalence,
+    Results,
+    ScoreBin,
+)
+from omop_pu.study.model import MAX_ROUNDING, ReportSettings
+
+HIDDEN_ESTIMATES = Notice(
+    "small_cells",
+    "The number of coded or of unlabelled persons is below the minimum cell count, so it is "
+    "hidden, with every rate that would give it back. Widen the study to share them.",
+)
+# The carriers of these features are cells of the strata or of Table 1.
+GROUPS = ("Demographics: ", "Visit: days with any visit")
+
+
+def check_min_cell_count(min_cell_count: int) -> None:
+    if min_cell_count < 0:
+        raise InputError("The minimum cell count cannot be negative. 0 turns hiding off.")
+
+
+def check_rounding(round_counts_to: int) -> None:
+    if not 0 <= round_counts_to <= MAX_ROUNDING:
+        raise InputError(f"Round counts to a number up to {MAX_ROUNDING}. 0 turns rounding off.")
+
+
+def suppress(
+    unsuppressed: AnyCounts, min_cell_count: int, round_counts_to: int | None = None
+) -> AnyCounts:
+    """The shareable form of counts or results. Counts are rounded as their study asks, if any."""
+    study = getattr(unsuppressed, "study", None)
+    if round_counts_to is None:
+        round_counts_to = study.report.round_counts_to if study else 0
+    check_min_cell_count(min_cell_count)
+    check_rounding(round_counts_to)
+    rule = _Rule(min_cell_count)
+    population = rule.population(unsuppressed.population)
+    changes: dict[str, Any] = {
+        "population": population,
+        "attrition": rule.attrition(unsuppressed.attrition),
+        "min_cell_count": min_cell_count,
+    }
+    if study:
+        settings = ReportSettings(min_cell_count=min_cell_count, round_counts_to=round_counts_to)
+        changes["study"] = study.model_copy(update={"report": settings})
+    if isinstance(unsuppressed, Results):
+        changes |= _estimates(unsuppressed, population, rule)
+    shown = unsuppressed.model_copy(update=changes)
+    if isinstance(unsuppressed, Results) and isinstance(shown, Results):
+        exact = population.coded is not None and round_counts_to < 2
+        shown = shown.model_copy(update=safe_warnings(shown, unsuppressed.leak, exact))
+    return rounded(shown, round_counts_to) if round_counts_to > 1 else shown
+
+
+def _estimates(results: Results, population: Population, rule: "_Rule") -> dict[str, Any]:
+    changes: dict[str, Any] = {"strata": [], "differences": [], "trends": [], "characteristics": []}
+    strata = StrataRule(results, rule.min_cell_count) if population.persons else None
+    if strata:
+        changes |= strata.changes()
+    if results.truth:
+        changes["truth"] = rule.truth(results.truth, population)
+    if review := results.review:
+        changes["review"] = suppress_review(review, rule.small, population.coded is None)
+    if population.coded is None:
+        changes["prevalence"] = Prevalence(coded=Estimate())
+        changes |= {"methods": {}, "features_by_domain": {}}
+        changes |= dict.fromkeys(["favoured_method", "coding", "leak", "classifier"])
+        changes["warnings"] = [*results.warnings, HIDDEN_ESTIMATES]
+    elif results.classifier:
+        hide_groups = bool(strata and strata.hides_a_cell)
+        changes["classifier"] = rule.classifier(results.classifier, population, hide_groups)
+    return changes
+
+
+@dataclass(frozen=True)
+class _Rule:
+    min_cell_count: int
+
+    def small(self, count: int) -> bool:
+        return 0 < abs(count) < self.min_cell_count
+
+    def part(self, count: int | None, whole: int | None) -> int | None:
+        """A part is shown only if neither it nor the rest of its whole is small."""
+        if count is None or whole is None or self.small(count) or self.small(whole - count):
+            return None
+        return count
+
+    def parts(self, counts: list[int | None], whole: int | None) -> list[int | None]:
+        shown = [self.part(count, whole) for count in counts]
+        # Where parts do not overlap, the whole less the shown ones is the hidden ones' sum.
+        while whole and any(shown) and self.small(whole - sum(filter(None, shown))):
+            shown[shown.index(min(filter(None, shown)))] = None
+        return shown
+
+    def population(self, population: Population) -> Population:
+        persons = self.part(population.persons, population.persons)
+        coded = self.part(population.coded, persons)
+        unlabelled = None if persons is None or coded is None else persons - coded
+        return Population(
+            persons=persons,
+            coded=coded,
+            coded_before_window=self.part(population.coded_before_window, unlabelled),
+            codes=self.codes(population.codes, coded),
+        )
+
+    def codes(self, rows: list[CodeRow], coded: int | None) -> list[CodeRow]:
+        shown = self.parts([row.persons for row in rows], coded)
+        return [CodeRow(code=row.code, persons=n) for row, n in zip(rows, shown, strict=True)]
+
+    def attrition(self, rows: list[AttritionRow]) -> list[AttritionRow]:
+        """Working up from the study population, no two shown totals differ by a small count."""
+        totals: list[int | None] = []
+        last_shown = 0
+        for row in reversed(rows):
+            total = self.part(row.remaining, last_shown)
+            totals.insert(0, total)
+            last_shown = last_shown if total is None else total
+        return [
+            AttritionRow(
+                reason=row.reason,
+                excluded=None if index and None in totals[index - 1 : index + 1] else row.excluded,
+                remaining=totals[index],
+            )
+            for index, row in enumerate(rows)
+        ]
+
+    def truth(self, truth: Accuracy, population: Population) -> Accuracy:
+        """Its rates give back the whole table of coded by true, so every cell must be safe."""
+        persons, coded = population.persons, population.coded
+        if persons and coded and truth.prevalence is not None and truth.alpha is not None:
+            uncoded_cases = round(truth.alpha * (persons - coded))
+            coded_cases = round(truth.prevalence * persons) - uncoded_cases
+            cells = self.part(uncoded_cases, persons - coded), self.part(coded_cases, coded)
+            if None not in cells:
+                return truth
+        return Accuracy.model_validate(dict.fromkeys(Accuracy.model_fields) | {"method_errors": {}})
+
+    def classifier(
+        self, classifier: Classifier, population: Population, hide_groups: bool
+    ) -> Classifier:
+        uncounted = {"coded": None, "unlabelled": None}
+        features = [
+            row.model_copy(update=uncounted) if hide_groups and row.name.startswith(GROUPS) else row
+            for row in classifier.top_features
+            if not self.small((row.coded or 0) + (row.unlabelled or 0))
+        ]
+        return classifier.model_copy(
+            update={
+                "top_features": self.features(features, population),
+                "score_bins": self.merged_bins(classifier.score_bins),
+            }
+        )
+
+    def features(self, rows: list[FeatureRow], population: Population) -> list[FeatureRow]:
+        """A table's features named "column = category" are parts of one whole."""
+        by_column = defaultdict(list)
+        for index, row in enumerate(rows):
+            column, is_category, _ = row.name.partition(" = ")
+            by_column[column if is_category else index].append(index)
+        all_unlabelled = (population.persons or 0) - (population.coded or 0)
+        shown = list(rows)
+        for group in by_column.values():
+            coded = self.parts([rows[index].coded for index in group], population.coded)
+            unlabelled = self.parts([rows[index].unlabelled for index in group], all_unlabelled)
+            for k, index in enumerate(group):
+                counts = {"coded": coded[k], "unlabelled": unlabelled[k]}
+                shown[index] = rows[index].model_copy(update=counts)
+        return shown
+
+    def merged_bins(self, bins: list[ScoreBin]) -> list[ScoreBin]:
+        """A bin with a small count joins its neighbour, which leaves nothing to hide."""
+        merged: list[ScoreBin] = []
+        for each in bins:
+            merged.append(_joined(merged.pop(), each) if self._ends_small(merged) else each)
+        while len(merged) > 1 and self._ends_small(merged):
+            merged[-2:] = [_joined(*merged[-2:])]
+        return merged
+
+    def _ends_small(self, bins: list[ScoreBin]) -> bool:
+        return bool(bins) and (self.small(bins[-1].coded) or self.small(bins[-1].unlabelled))
+
+
+def _joined(left: ScoreBin, right: ScoreBin) -> ScoreBin:
+    return ScoreBin(
+        lower=left.lower,
+        upper=right.upper,
+        coded=left.coded + right.coded,
+        unlabelled=left.unlabelled + right.unlabelled,
+    )

@@ -1,1 +1,0 @@
-"""Runs the steps in order, and owns the run folder."""

@@ -1,0 +1,141 @@
+"""Suppressed results in omopgenerics' summarised_result format.
+
+What was counted and what was modelled share no result type, variable or estimate name, so that
+no filter or pivot can take one for the other.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import pandas as pd
+
+from omop_pu.report.exports.csv_files import HIDDEN_CELL, csv_text
+from omop_pu.report.text.wording import sensitivity
+from omop_pu.results.models import Estimate, Results, Stratum
+
+COLUMNS = (
+    *("result_id", "cdm_name", "group_name", "group_level", "strata_name", "strata_level"),
+    *("variable_name", "variable_level", "estimate_name", "estimate_type", "estimate_value"),
+    *("additional_name", "additional_level"),
+)
+GROUP = "outcome_cohort_name"
+UNKNOWN_CDM = "unknown"
+JOINER, OVERALL, MISSING = " &&& ", "overall", "NA"
+
+
+@dataclass(frozen=True)
+class _Cell:
+    variable: str
+    name: str
+    kind: str
+    value: Any
+    additional: dict[str, str] = field(default_factory=dict)
+    strata: dict[str, str] = field(default_factory=dict)
+
+
+def summarised_result(results: Results, cdm_name: str = UNKNOWN_CDM) -> str:
+    parts: tuple[tuple[str, list[_Cell], dict[str, Any]], ...] = (
+        ("omop_pu_coded_prevalence", list(_stratified(results, _counted)), {}),
+        ("omop_pu_model_estimate", list(_stratified(results, _modelled)), _model_settings(results)),
+        ("omop_pu_attrition", list(_attrition(results)), {}),
+    )
+    outcome = (results.study and results.study.condition.preset) or "condition"
+    rows = []
+    for result_id, (result_type, cells, own_settings) in enumerate(parts, start=1):
+        if not cells:
+            continue
+        rows += [_row(result_id, cdm_name, GROUP, outcome, cell) for cell in cells]
+        settings = {
+            "result_type": result_type,
+            "package_name": "omop-pu",
+            "package_version": results.versions.get("omop-pu", ""),
+            "group": GROUP,
+            "strata": JOINER.join(dict.fromkeys(name for cell in cells for name in cell.strata)),
+            "additional": JOINER.join(cells[0].additional),
+            "min_cell_count": results.min_cell_count,
+            "study_name": results.name,
+            **own_settings,
+        }
+        rows += [
+            _row(result_id, MISSING, OVERALL, OVERALL, _Cell("settings", name, "character", value))
+            for name, value in settings.items()
+        ]
+    return csv_text(pd.DataFrame(rows, columns=COLUMNS, dtype=object))
+
+
+def _row(result_id: int, cdm_name: str, group: str, level: str, cell: _Cell) -> tuple[Any, ...]:
+    return (
+        *(result_id, cdm_name, group, level, *_name_and_level(cell.strata)),
+        *(cell.variable, MISSING, cell.name, cell.kind),
+        HIDDEN_CELL if cell.value is None else cell.value,
+        *_name_and_level(cell.additional),
+    )
+
+
+def _name_and_level(pairs: dict[str, str]) -> tuple[str, str]:
+    # A level that held the separator would be split into two.
+    levels = [re.sub("&{3,}", "&", text) for text in pairs.values()]
+    return JOINER.join(pairs) or OVERALL, JOINER.join(levels) or OVERALL
+
+
+def _stratified(
+    results: Results, cells: Callable[[Results | Stratum, dict[str, str]], Iterator[_Cell]]
+) -> Iterator[_Cell]:
+    yield from cells(results, _period(results))
+    for stratum in results.strata:
+        for cell in cells(stratum, _period(results, stratum.levels.get("year"))):
+            yield replace(cell, strata=stratum.levels)
+
+
+def _period(results: Results, year: str | None = None) -> dict[str, str]:
+    if not results.study:
+        return {}
+    start, end = str(results.study.period.start), str(results.study.period.end)
+    if year:
+        start, end = max(start, f"{year}-01-01"), min(end, f"{year}-12-31")
+    return {"prevalence_start_date": start, "prevalence_end_date": end}
+
+
+def _interval(variable: str, name: str, value: Estimate, period: dict[str, str]) -> Iterator[_Cell]:
+    yield _Cell(variable, name, "numeric", value.estimate, period)
+    yield _Cell(variable, f"{name}_95CI_lower", "numeric", value.lower, period)
+    yield _Cell(variable, f"{name}_95CI_upper", "numeric", value.upper, period)
+
+
+def _counted(results: Results | Stratum, period: dict[str, str]) -> Iterator[_Cell]:
+    population = results.population
+    yield _Cell("Denominator", "denominator_count", "integer", population.persons, period)
+    yield _Cell("Outcome", "outcome_count", "integer", population.coded, period)
+    yield from _interval("Outcome", "prevalence", results.prevalence.coded, period)
+
+
+def _modelled(results: Results | Stratum, period: dict[str, str]) -> Iterator[_Cell]:
+    """Where there is no estimate, the verdict stands alone: a dash would read as a small cell."""
+    variable, prevalence = "Model-estimated outcome", results.prevalence
+    yield _Cell(variable, "verdict", "character", results.verdict, period)
+    if results.verdict == "not_estimable":
+        return
+    corrected = prevalence.corrected or Estimate()
+    yield from _interval(variable, "model_estimated_prevalence", corrected, period)
+    for end in ("lower", "upper"):
+        value = getattr(prevalence.plausible, end, None)
+        yield _Cell(variable, f"model_plausible_{end}", "numeric", value, period)
+    if prevalence.coding_sensitivity_interval:
+        yield from _interval(variable, "model_coding_sensitivity", sensitivity(prevalence), period)
+
+
+def _model_settings(results: Results) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    if corrected := results.prevalence.corrected:
+        settings["method"] = corrected.method
+        settings["positive_predictive_value"] = results.prevalence.positive_predictive_value
+    return settings
+
+
+def _attrition(results: Results) -> Iterator[_Cell]:
+    for number, row in enumerate(results.attrition, start=1):
+        step = {"reason_id": str(number), "reason": row.reason}
+        yield _Cell("number_subjects", "count", "integer", row.remaining, step)
+        yield _Cell("excluded_subjects", "count", "integer", row.excluded, step)

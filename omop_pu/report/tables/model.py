@@ -1,0 +1,78 @@
+"""The tables of methods, features and software."""
+
+from omop_pu.report.tables.population import unlabelled
+from omop_pu.report.tables.table import Cell, Row, Table, share
+from omop_pu.report.text import wording
+from omop_pu.report.text.wording import number, percent
+from omop_pu.results.models import Results
+
+REMOVAL_COLUMNS = ("slope", "slope_lower", "slope_upper", "intercept", "corrected_prevalence")
+
+
+def model_tables(results: Results) -> dict[str, Table]:
+    return {
+        "methods": _methods(results),
+        "features": _features(results),
+        "provenance": _provenance(results),
+    }
+
+
+def _methods(results: Results) -> Table:
+    headline, rows = results.prevalence.corrected, []
+    for name, method in results.methods.items():
+        removal = method.label_removal
+        record = {"method": name, "alpha": method.alpha, "prevalence": method.prevalence}
+        record |= {column: getattr(removal, column, None) for column in REMOVAL_COLUMNS}
+        cells: list[Cell | str] = ["failed", "", ""]
+        if removal:
+            ends = f"({number(removal.slope_lower)} to {number(removal.slope_upper)})"
+            cells = [
+                percent(method.prevalence),
+                Cell(number(removal.slope), ends),
+                "none" if removal.why_not_corrected else percent(removal.corrected_prevalence),
+            ]
+        elif not method.error:
+            cells = [percent(method.prevalence), wording.HIDDEN, wording.HIDDEN]
+        leads = headline is not None and name == headline.method
+        title = Cell(wording.METHOD_NAMES[name], "(headline method)" if leads else "")
+        rows.append(Row(record, title, *cells, strong=leads))
+    return Table(
+        "methods",
+        "Each method's prevalence before and after correction by label removal.",
+        ("Method", "Raw", "Slope (95% interval)", "Corrected"),
+        rows,
+        "“Corrected” divides by the method's own slope; the headline shrinks that slope toward 1 "
+        "first.",
+    )
+
+
+def _features(results: Results) -> Table:
+    rows = [
+        Row(
+            row.model_dump(),
+            row.name,
+            number(row.importance, ".1%"),
+            number(share(row.coded, results.population.coded), ".1%"),
+            number(share(row.unlabelled, unlabelled(results)), ".1%"),
+        )
+        for row in (results.classifier.top_features if results.classifier else [])
+    ]
+    return Table(
+        "features",
+        "The features that the classifier relied on most.",
+        ("Feature", "Share of gain", "Among coded", "Among unlabelled"),
+        rows,
+        "The last two columns give the share of persons with a value other than zero.",
+    )
+
+
+def _provenance(results: Results) -> Table:
+    facts = {}
+    if source := results.source:
+        facts["Database"] = source.engine
+        facts["CDM version"] = source.cdm_version or "not recorded"
+        facts["Vocabulary"] = source.vocabulary_version or "not recorded"
+    facts["Seed"] = str(results.seed)
+    facts["Software"] = ", ".join(f"{name} {each}" for name, each in results.versions.items())
+    rows = [Row({"item": item, "value": value}, item, value) for item, value in facts.items()]
+    return Table("provenance", "Data and software.", ("Item", "Value"), rows, layout="words")

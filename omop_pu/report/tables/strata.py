@@ -1,0 +1,204 @@
+"""The tables of strata, their differences, their trends and their standardised prevalence."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from omop_pu.report.tables.table import (
+    Cell,
+    Row,
+    Table,
+    estimate_cell,
+    estimate_columns,
+    limit_columns,
+)
+from omop_pu.report.text import strata_wording, wording
+from omop_pu.report.text.strata_wording import Factors, by_factors, factor_names, gap, label
+from omop_pu.report.text.wording import capital, count
+from omop_pu.results.models import Contrasts, Difference, Results, Standardised, Stratum, Trend
+
+MEASURES = {
+    "coded": "Coded prevalence",
+    "corrected": "Corrected prevalence",
+    "coding_sensitivity": "Coding sensitivity",
+}
+UNCLEAR = "“Unclear” means that the interval allows both directions, not that there is no {}."
+
+
+def strata_tables(results: Results) -> dict[str, Table]:
+    """Named after their kind and factors, as in "strata_sex_year"."""
+    tables = {"standardised": _standardised(results)}
+    differences = by_factors(results.differences)
+    for factors, strata in by_factors(results.strata).items():
+        name = "_".join(factors)
+        trends = [each for each in results.trends if {*each.levels, "year"} == set(factors)]
+        tables[f"strata_{name}"] = _strata(results, factors, strata)
+        tables[f"differences_{name}"] = _differences(results, factors, differences.get(factors, []))
+        tables[f"trends_{name}"] = _trends(results, factors, trends)
+    return tables
+
+
+def _level_columns(results: Results, levels: Mapping[str, str]) -> dict[str, Any]:
+    """Every row of a file has the same columns. Those of other factors stay empty."""
+    asked = results.study.strata.by if results.study else ()
+    factors = [name for names in asked for name in names]
+    return {"by": " x ".join(levels) or "overall"} | dict.fromkeys(factors) | dict(levels)
+
+
+def _strata(results: Results, factors: Factors, strata: list[Stratum]) -> Table:
+    rows = []
+    for stratum in strata:
+        population, prevalence = stratum.population, stratum.prevalence
+        sensitivity = wording.sensitivity(prevalence)
+        record = (
+            _level_columns(results, stratum.levels)
+            | {"persons": population.persons, "coded": population.coded}
+            | estimate_columns("coded_prevalence", prevalence.coded)
+            | estimate_columns("corrected_prevalence", prevalence.corrected)
+            | limit_columns("plausible", prevalence.plausible)
+            | estimate_columns("coding_sensitivity", sensitivity)
+            | {"verdict": stratum.verdict, "warnings": " ".join(w.code for w in stratum.warnings)}
+        )
+        counts = f"{count(population.coded)} coded of {count(population.persons)}"
+        if population.coded is None and all(w.code != "small_cells" for w in stratum.warnings):
+            counts = "not counted"
+        elif population.coded is None:
+            counts = (
+                "counts hidden" if population.persons is None else f"{population.persons:,} persons"
+            )
+        why = strata_wording.why(stratum, results)
+        rows.append(
+            Row(
+                record,
+                Cell(label(stratum.levels), counts),
+                estimate_cell(prevalence.coded),
+                estimate_cell(prevalence.corrected, gap=gap(stratum)),
+                wording.limits(prevalence.plausible) if prevalence.plausible else gap(stratum),
+                estimate_cell(sensitivity, wording.whole_percent, gap(stratum)),
+                Cell(strata_wording.VERDICTS[stratum.verdict], why and f"({why})"),
+            )
+        )
+    coded, corrected, coding = MEASURES.values()
+    return Table(
+        "strata",
+        f"Prevalence and coding sensitivity by {factor_names(factors)}, with 95% intervals.",
+        (capital(factor_names(factors)), coded, corrected, "Plausible range", coding, "Verdict"),
+        rows,
+        "" if results.verdict == "supported" else "The total's warnings hold for every row too.",
+        "wide",
+    )
+
+
+def _points(value: float | None) -> str:
+    if value is None:
+        return wording.HIDDEN
+    return f"{100 * value:+.2g}" if 0.000001 < abs(value) < 0.001 else f"{100 * value:+z.2f}"
+
+
+def _whole_points(value: float | None) -> str:
+    return wording.HIDDEN if value is None else f"{100 * value:+z.1f}"
+
+
+def _contrast_row(
+    record: dict[str, Any], name: Cell, found: Contrasts, *styles: wording.Style
+) -> Row:
+    cells = []
+    for measure, style in zip(MEASURES, styles, strict=True):
+        contrast = getattr(found, measure)
+        direction = contrast.direction if contrast else None
+        record |= estimate_columns(measure, contrast) | {f"{measure}_direction": direction}
+        text, detail = estimate_cell(contrast, style)
+        cells.append(Cell(text if text == wording.HIDDEN else f"{text}, {direction}", detail))
+    return Row(record, name, *cells)
+
+
+def _differences(results: Results, factors: Factors, differences: list[Difference]) -> Table:
+    rows = [
+        _contrast_row(
+            _level_columns(results, each.levels)
+            | {"factor": each.factor, "reference": each.reference[each.factor]},
+            Cell(label(each.levels), f"against {label(each.reference)}"),
+            each,
+            *(_points, _points, _whole_points),
+        )
+        for each in differences
+    ]
+    return Table(
+        "differences",
+        f"Differences by {factor_names(factors)}, in percentage points, with 95% intervals.",
+        ("Comparison", *MEASURES.values()),
+        rows,
+        "The intervals are not adjusted for multiple comparisons: among many, some will exclude 0 "
+        "by chance. Nor do they allow for milder uncoded cases, as the plausible range does. "
+        + UNCLEAR.format("difference"),
+        "wide",
+    )
+
+
+def _trends(results: Results, factors: Factors, trends: list[Trend]) -> Table:
+    rows = [
+        _contrast_row(
+            _level_columns(results, each.levels)
+            | {"first_year": each.years[0], "last_year": each.years[-1]},
+            Cell(label(each.levels), f"{each.years[-1]} against {each.years[0]}"),
+            each,
+            *[wording.number] * len(MEASURES),
+        )
+        for each in trends
+    ]
+    return Table(
+        "trends",
+        f"Trend by {factor_names(factors)}: the last year over the first, with 95% intervals.",
+        ("Persons", *MEASURES.values()),
+        rows,
+        "Ratios come from a line through all whole years that can be estimated; 1 is no change. "
+        "They are not standardised, nor adjusted for multiple comparisons. "
+        + UNCLEAR.format("change"),
+        "wide",
+    )
+
+
+def _standardised(results: Results) -> Table:
+    every: list[tuple[Mapping[str, str], Stratum | Results]] = [({}, results)]
+    every += [(each.levels, each) for each in results.strata]
+    rows = [
+        _standardised_row(results, levels, found, gap(each))
+        for levels, each in every
+        if (found := each.prevalence.standardised)
+    ]
+    reasons = dict.fromkeys(row.record["why_not"] for row in rows)
+    return Table(
+        "standardised",
+        "Prevalence in the study's standard population, with 95% intervals.",
+        ("Persons", MEASURES["coded"], MEASURES["corrected"], "Plausible range"),
+        rows,
+        " ".join(
+            [
+                "Directly standardised. A stratum of one sex is standardised by age alone, and an "
+                "age group not at all. Each row has the verdict of its unstandardised estimate.",
+                *(f"Not possible: {reason}" for reason in reasons if reason),
+            ]
+        ),
+        "wide",
+    )
+
+
+def _standardised_row(
+    results: Results, levels: Mapping[str, str], found: Standardised, missing: str
+) -> Row:
+    record = (
+        _level_columns(results, levels)
+        | estimate_columns("coded_prevalence", found.coded)
+        | estimate_columns("corrected_prevalence", found.corrected)
+        | limit_columns("plausible", found.plausible)
+        | {"why_not": found.why_not}
+    )
+    if found.why_not:
+        return Row(record, label(levels), *["not possible"] * 3)
+    return Row(
+        record,
+        label(levels),
+        estimate_cell(found.coded),
+        estimate_cell(found.corrected, gap=missing),
+        wording.limits(found.plausible) if found.plausible else missing,
+        strong=not levels,
+    )

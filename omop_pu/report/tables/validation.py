@@ -1,0 +1,128 @@
+"""The tables of how the estimate was tested: checks, repeat codes, chart review and truth."""
+
+from omop_pu.report.tables.table import Row, Table
+from omop_pu.report.text import wording
+from omop_pu.report.text.wording import METHOD_NAMES, count, number, percent
+from omop_pu.results.models import Accuracy, Coding, Results
+from omop_pu.results.review import ESTIMATES, ChartReview
+
+TRUTH_MEASURES = {
+    "auc": "AUC of the scores",
+    "average_precision": "Average precision of the scores",
+    "brier_score": "Brier score of the probabilities (lower is better)",
+}
+
+
+def validation_tables(results: Results) -> dict[str, Table]:
+    tables = {"checks": _checks(results)}
+    if results.coding and results.coding.repeat_codes_p_value is not None:
+        tables["repeat_codes"] = _repeat_codes(results.coding, results.coding.repeat_codes_p_value)
+    if review := results.review:
+        tables |= {"review": _review(review), "review_bands": _bands(review, results)}
+    if (truth := results.truth) and truth.prevalence is not None:
+        tables |= {"truth": _errors(truth, results), "truth_scores": _truth_scores(truth)}
+    return tables
+
+
+def _measure(
+    name: str, estimate: float | None, lower: float | None = None, upper: float | None = None
+) -> dict[str, str | float | None]:
+    return {"measure": name, "estimate": estimate, "lower": lower, "upper": upper}
+
+
+def _checks(results: Results) -> Table:
+    rows = [
+        Row(
+            check.model_dump(),
+            wording.CHECKS.get(check.code, check.code),
+            check.status.replace("_", "\N{NO-BREAK SPACE}"),
+            strong=check.status == "failed",
+        )
+        for check in results.checks
+    ]
+    return Table("checks", "The checks behind the verdict.", ("Check", "Result"), rows)
+
+
+def _repeat_codes(coding: Coding, p_value: float) -> Table:
+    shown = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
+    rows = [
+        Row(
+            _measure("repeat_codes_p_value", p_value),
+            "Do code days depend on the score, use of care, age or sex?",
+            f"{'Yes' if coding.weighted else 'No clear sign'} ({shown})",
+        )
+    ]
+    if slope := coding.thinning:
+        title = (
+            "Slope when diagnosis records are dropped at random, with the scores fixed. Below 1, "
+            "the barely coded are milder."
+        )
+        record = _measure("thinning_slope", slope.slope, slope.slope_lower, slope.slope_upper)
+        rows.append(Row(record, title, wording.slope(slope)))
+    if found := coding.capture_recapture:
+        title = (
+            "Prevalence by capture-recapture. A rough cross-check, which assumes that first and "
+            "repeat codes arise alike."
+        )
+        record = _measure("capture_recapture_prevalence", **found.model_dump())
+        rows.append(Row(record, title, wording.interval(found)))
+    caption = "What the repeat codes show."
+    return Table("repeat_codes", caption, ("Test", "Result"), rows, layout="words")
+
+
+def _review(review: ChartReview) -> Table:
+    rows = []
+    for name, (title, finding) in zip(ESTIMATES, review.findings(), strict=True):
+        values = [getattr(finding, end, None) for end in ("estimate", "lower", "upper")]
+        record = _measure(name, None) if isinstance(finding, str) else _measure(name, *values)
+        record["why_not"] = review.why_not.get(name)
+        rows.append(Row(record, title, str(finding), strong=name == "prevalence"))
+    caption = "Estimates from the chart review."
+    return Table("review", caption, ("Measure", "Estimate"), rows, layout="words")
+
+
+def _bands(review: ChartReview, results: Results) -> Table:
+    rows = [
+        Row(band.model_dump(), band.name, *map(count, (band.persons, band.reviewed, band.cases)))
+        for band in review.bands
+    ]
+    note = (
+        "Bands with higher scores are drawn more often, so cases over charts is not a prevalence."
+    )
+    if results.min_cell_count > 1:
+        note += (
+            " Where a count is small, the unlabelled bands are shown as one. The run's private "
+            "results hold every figure."
+        )
+    headings = ("Band", "Persons", "Charts answered", "Cases")
+    return Table("review_bands", "The charts in each band.", headings, rows, note)
+
+
+def _errors(truth: Accuracy, results: Results) -> Table:
+    found = [
+        (name, f"{METHOD_NAMES[name]}, uncorrected", results.methods[name].prevalence, error)
+        for name, error in truth.method_errors.items()
+        if name in results.methods
+    ]
+    if truth.error is not None and (headline := results.prevalence.corrected):
+        found.insert(0, ("headline", "Headline", headline.estimate, truth.error))
+    rows = [
+        Row(
+            {"estimate": name, "prevalence": value, "relative_error": error},
+            *(title, percent(value), number(error, "+.1%")),
+            strong=name == "headline",
+        )
+        for name, title, value, error in found
+    ]
+    headings = ("Estimate", "Prevalence", "Error, relative to the truth")
+    return Table("truth", "Each estimate against the truth column.", headings, rows)
+
+
+def _truth_scores(truth: Accuracy) -> Table:
+    rows = []
+    for name, title in TRUTH_MEASURES.items():
+        value = getattr(truth, name)
+        text = "undefined" if value is None else f"{value:.3f}"
+        rows.append(Row({"measure": name, "estimate": value}, title, text))
+    caption = "How well the true cases are found among the unlabelled."
+    return Table("truth_scores", caption, ("Measure", "Value"), rows)

@@ -1,0 +1,158 @@
+"""A paragraph for a paper's methods section, which says only what this run did."""
+
+from collections.abc import Iterator
+
+from omop_pu.report.text import plain_words, wording
+from omop_pu.report.text.strata_wording import BLOCKING, by_factors, factor_names, has_warning
+from omop_pu.report.text.wording import METHOD_NAMES, listed, number
+from omop_pu.results.models import Headline, Results
+
+CREDITS = {
+    "roc_mixture": "omop-pu's own method, after Scott, 2015",
+    "pulscar": "Kumar and Lambert, 2024",
+    "pulsnar": "Kumar and Lambert, 2024",
+    "dedpul": "Ivanov, 2020",
+    "bbe": "Garg and others, 2021",
+    "km1": "Ramaswamy, Scott and Tewari, 2016",
+    "km2": "Ramaswamy, Scott and Tewari, 2016",
+    "tice": "Bekker and Davis, 2018",
+    "elkan_noto": "Elkan and Noto, 2008",
+}
+NOT_BOOTSTRAPPED = ("km1", "km2", "tice", "pulsnar")
+NO_ESTIMATE = BLOCKING | {"headline_failed": "the chosen method gave no estimate"}
+
+
+def methods_paragraph(results: Results) -> str:
+    parts = (_persons, _model, _strata, _review, _reporting)
+    return wording.printable(" ".join(text for part in parts for text in part(results) if text))
+
+
+def _credited(method: str) -> str:
+    article = "the " if method == "roc_mixture" else ""
+    return f"{article}{METHOD_NAMES[method]} ({CREDITS[method]})"
+
+
+def _persons(results: Results) -> Iterator[str]:
+    size = results.population.persons
+    persons = "persons" if size is None else f"{size:,} persons"
+    if not (study := results.study):
+        yield f"We analysed a table of {persons}, in which a column marked those who were coded."
+    else:
+        asked = study.condition
+        sample = "a random sample of " if has_warning(results, "sampled") else ""
+        yield (
+            f"We studied the period prevalence of {plain_words.condition(asked)} from "
+            f"{study.period.start} to {study.period.end} in a database in the OMOP common data "
+            f"model, among {sample}{persons} {plain_words.eligibility(study)}."
+        )
+        days = f" on at least {asked.min_code_days} days" if asked.min_code_days > 1 else ""
+        rule = "a cohort entry overlapping" if asked.cohort else f"a matching record{days} in"
+        yield f"Persons with {rule} the window ({wording.window(study)}) counted as coded."
+    yield "All others were treated as unlabelled: a mix of uncoded cases and non-cases."
+
+
+def _model(results: Results) -> Iterator[str]:
+    if classifier := results.classifier:
+        own = ", without the condition's own records" if results.study else ""
+        yield (
+            "Boosted trees (xgboost) scored each person's likeness to the coded, in five-fold "
+            f"cross-validation on {wording.count(classifier.features)} features{own} "
+            f"(AUC {number(classifier.auc)})."
+        )
+    if headline := results.prevalence.corrected:
+        yield from _headline(results, headline)
+    elif results.verdict == "not_estimable":
+        failed = [each.code for each in results.checks if each.status == "failed"]
+        why = "; ".join(NO_ESTIMATE[code] for code in failed if code in NO_ESTIMATE)
+        yield f"The uncoded cases could not be estimated{f' ({why})' if why else ''}."
+    else:
+        yield "The model's estimates are withheld, because they would reveal a small count."
+
+
+def _headline(results: Results, headline: Headline) -> Iterator[str]:
+    prevalence, method = results.prevalence, results.methods.get(headline.method)
+    yield (
+        "The share of cases among the unlabelled was estimated by positive-unlabelled learning, "
+        f"with {_credited(headline.method)}."
+    )
+    if method and method.details.get("subsampled"):
+        yield "That method used a random subsample of the persons."
+    if method and method.details.get("weights") == "repeat codes":
+        yield (
+            "Coded persons were weighted by their odds of having been missed, from a truncated "
+            "negative binomial model of their repeat codes."
+        )
+    if method and (removal := method.label_removal):
+        yield (
+            "Bias was assessed by label removal (Kumar, Schneider, Moomtaheen and others with "
+            "Lambert): the labels of 10 to 40% of the coded were removed and the analysis "
+            f"repeated. The slope of cases found on labels removed was {wording.slope(removal)}, "
+            f"and the uncoded cases were divided by {number(removal.shrunk_slope)}, that slope "
+            "shrunk toward 1."
+        )
+    rough = headline.method in NOT_BOOTSTRAPPED
+    origin = "the label-removal repeats" if rough else "a bootstrap of the persons"
+    # Runs stored without this interval had no model error either.
+    if prevalence.coding_sensitivity_interval:
+        origin += ", with an allowance for model error"
+    yield f"The 95% interval of this model-estimated prevalence comes from {origin}."
+    if (ppv := prevalence.positive_predictive_value) < 1:
+        yield f"It was multiplied by an assumed positive predictive value of {100 * ppv:.4g}%."
+    else:
+        yield "Every coded person was assumed to be a case."
+    if plausible := prevalence.plausible:
+        yield (
+            "The plausible range also allows for uncoded cases that rank below the coded by up to "
+            f"{number(plausible.gamma)} standard deviations (gamma), which is an assumption."
+        )
+    others = [
+        _credited(name)
+        for name, each in results.methods.items()
+        if name != headline.method and not each.error
+    ]
+    if others:
+        yield f"For comparison we ran {listed(others)}."
+    verdict, _ = wording.VERDICTS[results.verdict]
+    yield f"The software's checks gave the verdict “{verdict.lower()}”."
+
+
+def _strata(results: Results) -> Iterator[str]:
+    if groups := by_factors(results.strata):
+        yield f"Results were stratified {'; '.join(f'by {factor_names(by)}' for by in groups)}."
+    estimated = [each.levels for each in results.strata if each.prevalence.corrected]
+    if any(set(levels) != {"year"} for levels in estimated):
+        yield (
+            "Within each stratum that was large enough, uncoded cases were estimated with the ROC "
+            "mixture and scaled to agree with their total."
+        )
+    if any("year" in levels for levels in estimated):
+        yield (
+            "Each calendar year was analysed as a study of its own, with the ROC mixture and "
+            "without label removal."
+        )
+    if results.trends:
+        yield "Trends are ratios of the last year to the first, on a log-linear fit to whole years."
+    if results.differences:
+        yield "Differences between strata were not adjusted for multiple comparisons."
+    standard = results.prevalence.standardised
+    if results.study and standard and standard.coded:
+        by_sex = any(cell.sex for cell in results.study.strata.standard_population)
+        yield (
+            f"Prevalence was also directly standardised by age{' and sex' * by_sex} to a standard "
+            "population that we supplied."
+        )
+
+
+def _review(results: Results) -> Iterator[str]:
+    if results.review:
+        yield (
+            f"A stratified random sample of {wording.count(results.review.sampled)} charts was "
+            "drawn for review, and the answers were weighted by their sampling probabilities."
+        )
+
+
+def _reporting(results: Results) -> Iterator[str]:
+    yield wording.disclosure(results)
+    if results.versions:
+        software = listed(f"{name} {version}" for name, version in results.versions.items())
+        yield f"The analysis used {software}, with seed {results.seed}."

@@ -1,0 +1,169 @@
+"""The words and number formats that the report and the terminal share."""
+
+from collections.abc import Callable, Iterable
+from datetime import date, timedelta
+
+from omop_pu.results.models import (
+    Estimate,
+    MethodResult,
+    Prevalence,
+    Range,
+    Results,
+    Slope,
+)
+from omop_pu.study.model import Study
+
+Style = Callable[[float | None], str]
+
+HIDDEN = "hidden"
+NOT_ESTIMABLE = "not estimable"
+
+METHOD_NAMES = {
+    "roc_mixture": "ROC mixture",
+    "pulscar": "PULSCAR",
+    "pulsnar": "PULSNAR",
+    "dedpul": "DEDPUL",
+    "bbe": "BBE",
+    "km1": "KM1",
+    "km2": "KM2",
+    "tice": "TIcE",
+    "elkan_noto": "Elkan-Noto",
+}
+
+VERDICTS = {
+    "supported": ("Supported", "No check failed. The assumptions that no data can test remain."),
+    "caution": ("Use with caution", "A check failed or could not be run."),
+    "not_estimable": ("Not estimable", "These data cannot show how many cases are uncoded."),
+}
+
+CHECKS = {
+    "too_few_coded": "Enough persons are coded",
+    "too_few_unlabelled": "Enough persons are unlabelled",
+    "no_signal": "The records tell coded persons apart better than chance",
+    "weak_signal": "The classifier has enough to go on",
+    "label_leak": "No feature gives the code away",
+    "selective_coding": "No sign that some cases are coded more often than others",
+    "rule_out_codes": "No sign of rule-out codes",
+    "methods_disagree": "The ROC mixture and PULSCAR agree with the headline",
+    "headline_failed": "The headline method gave an estimate",
+    "slope_not_one": "Removed labels are found again, one for one",
+}
+
+
+def count(value: int | None) -> str:
+    return HIDDEN if value is None else f"{value:,}"
+
+
+def percent(value: float | None) -> str:
+    if value is None:
+        return HIDDEN
+    return f"{100 * value:.2g}%" if 0.000001 < value < 0.001 else f"{value:.2%}"
+
+
+def number(value: float | None, spec: str = "z.2f") -> str:
+    return HIDDEN if value is None else format(value, spec)
+
+
+def whole_percent(value: float | None) -> str:
+    """Never rounded to none or to all."""
+    if value is not None and 0.99 < value < 1:
+        return "over 99%"
+    return "under 1%" if value is not None and 0 < value < 0.01 else number(value, ".0%")
+
+
+def limits(value: Estimate | Range | None, style: Style = percent) -> str:
+    if value is None or value.lower is None or value.upper is None:
+        return HIDDEN
+    return f"{style(value.lower)} to {style(value.upper)}"
+
+
+def interval(value: Estimate | None, style: Style = percent) -> str:
+    if value is None or value.estimate is None:
+        return HIDDEN
+    return f"{style(value.estimate)} (95% interval {limits(value, style)})"
+
+
+def sensitivity(prevalence: Prevalence) -> Estimate:
+    """The coding sensitivity with its interval, which older results lack."""
+    ends = prevalence.coding_sensitivity_interval
+    return Estimate(estimate=prevalence.coding_sensitivity, **(ends.model_dump() if ends else {}))
+
+
+def listed(items: Iterable[str]) -> str:
+    *others, last = list(items) or [""]
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def printable(text: str) -> str:
+    """A control character would break an SVG file or steer a terminal."""
+    return "".join(each if each.isprintable() else " " for each in text)
+
+
+def disclosure(results: Results) -> str:
+    """What was done to the counts before sharing. Empty if nothing was."""
+    sentences = []
+    if results.min_cell_count > 1:
+        sentences.append(
+            f"Counts above 0 and below {results.min_cell_count} are hidden, and so are the numbers "
+            "that would give them back."
+        )
+    if results.round_counts_to > 1:
+        sentences.append(
+            f"Counts are rounded to multiples of {results.round_counts_to}, so they may not add up."
+        )
+    return " ".join(sentences)
+
+
+def slope(value: Slope) -> str:
+    return f"{number(value.slope)} ({number(value.slope_lower)} to {number(value.slope_upper)})"
+
+
+def method_notes(method: MethodResult) -> list[str]:
+    details, removal = method.details, method.label_removal
+    notes = [
+        method.error,
+        method.at_floor and "It gave the lowest answer that it can, so the truth may be lower.",
+        removal and removal.why_not_corrected,
+        details.get("subsampled")
+        and "rows" in details
+        and f"It used a sample of {details['rows']:,} persons.",
+        "reduction" in details and f"It worked on {details['reduction']}.",
+        details.get("weights") == "repeat codes" and "It weighted the coded by their repeat codes.",
+    ]
+    return [note for note in notes if isinstance(note, str)]
+
+
+def window(study: Study) -> str:
+    """The days in which codes and features are looked for."""
+    lookback = study.condition.lookback_days
+    if lookback == "all":
+        return f"all history up to {study.period.end}"
+    start: date = study.period.start - timedelta(days=lookback)
+    return f"{start} to {study.period.end}"
+
+
+def answer(results: Results) -> str:
+    """The finding in one sentence."""
+    quantity = "prevalence"
+    if study := results.study:
+        quantity = (
+            f"period prevalence of {study.condition.label} "
+            f"from {study.period.start} to {study.period.end}"
+        )
+    coded, corrected = results.prevalence.coded, results.prevalence.corrected
+    outcome = "estimated" if results.verdict == "not_estimable" else "shared"
+    if coded.estimate is None:
+        return f"The {quantity} cannot be {outcome}, and the coded count is too small to show."
+    if corrected is None:
+        return (
+            f"The {quantity} cannot be {outcome}; "
+            f"{interval(coded)} of {count(results.population.persons)} persons are coded."
+        )
+    return (
+        f"Among {count(results.population.persons)} persons, the model-estimated {quantity} is "
+        f"{interval(corrected)}, against {percent(coded.estimate)} from codes alone."
+    )

@@ -1,0 +1,1 @@
+"""The models of the results, and the catalogue of warnings."""

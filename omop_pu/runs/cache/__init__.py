@@ -1,0 +1,1 @@
+"""Extractions and fits that a later run can reuse."""

@@ -1,0 +1,39 @@
+"""Cheap signs that a database's content has changed behind the same address."""
+
+from pathlib import Path
+
+from omop_pu import cdm
+from omop_pu.cdm.files.table_files import find_table_files
+from omop_pu.core.files import file_errors
+
+FileStamps = dict[str, tuple[int, int, int]]
+
+# SQLite and DuckDB hold their latest changes in a log beside the file.
+_FILE_AND_LOGS = ("", "-wal", ".wal")
+
+
+def file_stamps(db: str | Path) -> FileStamps:
+    """Empty for a server. Take them before opening, or they could be newer than what is read."""
+    url = cdm.database_url(db)
+    if url.get_backend_name() not in ("sqlite", "duckdb", "files"):
+        return {}
+    source = Path(url.database or "")
+    with file_errors(source):
+        if source.is_dir():
+            tables = find_table_files(source, scratch=source)  # Only a zip is unpacked.
+            paths = [part.path for parts in tables.values() for part in parts]
+        else:
+            paths = [Path(f"{source.resolve()}{ending}") for ending in _FILE_AND_LOGS]
+        found = {str(path.resolve()): path.stat() for path in paths if path.is_file()}
+    return {
+        name: (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        for name, status in found.items()
+        if status.st_size
+    }
+
+
+def row_counts(database: cdm.Database) -> dict[str, int]:
+    return {
+        name: int(database.rows("row_count", inspected=table)[0][0])
+        for name, table in database.tables.items()
+    }

@@ -1,0 +1,31 @@
+"""Which code computes the numbers. Dask workers are asked too, so this imports nothing heavy."""
+
+import hashlib
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from importlib.resources import files
+from pathlib import Path
+
+FITTING = ("omop-pu", "numpy", "scipy", "scikit-learn", "xgboost", "xgboost-cpu")
+EXTRACTING = ("pandas", "sqlglot", "duckdb")
+
+
+@cache
+def software(packages: tuple[str, ...] = FITTING + EXTRACTING) -> dict[str, str]:
+    found = {}
+    for name in packages:
+        try:
+            found[name.removesuffix("-cpu")] = version(name)
+        except PackageNotFoundError:
+            found.setdefault(name.removesuffix("-cpu"), "absent")
+    return found | {"omop-pu's code": _code_digest()}
+
+
+def _code_digest() -> str:
+    """A checkout changes while its version number stays."""
+    queries = [each for each in files("omop_pu.sql").iterdir() if each.name.endswith(".sql")]
+    digests = [
+        hashlib.sha256(source.read_text(encoding="utf-8").encode()).digest()
+        for source in (*Path(__file__).parents[2].rglob("*.py"), *queries)
+    ]
+    return hashlib.sha256(b"".join(sorted(digests))).hexdigest()[:16]

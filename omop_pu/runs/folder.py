@@ -1,0 +1,159 @@
+"""The run folder: share/ for aggregates, private/ for everything else."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from filelock import BaseFileLock
+
+from omop_pu.core.errors import InputError
+from omop_pu.core.files import Content, file_errors, is_partial, write_atomically
+from omop_pu.report.exports.csv_files import csv_text
+from omop_pu.runs.cache.checkpoints import write_matrix
+from omop_pu.runs.finished import (
+    REVIEW_OUTDATED,
+    StoredReview,
+    read_results,
+    shared_files,
+)
+from omop_pu.runs.lock import take_lock
+from omop_pu.runs.manifest import (
+    LOCK,
+    MANIFEST,
+    MATRIX,
+    PERSONS,
+    RESULTS,
+    REVIEW,
+    Manifest,
+    fingerprint_of,
+    is_run_of,
+    json_text,
+    read_manifest,
+    read_stored,
+)
+from omop_pu.runs.persons_file import cohort_digest, read_persons, write_persons
+from omop_pu.runs.publishing import publish
+from omop_pu.runs.run import Run
+
+__all__ = ["RunFolder", "is_run_of", "read_persons", "read_results"]
+
+
+class RunFolder:
+    """A folder that belongs to one study, seed and database.
+
+    Nothing is made until `lock` or `claim`. It is then held until `save` or `release`.
+    """
+
+    def __init__(self, path: str | Path, identity: Mapping[str, Any] | None = None) -> None:
+        self.path = Path(path)
+        self.fingerprint: dict[str, str] = {}
+        self._lock: BaseFileLock | None = None
+        self._made: list[Path] = []
+        self.identify(identity or {})
+
+    def identify(self, identity: Mapping[str, Any]) -> None:
+        self.fingerprint = {part: fingerprint_of(value) for part, value in identity.items()}
+        with file_errors(self.path):
+            self._refuse_if_taken()
+
+    def lock(self) -> None:
+        if self._lock:
+            return
+        private = self.path / "private"
+        with file_errors(self.path):
+            self._made = [path for path in (private, *private.parents) if not path.exists()]
+            self.path.mkdir(parents=True, exist_ok=True)
+            private.mkdir(mode=0o700, exist_ok=True)
+        self._lock = take_lock(self.path)
+
+    def claim(self) -> None:
+        self.lock()
+        with file_errors(self.path):
+            self._refuse_if_taken()
+            if not (self.path / MANIFEST).exists():
+                (self.path / "private").chmod(0o700)
+                manifest = Manifest(fingerprint=self.fingerprint)
+                write_atomically(self.path / MANIFEST, json_text(manifest))
+
+    def release(self) -> None:
+        """A folder in which nothing was kept is left as it was found, free for another study."""
+        if not self._lock:
+            return
+        with suppress(OSError):
+            if self._holds_only(MANIFEST, LOCK):
+                (self.path / MANIFEST).unlink(missing_ok=True)
+                (self.path / LOCK).unlink()
+        self._lock.release()
+        self._lock = None
+        with suppress(OSError):
+            for path in self._made:
+                path.rmdir()
+
+    def save(
+        self,
+        run: Run,
+        min_cell_count: int,
+        matrix_file: Path | None = None,
+        round_counts_to: int = 0,
+    ) -> Run:
+        """Gives the run as saved: with the folder's chart review, if that still applies.
+
+        `matrix_file` holds the run's matrix already, and is moved into place.
+        """
+        try:
+            self.claim()
+            run = self._with_earlier_review(run)
+            manifest = read_manifest(self.path)
+            hiding = {"min_cell_count": min_cell_count, "round_counts_to": round_counts_to}
+            manifest = manifest.model_copy(update=hiding)
+            files = _private_files(run, matrix_file) | shared_files(run, min_cell_count, manifest)
+            publish(self.path, manifest, files, replacing="")
+        finally:
+            self.release()
+        return run
+
+    def _with_earlier_review(self, run: Run) -> Run:
+        if not (self.path / REVIEW).exists():
+            return run
+        # A review rests on who was drawn, so new scores or methods leave it valid.
+        earlier = read_stored(StoredReview, self.path / REVIEW)
+        if earlier.cohort == cohort_digest(run.persons):
+            return run.model_copy(update={"review": earlier.review})
+        return run.model_copy(update={"warnings": [*run.warnings, REVIEW_OUTDATED]})
+
+    def _refuse_if_taken(self) -> None:
+        if (self.path / MANIFEST).exists():
+            held, own = read_manifest(self.path).fingerprint, self.fingerprint
+            if own and held != own:
+                other = [part for part in own if held.get(part) != own[part]]
+                other = other or [part for part in held if part not in own]
+                raise InputError(
+                    f"{self.path} holds a run with another {' and '.join(other)}. "
+                    "Choose another output folder, or remove this one."
+                )
+        elif self.path.is_file():
+            raise InputError(f"{self.path} is a file. Choose a new or empty output folder.")
+        elif not self._holds_only(LOCK):
+            raise InputError(
+                f"{self.path} holds files that are not from a run. "
+                "Choose a new or empty output folder."
+            )
+
+    def _holds_only(self, *names: str) -> bool:
+        own = {self.path / name for name in ("private", *names)}
+        return all(path in own or is_partial(path) for path in self.path.rglob("*"))
+
+
+def _private_files(run: Run, matrix_file: Path | None) -> dict[str, Content | Path]:
+    return {
+        **{
+            f"private/sql/{number:02}_{name}.sql": text + "\n"
+            for number, (name, text) in enumerate(run.inputs.statements, 1)
+        },
+        MATRIX: matrix_file or partial(write_matrix, run.inputs.matrix),
+        "private/features.csv": csv_text(run.inputs.features),
+        PERSONS: partial(write_persons, run.persons),
+        RESULTS: json_text(run),
+    }

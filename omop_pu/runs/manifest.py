@@ -1,0 +1,63 @@
+"""Where a run folder's files lie, and its record of whose they are."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from omop_pu.core.errors import InputError
+from omop_pu.core.files import file_errors
+from omop_pu.report.exports.summarised_result import UNKNOWN_CDM
+from omop_pu.results.models import FORMAT_VERSION
+
+MANIFEST = "private/run.json"
+RESULTS = "private/results.json"
+PERSONS = "private/persons.csv"
+MATRIX = "private/matrix.npz"
+REVIEW = "private/reviewed.json"
+KEPT = "private/kept"
+LOCK = "private/run.lock"
+
+Stored = TypeVar("Stored", bound=BaseModel)
+
+
+class Manifest(BaseModel):
+    format_version: int = FORMAT_VERSION
+    fingerprint: dict[str, str]
+    min_cell_count: int = 5
+    round_counts_to: int = 0
+    cdm_name: str = UNKNOWN_CDM
+    files: list[str] = []
+    """What the run wrote, so that a rerun removes its own leftovers and nothing else."""
+
+
+def fingerprint_of(identity: Any) -> str:
+    return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
+
+
+def is_run_of(folder: Path, part: str, identity: Any) -> bool:
+    """Whether the folder's "study" or "database" is this one."""
+    return read_manifest(folder).fingerprint.get(part) == fingerprint_of(identity)
+
+
+def read_manifest(folder: Path) -> Manifest:
+    if not (folder / MANIFEST).is_file():
+        raise InputError(f"{folder} is not a run folder. Give the folder that holds private/.")
+    manifest = read_stored(Manifest, folder / MANIFEST)
+    if manifest.format_version > FORMAT_VERSION:
+        raise InputError(f"{folder} was written by a later omop-pu. Upgrade to open it.")
+    return manifest
+
+
+def read_stored(model: type[Stored], path: Path) -> Stored:
+    try:
+        with file_errors(path):
+            return model.model_validate_json(path.read_bytes())
+    except ValidationError:
+        raise InputError(f"{path} is damaged. Run the study again into a new folder.") from None
+
+
+def json_text(value: BaseModel) -> str:
+    return value.model_dump_json(indent=2) + "\n"

@@ -1,0 +1,68 @@
+"""private/persons.csv: one row for each person."""
+
+import hashlib
+import json
+import uuid
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import pandas as pd
+
+from omop_pu.core.errors import InputError
+from omop_pu.core.files import file_errors
+from omop_pu.report.exports.csv_files import csv_text
+from omop_pu.runs.manifest import PERSONS
+
+CHUNK_ROWS = 100_000
+
+
+def write_persons(persons: pd.DataFrame, file: BinaryIO) -> None:
+    """The text of `csv_text`, which is slow at a million rows and holds them all at once."""
+    file.write(csv_text(persons.iloc[:0]).encode())
+    for start in range(0, len(persons), CHUNK_ROWS):
+        columns = [_cells(column) for _, column in persons.iloc[start : start + CHUNK_ROWS].items()]
+        file.write(("\n".join(map(",".join, zip(*columns, strict=True))) + "\n").encode())
+
+
+def _cells(column: pd.Series) -> list[str]:
+    if column.dtype == np.float64 and not column.hasnans:
+        return list(map(repr, column.tolist()))
+    codes, values = pd.factorize(column, use_na_sentinel=False)
+    if column.dtype.kind in "biu" and not column.hasnans:
+        texts = list(map(str, values.tolist()))
+    else:
+        texts = _text_cells(values)
+    return np.array(texts, dtype=object)[codes].tolist()
+
+
+def _text_cells(values: pd.Index) -> list[str]:
+    # Each row ends in a mark that no cell holds, since a quoted cell can span lines.
+    mark = uuid.uuid4().hex
+    text = csv_text(pd.DataFrame({"cell": values, mark: mark}))
+    return text.split(f",{mark}\n")[1:-1]
+
+
+def read_persons(folder: Path) -> pd.DataFrame:
+    """With the ids, in the first column, as text."""
+    path, kinds = folder / PERSONS, {"coded": bool, "score": float, "probability": float}
+    with file_errors(path), path.open("rb") as file:
+        try:
+            persons = pd.read_csv(file, converters={0: _unguarded}, dtype=kinds)
+        except ValueError:
+            persons = pd.DataFrame()
+    if "coded" not in persons or persons.filter(list(kinds)).isna().any(axis=None):
+        raise InputError(f"{path} is damaged. Run the study again.")
+    return persons
+
+
+def _unguarded(cell: str) -> str:
+    """Without the apostrophe that keeps a spreadsheet from running the text."""
+    return cell[1:] if cell.startswith(("'=", "'+", "'-", "'@")) else cell
+
+
+def cohort_digest(persons: pd.DataFrame) -> str:
+    """Of who is studied and coded. Line numbers stand in for ids but identify nobody."""
+    ids = [_unguarded(str(each)) for each in persons.get("person_id", [])]
+    coded = persons["coded"].to_numpy(dtype=bool)
+    return hashlib.sha256(json.dumps(ids).encode() + coded.tobytes()).hexdigest()

@@ -1,0 +1,53 @@
+"""Replaces a folder's result so that old and new files never lie side by side."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from omop_pu.core.files import Content, file_errors, partial_path, write_to_disk
+from omop_pu.runs.manifest import MANIFEST, RESULTS, REVIEW, Manifest, json_text
+
+# Each vouches for the files before it, so it is the last to come and the first to go.
+_SEALS = (RESULTS, "share/report.html", "share/results.json")
+
+
+def publish(
+    folder: Path, manifest: Manifest, files: Mapping[str, Content | Path], replacing: str
+) -> None:
+    """Put `files` in place of the run's files whose path starts with `replacing`.
+
+    A `Path` is a whole file inside the folder, which is moved. Everything is written before
+    anything is removed, so a full disk leaves the old result as it was.
+    """
+    old = {name for name in manifest.files if name.startswith(replacing)}
+    listed = sorted({*manifest.files} - old | {*files} - {REVIEW})
+    new = {MANIFEST: json_text(manifest.model_copy(update={"files": listed}))} | {
+        name: files[name] for name in sorted(files, key=_arrival)
+    }
+    sources = {
+        name: content if isinstance(content, Path) else partial_path(folder / name)
+        for name, content in new.items()
+    }
+    with file_errors(folder):
+        try:
+            for name, content in new.items():
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                if not isinstance(content, Path):
+                    write_to_disk(sources[name], content)
+            for name in sorted(old, key=_arrival, reverse=True):
+                path = folder / name
+                if path != sources.get(name) and (name in new or _is_inside(path, folder)):
+                    path.unlink(missing_ok=True)
+            for name, source in sources.items():
+                source.replace(folder / name)
+        finally:
+            for name in new:
+                if (partial := partial_path(folder / name)).exists():
+                    partial.unlink()
+
+
+def _arrival(name: str) -> tuple[bool, int, str]:
+    return name.startswith("share/"), _SEALS.index(name) if name in _SEALS else -1, name
+
+
+def _is_inside(path: Path, folder: Path) -> bool:
+    return path.resolve().is_relative_to(folder.resolve())

@@ -1,0 +1,167 @@
+"""Read a study file, word its faults, and write a commented one."""
+
+import json
+import re
+import tomllib
+from collections.abc import Mapping
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from omop_pu.core.errors import InputError, suggest
+from omop_pu.study.linked_files import with_files_read
+from omop_pu.study.model import DEFAULT_GAMMA, Study, presets
+from omop_pu.study.sections import Section
+
+MAX_BYTES = 1_000_000
+MAX_FAULTS_SHOWN = 5
+
+_SECTIONS: dict[str, type[Section]] = {
+    name: field.annotation
+    for name, field in Study.model_fields.items()
+    if isinstance(field.annotation, type) and issubclass(field.annotation, Section)
+}
+_MENDS = {
+    "missing": "this is missing. Add it; `omop-pu init` writes an example.",
+    "tuple_type": "write a list in square brackets.",
+    "model_type": "write this as a [section] with keys under it.",
+    "int_type": "write a whole number, without quotes or a decimal point.",
+    "bool_type": "write true or false, without quotes.",
+    "string_type": "write text in quotes.",
+}
+_FILE_MEND = 'name one file in quotes, as in "file.json".'
+_SHAPES = {
+    "cohort_table": 'write it as { schema = "results", table = "cohort", id = 1 }.',
+    "standard_population": 'name one file in quotes, as in "standard.csv".',
+    "sql": 'under [features.sql], write up to 50 lines such as name = "query.sql".',
+    **dict.fromkeys(("concept_set", "exclude_concept_set", "atlas_cohort"), _FILE_MEND),
+}
+
+
+def load_study(path: str | Path) -> Study:
+    try:
+        with Path(path).open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(
+            f"Cannot read the study file {path}: {error.strerror}. "
+            "Check the path, or write one with `omop-pu init`."
+        ) from None
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_BYTES:,} bytes for a study file.")
+    try:
+        text = content.decode("utf-8-sig")
+        return parse_study(tomllib.loads(text), Path(path).parent)
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {_explain_toml(error, text)}") from None
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply: lists go two deep at most.") from None
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def parse_study(mapping: Mapping[str, Any], folder: str | Path = ".") -> Study:
+    """Files that the study names are sought from `folder`."""
+    try:
+        return Study.model_validate(with_files_read(mapping, Path(folder)))
+    except ValidationError as error:
+        # A mistyped key also makes the right one missing, so it is named first.
+        faults = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+        lines = list(dict.fromkeys(_explain(fault) for fault in faults))
+        raise InputError("\n".join(lines[:MAX_FAULTS_SHOWN])) from None
+
+
+def preset_study(condition: str, start: str | date, end: str | date) -> Study:
+    study = parse_study(
+        {"period": {"start": start, "end": end}, "condition": {"preset": condition}}
+    )
+    label = study.condition.label
+    years = "-".join(map(str, sorted({study.period.start.year, study.period.end.year})))
+    return study.model_copy(update={"name": f"{label[0].upper()}{label[1:]}, {years}"})
+
+
+def study_template(condition: str) -> str:
+    study = preset_study(condition, "2018-01-01", "2019-12-31")
+    codes = study.condition
+    return f"""\
+name = "{study.name}"
+
+[period]                      # both days are included
+start = {study.period.start}
+end = {study.period.end}
+
+[population]
+min_age = 18                  # in the year of the first observed day in the period; default 0
+min_observed_days = 30        # inside the period; default 1
+prior_observation_days = 0    # unbroken, before the first observed day in the period
+# Only the members of a cohort, from a table or from an ATLAS definition:
+# cohort_table = {{ schema = "results", table = "cohort", id = 1 }}
+# atlas_cohort = "population.json"
+
+[condition]
+# Presets: {", ".join(presets())}. This one stands for the three lists below.
+# Codes that you list are added to it; remove the preset to use only your own.
+preset = "{codes.preset}"
+# icd10cm = {json.dumps(codes.icd10cm)}
+# icd9cm = {json.dumps(codes.icd9cm)}
+# concept_ids = {json.dumps(codes.concept_ids)}
+# icd10 = []                  # WHO's ICD-10
+# source_concept_ids = []
+# concept_set = "set.json"    # from ATLAS, as JSON or CSV; relative to this file
+# With cohort_table or atlas_cohort here, the cohort labels and the codes only leave the features.
+descendants = true            # of concept_ids
+min_code_days = 1             # distinct days with a code
+lookback_days = 0             # also search this far before the period; or "all"
+positive_predictive_value = 1.0  # the share of coded persons who are cases
+
+[features]
+exclude_concept_ids = []      # concepts that the classifier must not see
+# exclude_concept_set = "hidden.json"
+exclude_domains = []          # demographics, visit, condition, drug, procedure, measurement, ...
+# sql = {{ long_stays = "long_stays.sql" }}  # your own feature queries
+
+[analysis]
+# methods = ["roc_mixture", "pulscar"]  # the estimators to run, or ["all"]
+# headline = "roc_mixture"    # the one that gives the corrected prevalence
+max_gamma = {DEFAULT_GAMMA}              # how much milder the plausible range lets uncoded cases be
+
+[strata]
+by = [["sex"], ["age_group"]]  # also race, ethnicity, year, and crossings: ["sex", "year"]
+# age_groups = [18, 40, 65]   # the first age of each
+# standard_population = "standard.csv"  # with the columns age, sex and population
+
+[report]
+min_cell_count = 5            # smaller counts are hidden; 0 turns this off
+# round_counts_to = 10        # limits what two releases reveal by subtraction
+"""
+
+
+def _explain_toml(error: tomllib.TOMLDecodeError, text: str) -> str:
+    position = re.search(r"at line (\d+)", str(error))
+    line = text.split("\n")[int(position[1]) - 1].strip()[:100] if position else ""
+    quoted = f"\n    {line}" if line else ""
+    return f'{error}.{quoted}\nWrite text and codes in straight quotes (") and days as YYYY-MM-DD.'
+
+
+def _explain(fault: Mapping[str, Any]) -> str:
+    keys = [part for part in fault["loc"] if isinstance(part, str)]
+    place = ".".join(keys) or "the study"
+    if len(keys) > 1 and keys[1] in _SHAPES and (keys[2:] or fault["type"] != "extra_forbidden"):
+        return f"{place}: {_SHAPES[keys[1]]}"
+    if fault["type"] == "extra_forbidden":
+        return f"{place}: unknown key. {_suggest_key(keys)}"
+    message = fault["msg"].removeprefix("Value error, ").replace("Tuple", "The list")
+    return f"{place}: {_MENDS.get(fault['type'], message)}"
+
+
+def _suggest_key(keys: list[str]) -> str:
+    for name, section in _SECTIONS.items():
+        if keys[-1] in section.model_fields:
+            return f"Move it under [{name}]."
+    if keys[-1] == "name":
+        return "Move it above the first [section]."
+    return suggest(keys[-1], (_SECTIONS[keys[0]] if len(keys) > 1 else Study).model_fields)

@@ -1,0 +1,97 @@
+"""The strata that a study asks for, and its standard population."""
+
+from itertools import pairwise
+from typing import Annotated, Literal, Self, get_args
+
+from pydantic import AfterValidator, BeforeValidator, Field, StrictInt, model_validator
+
+from omop_pu.core.errors import suggest
+from omop_pu.study.sections import Section, distinct
+
+MAX_AGE = 150
+MAX_AGE_GROUPS = 30
+DEFAULT_AGE_GROUPS = (18, 40, 65)
+
+StratumName = Literal["sex", "age_group", "race", "ethnicity", "year"]
+Age = Annotated[StrictInt, Field(ge=0, le=MAX_AGE)]
+
+
+def _read_stratum(value: object) -> object:
+    if value not in get_args(StratumName):
+        raise ValueError(f'unknown stratum "{value}". {suggest(str(value), get_args(StratumName))}')
+    return value
+
+
+Stratification = Annotated[
+    tuple[Annotated[StratumName, BeforeValidator(_read_stratum)], ...],
+    Field(min_length=1),
+    AfterValidator(distinct),
+]
+
+
+class StandardCell(Section):
+    """Both ages are included. No `sex` means both, and no `to_age` no upper limit."""
+
+    sex: Literal["female", "male"] | None = None
+    from_age: Age
+    to_age: Age | None = None
+    weight: float = Field(ge=0, allow_inf_nan=False)
+
+    def weight_from(self, min_age: int) -> float:
+        """A group that `min_age` cuts keeps the weight of its remaining years."""
+        if self.to_age is None or min_age <= self.from_age:
+            return self.weight
+        return self.weight * max(self.to_age - min_age + 1, 0) / (self.to_age - self.from_age + 1)
+
+
+class Strata(Section):
+    by: Annotated[tuple[Stratification, ...], AfterValidator(distinct)] = ()
+    age_groups: Annotated[
+        tuple[Age, ...],
+        Field(min_length=1, max_length=MAX_AGE_GROUPS),
+        AfterValidator(lambda ages: tuple(sorted(set(ages)))),
+    ] = DEFAULT_AGE_GROUPS
+    standard_population: tuple[StandardCell, ...] = Field(default=(), max_length=2 * MAX_AGE + 2)
+
+    @model_validator(mode="after")
+    def _standard_is_whole(self) -> Self:
+        check_standard(self.standard_population)
+        return self
+
+    @property
+    def distinct_by(self) -> list[tuple[str, ...]]:
+        """A crossing counts once, in whatever order it names its factors."""
+        first: dict[frozenset[str], tuple[str, ...]] = {}
+        for names in self.by:
+            first.setdefault(frozenset(names), names)
+        return list(first.values())
+
+
+def check_standard(cells: tuple[StandardCell, ...]) -> None:
+    if not cells:
+        return
+    if not any(cell.weight for cell in cells):
+        raise ValueError("Every group of the standard population is empty. Give their sizes.")
+    sexes = {cell.sex for cell in cells}
+    if None in sexes and len(sexes) > 1:
+        raise ValueError("Give a sex for every group of the standard population, or for none.")
+    ranges = set()
+    for sex in sexes:
+        ages = sorted(
+            (cell.from_age, MAX_AGE if cell.to_age is None else cell.to_age)
+            for cell in cells
+            if cell.sex == sex
+        )
+        for first, last in ages:
+            if last < first:
+                raise ValueError(f"The age group {first} to {last} ends before it starts.")
+        for (_, last), (first, _) in pairwise(ages):
+            if first != last + 1:
+                fault = "twice" if first <= last else "in no group"
+                raise ValueError(
+                    f"The standard population has age {min(first, last + 1)} {fault}. "
+                    'Write groups that follow one another, as in "0-4", "5-9".'
+                )
+        ranges.add((ages[0][0], ages[-1][1]))
+    if len(ranges) > 1:
+        raise ValueError("The standard population covers other ages for men than for women.")

@@ -1,0 +1,148 @@
+"""Can this CDM support the study? Reads everything that a count does, and more."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from omop_pu import cdm
+from omop_pu.cdm.cohort import timeline
+from omop_pu.cdm.cohort.coding_trend import CodingTrend
+from omop_pu.cdm.db import quality
+from omop_pu.cdm.tables import DIAGNOSIS_TABLES
+from omop_pu.core.errors import InputError, OmopPuError
+from omop_pu.core.notice import Notice
+from omop_pu.core.progress import Progress, silent
+from omop_pu.disclosure.cdm_check import suppress_check
+from omop_pu.disclosure.suppression import check_min_cell_count
+from omop_pu.results.cdm_check import CdmCheck, Finding, TableRow
+from omop_pu.study.file import load_study
+from omop_pu.study.model import ReportSettings, Study
+from omop_pu.workflows.count_study import cohort_counts
+
+STAGE = "Checking the tables"
+MUCH_UNMAPPED = 0.2
+
+
+def check_cdm(
+    db: str | Path,
+    study: Study | str | Path | None = None,
+    *,
+    cdm_schema: str | None = None,
+    vocab_schema: str | None = None,
+    min_cell_count: int | None = None,
+    progress: Progress = silent,
+) -> CdmCheck:
+    """Gives the findings with small counts hidden. A fault of the database is one of them."""
+    if study is not None and not isinstance(study, Study):
+        study = load_study(study)
+    if min_cell_count is None:
+        min_cell_count = (study.report if study else ReportSettings()).min_cell_count
+    check_min_cell_count(min_cell_count)
+    check = _Check()
+    step, exit_code = "cannot_open", 0
+    try:
+        with cdm.open_cdm(db, cdm_schema, vocab_schema) as database:
+            step = "cannot_read"
+            check.structure(database, study, progress)
+            check.records(database, progress)
+            if study:
+                step = "cannot_count"
+                check.study(database, study, progress)
+    # A server abandons the transaction at an error, so nothing can be checked after it.
+    except OmopPuError as error:
+        check.findings.append(Finding(code=step, level="blocking", message=str(error)))
+        exit_code = error.exit_code
+    if any(finding.level == "blocking" for finding in check.findings):
+        exit_code = exit_code or InputError.exit_code
+    found = CdmCheck(exit_code=exit_code, findings=check.findings, **check.found)
+    return suppress_check(found, min_cell_count)
+
+
+class _Check:
+    """Each step adds to `findings`, and to `found`, which holds fields of the result."""
+
+    def __init__(self) -> None:
+        self.findings: list[Finding] = []
+        self.found: dict[str, Any] = {}
+
+    def structure(self, database: cdm.Database, study: Study | None, progress: Progress) -> None:
+        progress(STAGE, 0, 2)
+        self.found["source"] = source = cdm.describe_source(database)
+        self._ok("connection", f"Opened the CDM ({source.engine}).")
+        if source.cdm_version:
+            self._ok("version", f"The CDM's version is {source.cdm_version}.")
+        self._ok("tables", f"With rows and the needed columns: {', '.join(database.tables)}.")
+        self._ok("date_storage", _date_storage(database))
+        if "concept" in database.tables:
+            self._ok(
+                "vocabulary",
+                f"Release: {source.vocabulary_version or 'not recorded'}. "
+                f"ICD vocabularies: {', '.join(quality.icd_vocabularies(database)) or 'none'}.",
+            )
+        self._warn([*quality.version_notices(source), *quality.table_notices(database)])
+        self._warn(database.notices)
+        diagnoses = [] if study and study.condition.cohort else [DIAGNOSIS_TABLES]
+        for tables in (["person"], ["observation_period"], *diagnoses):
+            if not database.present(tables):
+                raise InputError(
+                    f"There are no rows in {' or '.join(tables)}. Check --db and --cdm-schema."
+                )
+
+    def records(self, database: cdm.Database, progress: Progress) -> None:
+        progress(STAGE, 1, 2)
+        tables = quality.count_records(database)
+        self.found["tables"] = [
+            TableRow(**vars(each), unmapped_share=each.unmapped / each.records) for each in tables
+        ]
+        self.found["orphan_periods"] = periods = quality.count_orphan_periods(database)
+        orphaned = ["observation_period"] * bool(periods) + [t.table for t in tables if t.orphans]
+        if orphaned:
+            message = f"Rows of nobody in person are ignored. Some are in: {', '.join(orphaned)}."
+            self._warn([Notice("orphans", message)])
+        else:
+            self._ok("orphans", "Every record belongs to somebody in person.")
+        if unmapped := [t.table for t in tables if t.unmapped > MUCH_UNMAPPED * t.records]:
+            message = (
+                f"Over {MUCH_UNMAPPED:.0%} of the records have no standard concept in: "
+                f"{', '.join(unmapped)}. They give no features, and match only by a source code."
+            )
+            self._warn([Notice("unmapped", message)])
+        progress(STAGE, 2, 2)
+
+    def study(self, database: cdm.Database, study: Study, progress: Progress) -> None:
+        # Loads the classifier's libraries, which a check without a study does not need.
+        from omop_pu.validation.checks import size_checks
+
+        # The years come first, since they help most when the period matches nobody.
+        observed = timeline.observed_stretches(database)
+        trend = CodingTrend(observed, timeline.coded_stretches(database, study))
+        self.found["years"] = trend.years(study.period)
+        if gap := trend.icd_gap():
+            self.findings.append(gap)
+        cohort = cdm.extract_cohort(database, study, progress)
+        counts = cohort_counts(cohort)
+        self.found |= {"population": counts.population, "attrition": counts.attrition}
+        said = {finding.code for finding in self.findings}
+        self._warn(notice for notice in counts.warnings if notice.code not in said)
+        if idle := [match.code for match in cohort.code_matches if not match.persons]:
+            named = ", ".join(idle[:10]) + (" and others" if idle[10:] else "")
+            message = f"Nobody in the population has a record in the window of: {named}."
+            self._warn([Notice("unmatched_codes", message)])
+        self.findings += [
+            Finding(code=check.code, level="blocking", message=check.message)
+            for check in size_checks(cohort.coded)
+            if check.status == "failed" and check.message
+        ]
+
+    def _ok(self, code: str, message: str) -> None:
+        self.findings.append(Finding(code=code, level="ok", message=message))
+
+    def _warn(self, notices: Iterable[Notice]) -> None:
+        self.findings += [Finding(**vars(notice), level="warning") for notice in notices]
+
+
+def _date_storage(database: cdm.Database) -> str:
+    forms = {"epoch_date": "seconds since 1970", "mixed_date": "ISO text and seconds mixed"}
+    readers = [each for table in database.tables.values() for each in table.date_readers.values()]
+    stored = sorted({forms.get(reader, "ISO text") for reader in readers})
+    return f"Dates are read from {', and from '.join(stored) or 'columns of a date type'}."

@@ -1,0 +1,110 @@
+"""The only part of the product that touches the simulator: `synth` and `demo`."""
+
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlalchemy import URL
+from sqlalchemy.exc import SQLAlchemyError
+
+import synthetic_cdm
+from omop_pu.analysis.settings import checked_settings
+from omop_pu.cdm import database_url, explain_failure
+from omop_pu.core.errors import InputError
+from omop_pu.core.files import file_errors, write_atomically, write_new_file
+from omop_pu.core.progress import Progress, silent
+from omop_pu.disclosure.suppression import check_min_cell_count
+from omop_pu.runs.folder import RunFolder
+from omop_pu.runs.run import Run
+from omop_pu.study.file import parse_study, study_template
+from omop_pu.workflows.run_study import run_study
+
+DEMO_DATABASE = Path("private", "synthetic_cdm.sqlite")
+
+
+@dataclass(frozen=True)
+class Demo:
+    run: Run
+    true_prevalence: float
+
+
+def write_synthetic_cdm(
+    db: str | Path,
+    *,
+    persons: int = 40_000,
+    scenario: str = "random",
+    seed: int = 0,
+    cdm_schema: str | None = None,
+    vocab_schema: str | None = None,
+    truth: str | Path | None = None,
+    progress: Progress = silent,
+) -> synthetic_cdm.SyntheticCdm:
+    """Simulate a CDM into a database that holds none. `truth` names a CSV file for the truth."""
+    url = database_url(db)
+    if truth is not None and (Path(truth).exists() or not Path(truth).parent.is_dir()):
+        raise InputError(
+            f"Cannot write the truth to {truth}. Name a new file in an existing folder."
+        )
+    simulated = _simulate(persons, scenario, seed, progress)
+    _write(simulated, url, cdm_schema, vocab_schema, progress)
+    if truth is not None:
+        write_new_file(Path(truth), simulated.truth.to_csv(index=False))
+    return simulated
+
+
+def run_demo(
+    out: str | Path = "omop-pu-demo",
+    *,
+    persons: int = 32_000,
+    scenario: str = "random",
+    seed: int = 0,
+    jobs: int | None = None,
+    min_cell_count: int = 5,
+    progress: Progress = silent,
+) -> Demo:
+    """Simulate a CDM in SQLite, run a PTSD study on it, and write the run folder."""
+    checked_settings(seed=seed, jobs=jobs)
+    check_min_cell_count(min_cell_count)
+    folder = RunFolder(out, {"study": ["demo", persons, scenario], "seed": seed})
+    simulated = _simulate(persons, scenario, seed, progress)
+    folder.claim()
+    database, study_file = folder.path / DEMO_DATABASE, folder.path / "study.toml"
+    template = study_template("ptsd")
+    with file_errors(folder.path):
+        database.unlink(missing_ok=True)
+        if not study_file.exists():
+            write_atomically(study_file, template)
+    _write(simulated, database_url(database), None, None, progress)
+
+    study = parse_study({**tomllib.loads(template), "name": "PTSD in a simulated population"})
+    run = run_study(study, database, seed=seed, jobs=jobs, progress=progress)
+    folder.save(run, min_cell_count)
+    cases = simulated.truth.set_index("person_id")["case"]
+    return Demo(run, float(cases.loc[run.persons["person_id"]].mean()))
+
+
+def _simulate(
+    persons: int, scenario: str, seed: int, progress: Progress
+) -> synthetic_cdm.SyntheticCdm:
+    progress("Simulating persons", 0, 1)
+    try:
+        simulated = synthetic_cdm.simulate(persons, scenario, seed)
+    except synthetic_cdm.SimulationError as error:
+        raise InputError(str(error)) from None
+    progress("Simulating persons", 1, 1)
+    return simulated
+
+
+def _write(
+    simulated: synthetic_cdm.SyntheticCdm,
+    url: URL,
+    cdm_schema: str | None,
+    vocab_schema: str | None,
+    progress: Progress,
+) -> None:
+    try:
+        synthetic_cdm.write_cdm(simulated, url, cdm_schema, vocab_schema, progress)
+    except synthetic_cdm.SimulationError as error:
+        raise InputError(str(error)) from None
+    except SQLAlchemyError as error:
+        raise explain_failure(error, url) from None

@@ -1,0 +1,155 @@
+"""Write a finished run's coded and probable cases as OHDSI cohorts."""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from omop_pu import cdm
+from omop_pu.cdm.cohort import timeline
+from omop_pu.cdm.cohort.window import window_values
+from omop_pu.cdm.db.cohort_writer import Destination, Rows, write_cohort_rows
+from omop_pu.core.errors import InputError
+from omop_pu.core.progress import Progress, silent
+from omop_pu.runs.folder import is_run_of, read_persons, read_results
+from omop_pu.study.file import load_study
+from omop_pu.study.model import Study
+from omop_pu.workflows.run_study import study_question
+
+LARGEST_COHORT_ID = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class WrittenCohorts:
+    """`coded` and `probable` count persons, and are not suppressed."""
+
+    table: str
+    probability_table: str
+    coded: int
+    probable: int
+    verdict: str
+
+
+def write_cohort(
+    folder: str | Path,
+    db: str | Path,
+    *,
+    results_schema: str,
+    coded_id: int,
+    probable_id: int,
+    table: str = "cohort",
+    threshold: float = 0.5,
+    replace: bool = False,
+    study: Study | str | Path | None = None,
+    cdm_schema: str | None = None,
+    vocab_schema: str | None = None,
+    progress: Progress = silent,
+) -> WrittenCohorts:
+    """The probable cases are the unlabelled whose probability is at least `threshold`.
+
+    `study` is the run's own, and is needed only if it names a cohort.
+    """
+    folder, ids = Path(folder), (coded_id, probable_id)
+    if coded_id == probable_id or not all(0 <= id_ <= LARGEST_COHORT_ID for id_ in ids):
+        raise InputError(f"Give two different cohort ids, each from 0 to {LARGEST_COHORT_ID}.")
+    if not 0 < threshold <= 1:
+        raise InputError("The threshold is a probability: above 0 and at most 1, such as 0.5.")
+    destination = Destination(cdm.database_url(db), results_schema, table)
+    results, persons = read_results(folder), read_persons(folder)
+    if results.study is None:
+        raise InputError("This run analysed a table, so its persons belong to no CDM.")
+    if "probability" not in persons:
+        raise InputError(
+            "This run has no probabilities, because its prevalence was not estimable. "
+            "Its report says why."
+        )
+    study = _own_study(folder, results.study, study)
+    _spare_the_studys_cohorts(study, destination, ids)
+    with cdm.open_cdm(db, cdm_schema, vocab_schema) as database:
+        if not is_run_of(folder, "database", database.identity):
+            raise InputError(
+                "The run was made on another database. Give the host, port, database, "
+                "--cdm-schema and --vocab-schema as they were given to `run`."
+            )
+        persons["person_id"] = _unchanged_ids(
+            persons, cdm.extract_cohort(database, study, progress)
+        )
+        observed = timeline.observed_stretches(database)
+        records = timeline.coded_stretches(database, study)
+
+    cases = persons[persons["coded"] | (persons["probability"] >= threshold)]
+    cases = cases.assign(cohort_definition_id=np.where(cases["coded"], coded_id, probable_id))
+    probabilities = cases.rename(columns={"person_id": "subject_id"})
+    names = write_cohort_rows(
+        destination,
+        ids,
+        _entries(cases, observed, records, study),
+        probabilities[["cohort_definition_id", "subject_id", "probability"]].to_dict("records"),
+        read_schemas=(database.cdm_schema, database.vocab_schema),
+        replace=replace,
+    )
+    coded = int(cases["coded"].sum())
+    return WrittenCohorts(*names, coded, len(cases) - coded, results.verdict)
+
+
+def _own_study(folder: Path, stored: Study, given: Study | str | Path | None) -> Study:
+    if given is None:
+        if stored.condition.cohort or stored.population.cohort:
+            raise InputError(
+                "The study names a cohort, which results do not record in full. "
+                "Give its study file with --study."
+            )
+        return stored
+    study = given if isinstance(given, Study) else load_study(given)
+    if not is_run_of(folder, "study", study_question(study)):
+        raise InputError("The run was made with another study. Give its own file as --study.")
+    return study
+
+
+def _spare_the_studys_cohorts(study: Study, destination: Destination, ids: tuple[int, int]) -> None:
+    target = (destination.schema.lower(), destination.table.strip().lower())
+    for read in (study.condition.cohort_table, study.population.cohort_table):
+        place = read and ((read.schema_name or "").lower(), (read.table or "").lower())
+        if read and read.id in ids and place == target:
+            raise InputError(f"The study itself reads cohort {read.id} there. Choose other ids.")
+
+
+def _unchanged_ids(persons: pd.DataFrame, cohort: cdm.Cohort) -> np.ndarray:
+    same_ids = persons.iloc[:, 0].tolist() == list(map(str, cohort.person_ids.tolist()))
+    if not same_ids or not np.array_equal(persons["coded"], cohort.coded):
+        raise InputError(
+            "The database's persons or codes have changed since the run, so its probabilities "
+            "no longer apply. Run the study again."
+        )
+    return cohort.person_ids
+
+
+def _entries(
+    cases: pd.DataFrame, observed: pd.DataFrame, records: pd.DataFrame, study: Study
+) -> Rows:
+    """A case's observed days of the period; for the coded, from their first code on."""
+    period = study.period
+    in_window = timeline.clipped(records, window_values(study)["window_start"], period.end)
+    first_codes = in_window.groupby("person_id")["first_day"].min()
+    entries = timeline.clipped(observed, period.start, period.end).merge(cases, on="person_id")
+    first_code = first_codes.reindex(entries["person_id"], fill_value=0).to_numpy()
+    # A cohort's entry can begin after observation ends, and its person must not be lost.
+    first_code = np.minimum(first_code, entries.groupby("person_id")["last_day"].transform("max"))
+    later = entries["coded"] & (first_code > entries["first_day"])
+    entries["first_day"] = entries["first_day"].mask(later, first_code)
+    entries = entries[entries["first_day"] <= entries["last_day"]]
+    return [
+        {
+            "cohort_definition_id": entry.cohort_definition_id,
+            "subject_id": entry.person_id,
+            "cohort_start_date": _day(entry.first_day),
+            "cohort_end_date": _day(entry.last_day),
+        }
+        for entry in entries.itertuples()
+    ]
+
+
+def _day(number: int) -> date:
+    return timeline.ORIGIN + timedelta(days=number)
