@@ -40,7 +40,11 @@ class _Finder(MetaPathFinder, Loader):
         for new in MOVED[module.__name__.removeprefix("omop_pu.")]:
             names = vars(import_module(f"omop_pu.{new}"))
             vars(module).update({k: v for k, v in names.items() if k[0] != "_"})
-        vars(module)["__all__"] = [name for name in vars(module) if name[0] != "_"]
+        vars(module)["__all__"] = [
+            name
+            for name, value in vars(module).items()
+            if callable(value) and name[0] != "_" and value.__module__.startswith("omop_pu")
+        ]
 
 
 def keep_released_paths() -> None:

@@ -112,7 +112,7 @@ class RunFolder:
             publish(self.path, manifest, files, replacing="")
         finally:
             self.release()
-        return run
+        return run.model_copy(update={"folder": self.path.resolve()})
 
     def _with_earlier_review(self, run: Run) -> Run:
         if not (self.path / REVIEW).exists():

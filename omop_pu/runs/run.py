@@ -1,17 +1,41 @@
 """The results of one run, together with the person-level data behind them."""
 
+from pathlib import Path
+
 import pandas as pd
 from pydantic import ConfigDict, Field, InstanceOf
 
 from omop_pu.analysis.inputs import Inputs
+from omop_pu.core.errors import InputError
 from omop_pu.results.models import Results
 
 
 class Run(Results):
-    """Unsuppressed results. `persons` and `inputs` are person-level, and never serialised."""
+    """The results of a study with nothing hidden, and its person-level data.
+
+    It has every attribute of `Results`. The three below are never serialised.
+
+    Attributes
+    ----------
+    inputs : Inputs
+        The feature `matrix`, and `features`, a data frame that names its columns.
+    persons : pandas.DataFrame
+        One row for each person, with `score` and `probability` where these could be estimated.
+    folder : pathlib.Path or None
+        Where the run was written, if anywhere.
+    """
 
     model_config = ConfigDict(arbitrary_types_allowed=True)
 
     inputs: InstanceOf[Inputs] = Field(exclude=True, repr=False)
     persons: pd.DataFrame = Field(exclude=True, repr=False)
-    """The inputs' persons with their `score` and `probability`, where these could be estimated."""
+    folder: Path | None = Field(default=None, exclude=True, repr=False)
+
+
+def folder_of(run: Run | str | Path) -> Path:
+    """The folder of a run that is given as itself or by its path."""
+    if isinstance(run, Run) and run.folder:
+        return run.folder
+    if isinstance(run, Results):
+        raise InputError("These results have no run folder. Run the study again with `out`.")
+    return Path(run)
