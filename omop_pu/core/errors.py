@@ -16,6 +16,14 @@ class InputError(OmopPuError, ValueError):
     exit_code = 2
 
 
+class EmptyPopulation(InputError):
+    """Nobody is in the study's population."""
+
+
+class NobodyCoded(InputError):
+    """The condition matches nobody in the population."""
+
+
 class SystemFailure(OmopPuError):
     """The database or the machine failed."""
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from omop_pu.core.notice import Notice
 from omop_pu.disclosure.contrasts import (
     Shown,
     measures_of,
@@ -25,20 +24,13 @@ from omop_pu.results.models import (
     Stratum,
     Trend,
 )
+from omop_pu.results.warnings import notice
 
 COARSE_DIGITS = 2
 STANDARDISED_DIGITS = 3
 TREND_STEP = 0.05
-HIDDEN_STRATUM = Notice(
-    "small_cells",
-    "This group's counts and rates are hidden, because a count is small or would give back a "
-    "small one by subtraction. Use wider groups.",
-)
-COARSE_STRATUM = Notice(
-    "small_cells",
-    "This group's counts are hidden and its estimates have two digits only, because more would "
-    "give back another group's small count.",
-)
+HIDDEN_STRATUM = notice("small_cells.hidden_group")
+COARSE_STRATUM = notice("small_cells.coarse_group")
 HIDDEN_STANDARD = Standardised(
     why_not="It is hidden, because it would give back a small count. "
     "Wider age groups in the standard population may help."

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from omop_pu.core.errors import InputError
-from omop_pu.core.notice import Notice
 from omop_pu.disclosure.review import suppress_review
 from omop_pu.disclosure.rounding import AnyCounts, rounded
 from omop_pu.disclosure.strata import StrataRule
@@ -22,13 +21,10 @@ from omop_pu.results.models import (
     Results,
     ScoreBin,
 )
+from omop_pu.results.warnings import notice
 from omop_pu.study.model import MAX_ROUNDING, ReportSettings
 
-HIDDEN_ESTIMATES = Notice(
-    "small_cells",
-    "The number of coded or of unlabelled persons is below the minimum cell count, so it is "
-    "hidden, with every rate that would give it back. Widen the study to share them.",
-)
+HIDDEN_ESTIMATES = notice("small_cells")
 # The carriers of these features are cells of the strata or of Table 1.
 GROUPS = ("Demographics: ", "Visit: days with any visit")
 

@@ -1,46 +1,46 @@
-"""Takes out of the warnings what the results may not show."""
+"""Words each warning anew, from those of its values that may be shown."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import Any
 
 from omop_pu.core.notice import Notice
+from omop_pu.results.classes import FEATURES, FREE, RATIO, SETTING
 from omop_pu.results.models import Leak, Results
+from omop_pu.results.warnings import VARIANT, worded, words_of
 
 RARE_FEATURE = "a feature that too few persons have to be named (see private/results.json)"
 # For results that do not record the carriers: the leak check asks for this many.
 FEWEST_LEAK_CARRIERS = 20
-_ESTIMATES = {
-    "label_leak": r" Without it the estimate is [\d.]+%\.",
-    "methods_disagree": r": .* against the headline's [\d.]+%",
-}
 
 
-def safe_warnings(shown: Results, leak: Leak | None, with_estimates: bool) -> dict[str, Any]:
+def safe_warnings(shown: Results, leak: Leak | None, exact: bool) -> dict[str, Any]:
     """Fields of the results. `leak` is as it was before anything was hidden."""
     names = leak.features if leak else []
     carriers = (leak.carriers if leak else []) or [FEWEST_LEAK_CARRIERS] * len(names)
-    rare = [name for name, n in zip(names, carriers, strict=True) if n < shown.min_cell_count]
-
-    def reworded(notices: Sequence[Notice]) -> list[Notice]:
-        return [_reworded(notice, rare, with_estimates) for notice in notices]
-
-    safe_names = [RARE_FEATURE if name in rare else name for name in names]
+    common = [name for name, n in zip(names, carriers, strict=True) if n >= shown.min_cell_count]
+    safe_names = [name if name in common else RARE_FEATURE for name in names]
     return {
         "leak": shown.leak
         and shown.leak.model_copy(update={"features": safe_names, "carriers": []}),
-        "warnings": reworded(shown.warnings),
+        "warnings": [shared_warning(each, common, exact) for each in shown.warnings],
         "strata": [
-            row.model_copy(update={"warnings": reworded(row.warnings)}) for row in shown.strata
+            row.model_copy(
+                update={"warnings": [shared_warning(each, common, exact) for each in row.warnings]}
+            )
+            for row in shown.strata
         ],
     }
 
 
-def _reworded(notice: Notice, rare: Sequence[str], with_estimates: bool) -> Notice:
-    message = notice.message
-    if notice.code == "label_leak" and rare:
-        names = "|".join(map(re.escape, sorted(rare, key=len, reverse=True)))
-        message = re.sub(rf"(?:(?<=have )|(?<=; ))(?:{names})(?=[;.])", RARE_FEATURE, message)
-    if notice.code in _ESTIMATES and not with_estimates:
-        message = re.sub(_ESTIMATES[notice.code], "", message)
-    return Notice(notice.code, message)
+def shared_warning(warning: Notice, common: Collection[str], exact: bool) -> Notice:
+    """`common` are the features that may be named, and `exact` is whether ratios may be shown."""
+    classes = words_of(warning).classes | {VARIANT: FREE}
+
+    def shown(name: str, value: Any) -> Any:
+        if classes[name] is FEATURES:
+            return [each if each in common else RARE_FEATURE for each in value]
+        free = classes[name] in (FREE, SETTING) or (classes[name] is RATIO and exact)
+        return value if free else None
+
+    values = {name: shown(name, x) for name, x in warning.values.items() if name in classes}
+    return worded(Notice(warning.code, values=values))

@@ -1,16 +1,18 @@
 """The shape of results.json. Proportions, not percent; hidden or undefined is None."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from omop_pu.core.notice import Notice
 from omop_pu.results.review import ChartReview
+from omop_pu.results.warnings import worded
 from omop_pu.study.model import Study
 
 FORMAT_VERSION = 1
 
 Verdict = Literal["supported", "caution", "not_estimable"]
+Warnings = list[Annotated[Notice, AfterValidator(worded)]]
 
 
 class Value(BaseModel):
@@ -40,7 +42,7 @@ class Counts(Value):
 
     population: Population
     attrition: list[AttritionRow] = []
-    warnings: list[Notice] = []
+    warnings: Warnings = []
     min_cell_count: int = 0
     """Counts from 1 up to, but not including, this number have been hidden."""
     round_counts_to: int = 0
@@ -51,6 +53,7 @@ class Estimate(Value):
     estimate: float | None = None
     lower: float | None = None
     upper: float | None = None
+    standard_error: float | None = None
 
 
 class Headline(Estimate):
@@ -102,7 +105,7 @@ class Stratum(Value):
     population: Population
     prevalence: Prevalence
     verdict: Verdict
-    warnings: list[Notice] = []
+    warnings: Warnings = []
 
 
 class Contrast(Estimate):

@@ -17,6 +17,7 @@ class ReviewEstimate(_Value):
     estimate: float
     lower: float
     upper: float
+    standard_error: float | None = None
 
     def __str__(self) -> str:
         estimate, lower, upper = (

@@ -5,11 +5,11 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from omop_pu.core.errors import InputError
-from omop_pu.core.notice import Notice
 from omop_pu.disclosure.suppression import suppress
 from omop_pu.report.share import share_files
 from omop_pu.results.models import Results
 from omop_pu.results.review import ChartReview
+from omop_pu.results.warnings import notice
 from omop_pu.runs.manifest import (
     RESULTS,
     REVIEW,
@@ -18,13 +18,10 @@ from omop_pu.runs.manifest import (
     read_manifest,
     read_stored,
 )
+from omop_pu.runs.migrations import migrated
 from omop_pu.runs.publishing import publish
 
-REVIEW_OUTDATED = Notice(
-    "review_outdated",
-    "An earlier chart review is left out, because the persons or their codes have changed since. "
-    "Its files are kept. Draw a new sample to review this run.",
-)
+REVIEW_OUTDATED = notice("review_outdated")
 
 
 class StoredReview(BaseModel):
@@ -38,7 +35,7 @@ def read_results(folder: Path) -> Results:
     read_manifest(folder)  # Refuses a later format before its results can look damaged.
     if not (folder / RESULTS).is_file():
         raise InputError(f"The run in {folder} did not finish. Run the study again.")
-    return read_stored(Results, folder / RESULTS)
+    return read_stored(Results, folder / RESULTS, migrated)
 
 
 def stored_min_cell_count(folder: Path, override: int | None) -> int:
@@ -56,7 +53,7 @@ def store_review(
 ) -> Results:
     """The caller holds the folder's lock."""
     results, manifest = read_results(folder), read_manifest(folder)
-    warnings = [warning for warning in results.warnings if warning != REVIEW_OUTDATED]
+    warnings = [warning for warning in results.warnings if warning.code != REVIEW_OUTDATED.code]
     results = results.model_copy(update={"review": review, "warnings": warnings})
     files = shared_files(results, stored_min_cell_count(folder, min_cell_count), manifest)
     files[REVIEW] = json_text(StoredReview(cohort=cohort, review=review))

@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from omop_pu.core.errors import InputError
 from omop_pu.core.files import file_errors
@@ -51,11 +52,14 @@ def read_manifest(folder: Path) -> Manifest:
     return manifest
 
 
-def read_stored(model: type[Stored], path: Path) -> Stored:
+def read_stored(
+    model: type[Stored], path: Path, migrate: Callable[[Any], Any] | None = None
+) -> Stored:
+    with file_errors(path):
+        text = path.read_bytes()
     try:
-        with file_errors(path):
-            return model.model_validate_json(path.read_bytes())
-    except ValidationError:
+        return model.model_validate_json(json.dumps(migrate(json.loads(text))) if migrate else text)
+    except (ValueError, TypeError, AttributeError, KeyError):
         raise InputError(f"{path} is damaged. Run the study again into a new folder.") from None
 
 

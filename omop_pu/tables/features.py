@@ -25,12 +25,7 @@ _PERSON_ID = re.compile(r"((person|patient|pat|subject|member)_?(id|key|no|nr|nu
 _SERIAL_NAME = re.compile(r".*(id|key|number|index|(^|_)(no|nr|num|row))")
 _DATE_NAME = re.compile(r"(.*_|birth)?(date|datetime|dob|dt)(_.*)?")
 
-LEFT_OUT = {
-    "id_column": "they look like identifiers. Name each with --id or --ignore.",
-    "date_column": "they hold dates, which often follow from the diagnosis. To use one, give it "
-    "as a number such as age.",
-    "text_column": "nearly all their values differ. Group the values, or use --ignore.",
-}
+LEFT_OUT = {"id_column": "identifiers", "date_column": "dates", "text_column": "free text"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,13 +45,10 @@ def encode_features(table: Table, columns: Sequence[str], categories: Collection
             if values.min() != values.max():
                 names.append(column + suffix)
                 parts.append(sparse.csr_matrix(values[None, :], dtype=np.float32))
-    notices = [
-        Notice(code, f"Columns left out ({_listed(left_out[code])}): {why}")
-        for code, why in LEFT_OUT.items()
-        if left_out[code]
-    ]
+    named = {code: _listed(left_out[code]) for code in LEFT_OUT if left_out[code]}
+    notices = [Notice(code, values={"columns": listed}) for code, listed in named.items()]
     if not parts:
-        reasons = " ".join(notice.message for notice in notices)
+        reasons = " ".join(f"Left out as {LEFT_OUT[code]}: {named[code]}." for code in named)
         raise InputError(
             "The table has no usable feature. Give columns besides the label that differ between "
             f"persons: numbers, or categories that {MIN_CARRIERS} or more share. {reasons}".strip()

@@ -18,10 +18,6 @@ from omop_pu.tables.reading import TableSource, read_table
 from omop_pu.tables.spellings import flags
 from omop_pu.tables.table import Table, quoted
 
-UNNAMED_COLUMN = Notice(
-    "unnamed_column", "A column without a name was left out. Name it to use it as a feature."
-)
-
 
 @dataclass(frozen=True, eq=False)
 class LabelledTable:
@@ -81,7 +77,7 @@ def read_labelled(
         None if cases is None else cases[order],
         features.matrix[order],
         features.names,
-        features.notices + ([UNNAMED_COLUMN] if table.has_unnamed_column else []),
+        features.notices + ([Notice("unnamed_column")] if table.has_unnamed_column else []),
     )
 
 

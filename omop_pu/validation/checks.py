@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
+from omop_pu.core.notice import Notice
 from omop_pu.estimation import Scores
 from omop_pu.estimation.inputs import Flags
+from omop_pu.results.warnings import notice
 from omop_pu.validation.recovery import Recovery
 
 MIN_PERSONS = 50
@@ -19,7 +21,10 @@ LOWEST_AUC = 0.55
 WEAK_AUC = 0.8
 SLOPE_TOLERANCE = 0.1
 
-BLOCKING = ("too_few_coded", "too_few_unlabelled", "no_signal", "headline_failed")
+BLOCKING = (
+    *("too_few_coded", "too_few_unlabelled", "no_signal", "headline_failed"),
+    *("year_without_persons", "year_without_codes", "year_unreadable"),
+)
 
 Status = Literal["passed", "failed", "not_run"]
 Verdict = Literal["supported", "caution", "not_estimable"]
@@ -29,12 +34,33 @@ Verdict = Literal["supported", "caution", "not_estimable"]
 class Check:
     code: str
     status: Status
-    message: str | None = None
+    notice: Notice | None = None
     """Given where the user should know or do something."""
 
+    @property
+    def message(self) -> str | None:
+        return getattr(self.notice, "message", self.notice)  # type: ignore[arg-type]
 
-def judged(code: str, failed: bool | np.bool_, message: str) -> Check:
-    return Check(code, "failed", message) if failed else Check(code, "passed")
+
+def warned(entry: str, status: Status = "failed", /, **values: Any) -> Check:
+    """A check that did not pass, with the warning of this entry in the catalogue."""
+    warning = notice(entry, **values)
+    return Check(warning.code, status, warning)
+
+
+def judged(entry: str, failed: bool | np.bool_, text: Any = None, /, **values: Any) -> Check:
+    if failed and text:
+        return Check(entry, "failed", text)
+    return warned(entry, **values) if failed else Check(entry.partition(".")[0], "passed")
+
+
+def warnings_of(checks: Iterable[Check]) -> list[Notice]:
+    """The first warning of each code."""
+    first: dict[str, Notice] = {}
+    for check in checks:
+        if check.notice:
+            first.setdefault(check.code, check.notice)
+    return list(first.values())
 
 
 def verdict_of(checks: Iterable[Check]) -> Verdict:
@@ -46,18 +72,8 @@ def verdict_of(checks: Iterable[Check]) -> Verdict:
 
 def size_checks(labels: Flags) -> list[Check]:
     return [
-        judged(
-            "too_few_coded",
-            labels.sum() < MIN_PERSONS,
-            f"Fewer than {MIN_PERSONS} persons are coded: too few to learn what a case looks "
-            "like. Widen the period, the look-back or the list of codes.",
-        ),
-        judged(
-            "too_few_unlabelled",
-            (~labels).sum() < MIN_PERSONS,
-            f"Fewer than {MIN_PERSONS} persons are unlabelled: too few to compare with the coded. "
-            "Widen the population, or check that the codes are not too broad.",
-        ),
+        judged("too_few_coded", labels.sum() < MIN_PERSONS, minimum=MIN_PERSONS),
+        judged("too_few_unlabelled", (~labels).sum() < MIN_PERSONS, minimum=MIN_PERSONS),
     ]
 
 
@@ -72,26 +88,14 @@ def signal_check(auc: float, labels: Flags) -> Check:
     return judged(
         "no_signal",
         auc < max(LOWEST_AUC, 0.5 + CHANCE_STANDARD_ERRORS * chance_error),
-        f"The records tell coded from unlabelled persons no better than chance (AUC {auc:.2f}), "
-        "so uncoded cases cannot be told from non-cases. Check that the features are filled, "
-        "or use a longer period. Otherwise only chart review can give the prevalence.",
+        auc=round(auc, 2),
     )
 
 
 def strength_check(auc: float, labels: Flags) -> Check:
     if labels.sum() < FEW_CODED:
-        message = (
-            f"Fewer than {FEW_CODED} persons are coded, so the classifier has little to learn "
-            "from and the estimate tends to be too high. Widen the period or the population."
-        )
-        return Check("weak_signal", "failed", message)
-    return judged(
-        "weak_signal",
-        auc < WEAK_AUC,
-        f"The records tell coded from unlabelled persons only weakly (AUC {auc:.2f}). Non-cases "
-        "that resemble cases may be counted, so the estimate may be too high. Add features or "
-        "a look-back, and confirm by chart review.",
-    )
+        return warned("weak_signal.few_coded", minimum=FEW_CODED)
+    return judged("weak_signal", auc < WEAK_AUC, auc=round(auc, 2))
 
 
 def score_checks(auc: float, labels: Flags) -> list[Check]:
@@ -100,21 +104,11 @@ def score_checks(auc: float, labels: Flags) -> list[Check]:
 
 
 def slope_check(recovery: Recovery) -> Check:
-    found = (
-        f"Label removal gave a slope of {recovery.slope:.2f} "
-        f"({recovery.slope_lower:.2f} to {recovery.slope_upper:.2f})"
-    )
+    ends = {"slope": recovery.slope, "lower": recovery.slope_lower, "upper": recovery.slope_upper}
+    found = {name: round(float(value), 2) for name, value in ends.items()}
     excludes_one = not recovery.slope_lower <= 1 <= recovery.slope_upper
     if excludes_one and abs(recovery.slope - 1) > SLOPE_TOLERANCE:
-        message = (
-            f"{found}, where an unbiased method gives 1. The correction assumes that the method "
-            "errs by a constant factor. Report the slope and the uncorrected estimate too."
-        )
-        return Check("slope_not_one", "failed", message)
+        return warned("slope_not_one", **found)
     if recovery.why_not_corrected:
-        message = (
-            f"{found}: too uncertain to show whether the method is biased. "
-            "More coded persons would narrow it."
-        )
-        return Check("slope_not_one", "not_run", message)
+        return warned("slope_not_one.uncertain", "not_run", **found)
     return Check("slope_not_one", "passed")

@@ -15,6 +15,7 @@ from omop_pu.core.progress import Progress, silent
 from omop_pu.disclosure.cdm_check import suppress_check
 from omop_pu.disclosure.suppression import check_min_cell_count
 from omop_pu.results.cdm_check import CdmCheck, Finding, TableRow
+from omop_pu.results.warnings import notice
 from omop_pu.study.file import load_study
 from omop_pu.study.model import ReportSettings, Study
 from omop_pu.workflows.count_study import cohort_counts
@@ -97,16 +98,11 @@ class _Check:
         self.found["orphan_periods"] = periods = quality.count_orphan_periods(database)
         orphaned = ["observation_period"] * bool(periods) + [t.table for t in tables if t.orphans]
         if orphaned:
-            message = f"Rows of nobody in person are ignored. Some are in: {', '.join(orphaned)}."
-            self._warn([Notice("orphans", message)])
+            self._warn([notice("orphans", tables=orphaned)])
         else:
             self._ok("orphans", "Every record belongs to somebody in person.")
         if unmapped := [t.table for t in tables if t.unmapped > MUCH_UNMAPPED * t.records]:
-            message = (
-                f"Over {MUCH_UNMAPPED:.0%} of the records have no standard concept in: "
-                f"{', '.join(unmapped)}. They give no features, and match only by a source code."
-            )
-            self._warn([Notice("unmapped", message)])
+            self._warn([notice("unmapped", limit=MUCH_UNMAPPED, tables=unmapped)])
         progress(STAGE, 2, 2)
 
     def study(self, database: cdm.Database, study: Study, progress: Progress) -> None:
@@ -123,11 +119,9 @@ class _Check:
         counts = cohort_counts(cohort)
         self.found |= {"population": counts.population, "attrition": counts.attrition}
         said = {finding.code for finding in self.findings}
-        self._warn(notice for notice in counts.warnings if notice.code not in said)
+        self._warn(each for each in counts.warnings if each.code not in said)
         if idle := [match.code for match in cohort.code_matches if not match.persons]:
-            named = ", ".join(idle[:10]) + (" and others" if idle[10:] else "")
-            message = f"Nobody in the population has a record in the window of: {named}."
-            self._warn([Notice("unmatched_codes", message)])
+            self._warn([notice("unmatched_codes", codes=idle)])
         self.findings += [
             Finding(code=check.code, level="blocking", message=check.message)
             for check in size_checks(cohort.coded)
@@ -138,7 +132,7 @@ class _Check:
         self.findings.append(Finding(code=code, level="ok", message=message))
 
     def _warn(self, notices: Iterable[Notice]) -> None:
-        self.findings += [Finding(**vars(notice), level="warning") for notice in notices]
+        self.findings += [Finding(**vars(each), level="warning") for each in notices]
 
 
 def _date_storage(database: cdm.Database) -> str:

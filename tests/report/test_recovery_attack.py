@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 from omop_pu import suppress
-from omop_pu.core.notice import Notice
 from omop_pu.report.share import share_files
 from omop_pu.results.models import Classifier, Leak, Standardised, Stratum
 from omop_pu.stats.intervals import Interval
@@ -162,7 +161,7 @@ def test_features_give_back_no_hidden_group_and_no_rare_name():
         update={
             "classifier": Classifier(auc=0.9, features=1, score_bins=[], top_features=top),
             "leak": Leak(features=["Rare", "Common"], carriers=[25, 900], prevalence_without=0.1),
-            "warnings": [Notice("label_leak", "Nearly only coded persons have Rare; Common.")],
+            "warnings": [leak_check(["Rare", "Common"], 0.1).notice],
         }
     )
     shared = suppress(results, 30)
@@ -210,13 +209,15 @@ def test_rounded_intervals_hold_the_exact_values(women, men, step):
 
 def test_hidden_or_rounded_estimates_leave_the_warnings_too():
     warnings = [
-        Notice(check.code, check.message)
+        check.notice
         for check in (
             leak_check(["Referral"], 0.0812),
             agreement_check(Interval(0.0433, 0.04, 0.05), {"PULSCAR": 0.0777}),
         )
     ]
-    results = stratified_results(two_by_two(), []).model_copy(update={"warnings": warnings})
+    leak = Leak(features=["Referral"], carriers=[900], prevalence_without=0.0812)
+    results = stratified_results(two_by_two(), [])
+    results = results.model_copy(update={"warnings": warnings, "leak": leak})
     assert suppress(results, 5).warnings == warnings
     for shared in (suppress(results, 2000), suppress(results, 5, 10)):
         assert not any("%" in warning.message for warning in shared.warnings)

@@ -161,8 +161,8 @@ def test_ids_free_text_and_rare_categories_are_never_named_features():
     )
     found = read(frame, ignore=["cost", "sex", "seen"], categories=["Race"])
     assert found.feature_names == ["race = 8516", "race = 8527", "town = leeds", "town = (other)"]
-    assert '"patient_id", "serial"' in found.notices[0].message
-    assert '"note"' in found.notices[1].message
+    assert '"patient_id", "serial"' in found.notices[0].values["columns"]
+    assert '"note"' in found.notices[1].values["columns"]
 
 
 @settings(max_examples=60)

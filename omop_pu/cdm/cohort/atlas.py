@@ -19,6 +19,7 @@ from omop_pu.cdm.query.outside_sql import Locator, bound, locator, tables_read
 from omop_pu.cdm.query.rendering import Written
 from omop_pu.core.errors import InputError
 from omop_pu.core.notice import Notice
+from omop_pu.results.warnings import notice
 from omop_pu.study.sections import AtlasCohort
 
 _CIRCE_DIALECTS = {ENGINES["postgresql"]: "postgresql", ENGINES["duckdb"]: "duckdb"}
@@ -63,10 +64,7 @@ def atlas_notices(database: Database, cohort: AtlasCohort, whose: str) -> Iterat
     locate = locator(database)
     for place, name in sorted(tables_read(_select(cohort.definition, database.engine))):
         if place == "cdm" and not database.rows("any_row", inspected=locate(place, name)):
-            yield Notice(
-                "cohort_reads_empty_table",
-                f"The table {name} is empty, so the criteria of {whose} found nothing there.",
-            )
+            yield notice("cohort_reads_empty_table", table=name, whose=whose)
 
 
 @lru_cache(maxsize=8)

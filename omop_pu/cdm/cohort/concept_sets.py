@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from omop_pu.cdm.db.database import Database
 from omop_pu.cdm.query.predicates import Lookup
 from omop_pu.core.notice import Notice
+from omop_pu.results.warnings import notice
 from omop_pu.study.sections import ConceptItem, ConceptSet
 
 # SQL Server fails on a list of many thousands.
@@ -44,29 +45,12 @@ def set_notices(database: Database, sets: Sequence[ConceptSet], whose: str) -> I
     items = [item for each in sets for item in each.items]
     ids = {item.concept_id for item in items}
     if "concept" in database.tables and (unknown := ids - set(concept_names(database, ids))):
-        yield Notice(
-            "unknown_concept",
-            f"The vocabulary lacks concept {listed(unknown)}, from {whose}. A concept set still "
-            "matches the id itself, but an ATLAS cohort does not. Check the vocabulary's version.",
-        )
+        yield notice("unknown_concept.in_set", concepts=sorted(unknown), whose=whose)
     for flag, table in (("descendants", "concept_ancestor"), ("mapped", "concept_relationship")):
         if table not in database.tables and any(getattr(item, flag) for item in items):
-            yield Notice(
-                f"no_{flag}",
-                f'The table {table} is missing or empty, so the flag "{flag}" in {whose} had no '
-                "effect, on excluded items either. Load the vocabulary.",
-            )
+            yield notice(f"no_{flag}.in_set", table=table, flag=flag, whose=whose)
     if idle := {id_ for each in sets for id_ in expand(database, each).idle_exclusions}:
-        yield Notice(
-            "exclusion_without_effect",
-            f"Excluding concept {listed(idle)} in {whose} had no effect, because the set does "
-            "not include it. To leave out a source code, exclude the concept that it maps to.",
-        )
-
-
-def listed(concept_ids: Collection[int]) -> str:
-    more = " and others" if len(concept_ids) > 10 else ""
-    return ", ".join(map(str, sorted(concept_ids)[:10])) + more
+        yield notice("exclusion_without_effect", concepts=sorted(idle), whose=whose)
 
 
 def side_lookup(concept_set: ConceptSet, name: str, *, excluded: bool) -> Lookup:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from omop_pu.cdm.cohort.atlas import has_further_rules
-from omop_pu.cdm.cohort.concept_sets import concept_names, listed, set_notices
+from omop_pu.cdm.cohort.concept_sets import concept_names, set_notices
 from omop_pu.cdm.cohort.label import Label, resolve_label
 from omop_pu.cdm.cohort.membership import cohort_members, cohort_name, cohort_notices
 from omop_pu.cdm.cohort.population import select_population
@@ -18,30 +18,14 @@ from omop_pu.cdm.query.alignment import align, locate
 from omop_pu.cdm.query.rendering import Values
 from omop_pu.cdm.tables import DIAGNOSIS_TABLES
 from omop_pu.cdm.values import CodeMatch, Cohort, Integers
-from omop_pu.core.errors import InputError
+from omop_pu.core.errors import NobodyCoded
 from omop_pu.core.notice import Notice
 from omop_pu.core.progress import Progress, silent
+from omop_pu.results.warnings import notice
 from omop_pu.study.model import Study
 from omop_pu.study.sections import AtlasCohort, CohortTable
 
 STAGE = "Counting persons"
-FURTHER_RULES = Notice(
-    "cohort_has_further_rules",
-    "The condition's cohort asks more than a code. Its concept sets were kept out of the features, "
-    "but rules on age, sex, visits or time observed were not. Cases who fail such a rule can never "
-    "be coded, so the estimate may miss them. Put such rules under [population] too.",
-)
-UNEXPLAINED_MEMBERS = Notice(
-    "cohort_concepts_incomplete",
-    "Some members of the condition's cohort have no condition or observation record of the codes "
-    "named beside it. Check that every concept that defines the cohort is named: one that stays "
-    "among the features gives the label away and makes the estimate too low.",
-)
-SAMPLED = Notice(
-    "sampled",
-    "Only a random sample of the population was read. Counts are the sample's, and intervals are "
-    "wider than everybody's would be. Leave out --sample for the final result.",
-)
 _SMALL_SAMPLE = "The sample may be too small to hold a coded person: raise --sample."
 _Record = tuple[int, int, str]
 """A kind of record: its concept, source concept and source code."""
@@ -89,7 +73,7 @@ def _label_by_codes(
     database: Database, study: Study, label: Label, person_ids: Integers
 ) -> _Labelling:
     if not database.present(DIAGNOSIS_TABLES):
-        raise InputError(
+        raise NobodyCoded(
             "The condition matches nobody: condition_occurrence and observation have no rows. "
             "Check --db and --cdm-schema."
         )
@@ -97,7 +81,7 @@ def _label_by_codes(
     rows = database.integers("code_days", values, ("person_id", "code_days", "coded_before"))
     code_days = align(person_ids, rows, "code_days")
     if not code_days.any():
-        raise InputError(_explain_no_match(database, values))
+        raise NobodyCoded(_explain_no_match(database, values))
     persons_by_record = _persons_by_record(database, values)
     matches = _count_matches(label, persons_by_record, person_ids)
     notices = list(_overridden_exclusions(label, persons_by_record))
@@ -115,7 +99,7 @@ def _label_by_cohort(
     members = cohort_members(database, cohort, days["window_start"], days["period_end"])
     coded = align(person_ids, members, "overlapping")
     if not coded.any():
-        raise InputError(
+        raise NobodyCoded(
             f"The condition matches nobody in the population. {cohort_name(cohort)} has entries, "
             "but none of theirs overlaps the window. Change the period, set lookback_days, or "
             "check that the cohort was generated on this CDM."
@@ -123,13 +107,13 @@ def _label_by_cohort(
         )
     notices = []
     if isinstance(cohort, AtlasCohort) and has_further_rules(cohort):
-        notices.append(FURTHER_RULES)
+        notices.append(notice("cohort_has_further_rules"))
     if isinstance(cohort, CohortTable) and database.present(DIAGNOSIS_TABLES):
         with_codes = database.integers(
             "code_days", days | label.values(), ("person_id", "code_days", "coded_before")
         )
         if not np.isin(person_ids[coded == 1], with_codes["person_id"]).all():
-            notices.append(UNEXPLAINED_MEMBERS)
+            notices.append(notice("cohort_concepts_incomplete"))
     matches = (CodeMatch(cohort_name(cohort), int(coded.sum())),)
     return _Labelling(coded, align(person_ids, members, "ended_before"), matches, notices)
 
@@ -144,12 +128,7 @@ def _persons_by_record(database: Database, values: Values) -> dict[_Record, Inte
 def _overridden_exclusions(label: Label, records: Iterable[_Record]) -> Iterator[Notice]:
     carried = {id_ for concept, source, _ in records for id_ in (concept, source)}
     if overridden := carried & label.set_excluded_ids:
-        yield Notice(
-            "exclusion_overridden",
-            f"The concept set excludes concept {listed(overridden)}, but some records with it "
-            "still count, by their other concept or by another of the condition's codes. An "
-            "exclusion acts within its set; remove the code that lets them in.",
-        )
+        yield notice("exclusion_overridden", concepts=sorted(overridden))
 
 
 def _count_matches(
@@ -190,50 +169,24 @@ def _notices(database: Database, study: Study, label: Label) -> Iterator[Notice]
     condition = study.condition
     named_ids = {*condition.concept_ids, *condition.source_concept_ids}
     if database.sample:
-        yield SAMPLED
+        yield notice("sampled")
     if condition.concept_set:
         yield from set_notices(database, [condition.concept_set], "the condition's concept set")
     yield from cohort_notices(database, condition.cohort, "condition")
     yield from cohort_notices(database, study.population.cohort, "population")
     if "concept" not in database.tables:
-        yield Notice(
-            "no_vocabulary",
-            "The vocabulary's concept table is missing or empty. ICD codes were matched on source "
-            "values alone, and features are named by concept id. If the vocabulary is in another "
-            "schema, name it with --vocab-schema.",
-        )
+        yield notice("no_vocabulary")
     elif unknown := named_ids - set(concept_names(database, named_ids)):
-        yield Notice(
-            "unknown_concept",
-            f"The vocabulary lacks concept {listed(unknown)}. Records "
-            "that carry the id itself still count. Check the study's concept_ids.",
-        )
+        yield notice("unknown_concept", concepts=sorted(unknown))
     if (
         condition.concept_ids
         and condition.descendants
         and "concept_ancestor" not in database.tables
     ):
-        yield Notice(
-            "no_descendants",
-            "The table concept_ancestor is missing or empty, so each concept id matched only "
-            "itself. List its descendants under concept_ids, or load the vocabulary.",
-        )
+        yield notice("no_descendants")
     if "observation" not in database.tables and not condition.cohort:
-        yield Notice(
-            "observation_not_searched",
-            "The table observation is missing or empty, so the condition was sought in "
-            "condition_occurrence alone.",
-        )
+        yield notice("observation_not_searched")
     if label.overruling_concept_ids:
-        yield Notice(
-            "source_value_overruled",
-            "Some source values fit an ICD pattern, but did not count as it because their source "
-            "concept is another code or of another vocabulary. If they are the condition, add "
-            "their standard concepts to concept_ids.",
-        )
+        yield notice("source_value_overruled")
     if database.rows("broken_periods"):
-        yield Notice(
-            "broken_observation_periods",
-            "Some observation periods lack a date or end before they start, and were ignored. "
-            "Persons who have no other are counted as not observed.",
-        )
+        yield notice("broken_observation_periods")

@@ -9,7 +9,7 @@ from omop_pu.cdm.cohort.window import window_values
 from omop_pu.cdm.db.database import Database
 from omop_pu.cdm.query.sample import Sample
 from omop_pu.cdm.values import AttritionStep
-from omop_pu.core.errors import InputError
+from omop_pu.core.errors import EmptyPopulation, InputError
 from omop_pu.study.model import Study
 
 _COLUMNS = ("person_id", "excluded_by", "age", "observed_days", "gender", "race", "ethnicity")
@@ -34,7 +34,7 @@ def select_population(
     """The rows of persons.sql that pass every rule, in ascending id, and the attrition."""
     for table in ("person", "observation_period"):
         if table not in database.tables:
-            raise InputError(
+            raise EmptyPopulation(
                 f"The population is empty: the table {table} has no rows. "
                 "Check --db and --cdm-schema."
             )
@@ -51,14 +51,16 @@ def select_population(
         excluded = int(np.count_nonzero(persons["excluded_by"] == number))
         remaining -= excluded
         if not remaining:
-            raise InputError(f'The population is empty after the exclusion "{reason}". {mend}')
+            raise EmptyPopulation(f'The population is empty after the exclusion "{reason}". {mend}')
         if switched_on or excluded:
             attrition.append(AttritionStep(reason, excluded, remaining))
     kept = persons["excluded_by"] == 0
     if database.sample:
         kept &= database.sample.holds(persons["person_id"])
         if not (sampled := int(kept.sum())):
-            raise InputError("The population is empty in this period's sample. Raise --sample.")
+            raise EmptyPopulation(
+                "The population is empty in this period's sample. Raise --sample."
+            )
         attrition.append(AttritionStep("Not in the random sample", remaining - sampled, sampled))
     return persons[kept], tuple(attrition)
 

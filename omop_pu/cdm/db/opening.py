@@ -11,7 +11,7 @@ from omop_pu.cdm.db.urls import database_url
 from omop_pu.cdm.tables import REQUIRED_TABLES, TABLES, FoundTable, Table
 from omop_pu.cdm.values import Source
 from omop_pu.core.errors import InputError
-from omop_pu.core.notice import Notice
+from omop_pu.results.warnings import notice
 
 # Seconds from 1970 to the years 1 and 10000. Milliseconds fall outside.
 _EPOCH_RANGE = (-62_135_596_800, 253_402_300_800)
@@ -108,8 +108,7 @@ def find_columns(
         place = f"{table.name}.{column}"
         if column not in actual:
             if table.required:
-                message = f"The column {place} is missing, and was read as empty."
-                database.notices.append(Notice("missing_column", message))
+                database.notices.append(notice("missing_column", column=place))
             continue
         spelling, kind = actual[column], kinds[actual[column]]
         # Loaders that guess types make an all-null column boolean, which casts to nothing.
@@ -117,11 +116,7 @@ def find_columns(
             continue
         columns[role] = spelling
         if role == "source_value" and kind in (Kind.FLOAT, Kind.DECIMAL):
-            message = (
-                f"The column {place} holds numbers, so a code such as 296.20 has lost its zero "
-                "and may not match. Load it as text."
-            )
-            database.notices.append(Notice("numeric_source_values", message))
+            database.notices.append(notice("numeric_source_values", column=place))
         inspected = database.table_at(schema, name, {"inspected": spelling})
         if role == "person_id" and kind is Kind.FLOAT:
             _check_float_ids(database, inspected, place)

@@ -11,7 +11,7 @@ from omop_pu.cdm.db.database import Database
 from omop_pu.cdm.features import analyses
 from omop_pu.cdm.features.analyses import DOMAINS, ID_FACTOR, Analysis, Domain, describe_features
 from omop_pu.cdm.features.cells import Cells
-from omop_pu.cdm.features.own_features import LABEL_MAY_LEAK, own_rows
+from omop_pu.cdm.features.own_features import own_rows
 from omop_pu.cdm.query.alignment import align, locate
 from omop_pu.cdm.query.rendering import Values
 from omop_pu.cdm.tables import SOURCE_CODED_TABLES
@@ -19,6 +19,7 @@ from omop_pu.cdm.values import Cohort, Features, Integers
 from omop_pu.core.errors import InputError
 from omop_pu.core.notice import Notice
 from omop_pu.core.progress import Progress, silent
+from omop_pu.results.warnings import notice
 from omop_pu.study.model import Study
 
 STAGE = "Extracting features"
@@ -85,9 +86,8 @@ def _add_own(cells: Cells, analysis: Analysis, rows: np.ndarray, cohort: Cohort)
     before = cells.count
     cells.add(analysis, positions, rows["concept_id"][found], rows["amount"][found])
     if cells.count > before:
-        return [LABEL_MAY_LEAK]
-    message = f'The feature query "{analysis.measure}" gave no value for anyone in the population.'
-    return [Notice("empty_domain", message)]
+        return [notice("own_sql_features")]
+    return [notice("empty_domain.own_sql", query=analysis.measure)]
 
 
 def _days(database: Database, template: str, values: Values, cohort: Cohort, *of: str) -> Integers:
@@ -106,21 +106,16 @@ def _add_demographics(cells: Cells, cohort: Cohort, hidden: frozenset[int]) -> N
 
 
 def _add_domain(cells: Cells, database: Database, domain: Domain, values: Values) -> list[Notice]:
-    none_from = f"there are no {domain.name.lower()} features"
+    named = {"table": domain.table, "domain": domain.name.lower()}
     if domain.table not in database.tables:
-        message = f"The table {domain.table} is missing or empty, so {none_from}."
-        return [Notice("missing_table", message)]
+        return [notice("missing_table", **named)]
     notices = []
     template = domain.template
     if template == "ingredient_days" and not {"concept", "concept_ancestor"} <= set(
         database.tables
     ):
         template = "concept_days"
-        message = (
-            "Drugs were not rolled up to ingredients, because the table concept or "
-            "concept_ancestor is missing or empty. Each product is a feature of its own."
-        )
-        notices.append(Notice("no_ingredients", message))
+        notices.append(notice("no_ingredients"))
     row_type = np.dtype(
         [("person_id", np.int64), ("concept_id", np.int64)]
         + [(analysis.measure, np.float64) for analysis in domain.measures]
@@ -129,9 +124,5 @@ def _add_domain(cells: Cells, database: Database, domain: Domain, values: Values
     receive = partial(cells.add_chunk, domain)
     database.stream(template, values, row_type, receive, events=[domain.table])
     if cells.count == before:
-        message = (
-            f"The table {domain.table} has no usable record of the population in the window, "
-            f"so {none_from}. Check that its records are mapped to concepts."
-        )
-        notices.append(Notice("empty_domain", message))
+        notices.append(notice("empty_domain", **named))
     return notices

@@ -13,19 +13,12 @@ from omop_pu.cdm.db.engines import Engine
 from omop_pu.cdm.query.outside_sql import Locator, bound, locator
 from omop_pu.cdm.query.rendering import Values, Written, literal
 from omop_pu.core.errors import InputError, OmopPuError
-from omop_pu.core.notice import Notice
 from omop_pu.study.model import Study
 from omop_pu.study.sections import SqlFeature
 
 COLUMNS = ("person_id", "concept_id", "amount")
 LARGEST_CONCEPT_ID = 10**15
 LARGEST_AMOUNT = float(np.finfo(np.float32).max)
-LABEL_MAY_LEAK = Notice(
-    "own_sql_features",
-    "Some features come from the study's own SQL, which reads the tables as they are. The label "
-    "can reach them, and would then make the estimate too low. Check that no query counts the "
-    "condition's records or reads outside the window.",
-)
 _ROW = np.dtype(
     [("person_id", np.int64), ("concept_id", np.int64), ("amount", float), ("repeats", np.int64)]
 )

@@ -64,7 +64,7 @@ def _repeat_codes(coding: Coding, p_value: float) -> Table:
             "Prevalence by capture-recapture. A rough cross-check, which assumes that first and "
             "repeat codes arise alike."
         )
-        record = _measure("capture_recapture_prevalence", **found.model_dump())
+        record = _measure("capture_recapture_prevalence", found.estimate, found.lower, found.upper)
         rows.append(Row(record, title, wording.interval(found)))
     caption = "What the repeat codes show."
     return Table("repeat_codes", caption, ("Test", "Result"), rows, layout="words")

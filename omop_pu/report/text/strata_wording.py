@@ -62,11 +62,11 @@ def why(stratum: Stratum, total: Results) -> str:
     blocked = stratum.verdict == "not_estimable"
     found = []
     for warning in stratum.warnings:
-        if warning.code in BLOCKING:
-            if warning in total.warnings:
-                continue
-            unread = warning.message.startswith(f"{stratum.levels.get('year')}:")
-            found.append(warning.message if unread else BLOCKING[warning.code])
+        if warning.message.startswith(f"{stratum.levels.get('year')}:"):
+            found.append(warning.message)
+        elif warning.code in BLOCKING:
+            if warning not in total.warnings:
+                found.append(BLOCKING[warning.code])
         elif blocked and warning.code != "small_cells":
             continue
         elif warning.code in OWN:

@@ -1,0 +1,338 @@
+"""The catalogue of warnings: the words of each, and the disclosure class of each value.
+
+An entry is named by its code. Where one code has several wordings, it is named "code.variant".
+"""
+
+from typing import Any
+
+from omop_pu.core.notice import Notice
+from omop_pu.results.classes import FEATURES, FREE, PRIVATE, RATIO, SETTING
+from omop_pu.results.wording import Words
+
+VARIANT = "variant"
+AS_STORED = "as_stored"
+"""The variant of any code whose words an earlier release stored."""
+
+_SLOPE = "Label removal gave a slope of {slope:.2f} ({lower:.2f} to {upper:.2f})"
+_BY_SOURCE_VALUE = (
+    "on source values alone, and features are named by concept id. If the vocabulary is in "
+    "another schema, name it with --vocab-schema."
+)
+
+_CHECKS = {
+    "too_few_coded": Words(
+        "Fewer than {minimum} persons are coded: too few to learn what a case looks like. Widen "
+        "the period, the look-back or the list of codes.",
+        minimum=SETTING,
+    ),
+    "too_few_unlabelled": Words(
+        "Fewer than {minimum} persons are unlabelled: too few to compare with the coded. Widen "
+        "the population, or check that the codes are not too broad.",
+        minimum=SETTING,
+    ),
+    "no_signal": Words(
+        "The records tell coded from unlabelled persons no better than chance (AUC {auc:.2f}), so "
+        "uncoded cases cannot be told from non-cases. Check that the features are filled, or use "
+        "a longer period. Otherwise only chart review can give the prevalence.",
+        auc=FREE,
+    ),
+    "weak_signal": Words(
+        "The records tell coded from unlabelled persons only weakly (AUC {auc:.2f}). Non-cases "
+        "that resemble cases may be counted, so the estimate may be too high. Add features or a "
+        "look-back, and confirm by chart review.",
+        auc=FREE,
+    ),
+    "weak_signal.few_coded": Words(
+        "Fewer than {minimum} persons are coded, so the classifier has little to learn from and "
+        "the estimate tends to be too high. Widen the period or the population.",
+        minimum=SETTING,
+    ),
+    "headline_failed": Words(
+        "{method} gave no estimate.< {error}> Choose another headline method.",
+        method=SETTING,
+        error=PRIVATE,
+    ),
+    "slope_not_one": Words(
+        _SLOPE + ", where an unbiased method gives 1. The correction assumes that the method errs "
+        "by a constant factor. Report the slope and the uncorrected estimate too.",
+        slope=FREE,
+        lower=FREE,
+        upper=FREE,
+    ),
+    "slope_not_one.uncertain": Words(
+        _SLOPE + ": too uncertain to show whether the method is biased. More coded persons would "
+        "narrow it.",
+        slope=FREE,
+        lower=FREE,
+        upper=FREE,
+    ),
+    "selective_coding": Words(
+        "Cases are not coded at random: {signs:; }. The uncoded are probably milder than the "
+        "coded, so the estimate is likely too low. Publish the plausible range with it, and "
+        "narrow that by chart review (omop-pu review sample). Rule-out codes can give the same "
+        "signs and make it too high: compare a run with a higher min_code_days.",
+        signs=FREE,
+    ),
+    "selective_coding.untested": Words(
+        "Whether cases are coded at random could not be tested, for want of repeat codes. If the "
+        "severe are coded more often, the estimate is too low. Publish the plausible range with "
+        "it, or confirm by chart review (omop-pu review sample)."
+    ),
+    "rule_out_codes": Words(
+        "The coded persons who look least like cases have the fewest codes. Some may be "
+        "rule-outs, which make the estimate too high. Run again with min_code_days = {days}, or "
+        "give the codes' positive_predictive_value.",
+        days=SETTING,
+    ),
+    "label_leak": Words(
+        "Nearly only coded persons have {features:; }. If that follows from being coded, it hides "
+        "the uncoded cases.< Without it the estimate is {without:.2%}.> Exclude it "
+        "(exclude_concept_ids in a study, --ignore for a table) and run again.",
+        features=FEATURES,
+        without=RATIO,
+    ),
+    "methods_disagree": Words(
+        "The answer depends on the method<: {others:gives}, against the headline's "
+        "{headline:.2%}>. Report these side by side, and confirm by chart review.",
+        others=RATIO,
+        headline=RATIO,
+    ),
+}
+
+_YEARS = {
+    "partial_year": Words(
+        "The period covers only part of {year}, so it has fewer codes than a whole year, and is "
+        "left out of the trend. Start and end the period with a calendar year.",
+        year=SETTING,
+    ),
+    "year_without_persons": Words(
+        "{year}: Nobody is in the population. Shorten the period, or loosen the rules under "
+        "[population].",
+        year=SETTING,
+    ),
+    "year_without_codes": Words(
+        "{year}: The condition matches nobody. Shorten the period, or add the codes that were in "
+        "use that year.",
+        year=SETTING,
+    ),
+    "year_unreadable": Words(
+        "{year}: The year could not be read. Run the study for that year alone to see why.",
+        year=SETTING,
+    ),
+}
+
+_DATABASE = {
+    "version_not_recorded": Words(
+        "The table cdm_source gives no CDM version. The columns that a study needs are there."
+    ),
+    "version_not_5": Words(
+        "The CDM's version is not 5.x. The columns that a study needs are there, and are read as "
+        "in CDM 5."
+    ),
+    "missing_table": Words(
+        "The table {table} is missing or empty, so there are no {domain} features.",
+        table=FREE,
+        domain=FREE,
+    ),
+    "missing_table.check": Words(
+        "Missing or empty, and so giving no features: {tables}.", tables=FREE
+    ),
+    "missing_column": Words("The column {column} is missing, and was read as empty.", column=FREE),
+    "numeric_source_values": Words(
+        "The column {column} holds numbers, so a code such as 296.20 has lost its zero and may "
+        "not match. Load it as text.",
+        column=FREE,
+    ),
+    "no_vocabulary": Words(
+        "The vocabulary's concept table is missing or empty. ICD codes were matched "
+        + _BY_SOURCE_VALUE
+    ),
+    "no_vocabulary.check": Words(
+        "The table concept is missing or empty, so ICD codes match " + _BY_SOURCE_VALUE
+    ),
+    "no_descendants": Words(
+        "The table concept_ancestor is missing or empty, so each concept id matched only itself. "
+        "List its descendants under concept_ids, or load the vocabulary."
+    ),
+    "no_descendants.check": Words(
+        "The table concept_ancestor is missing or empty, so a concept id matches only itself, and "
+        "drugs are not rolled up to ingredients."
+    ),
+    "no_mappings.check": Words(
+        "The table concept_relationship is missing or empty, so what a code maps to is known only "
+        "from the records that carry it."
+    ),
+    "broken_observation_periods": Words(
+        "Some observation periods lack a date or end before they start, and were ignored. Persons "
+        "who have no other are counted as not observed."
+    ),
+    "broken_observation_periods.check": Words(
+        "Some observation periods lack a date or end before they start, and are ignored."
+    ),
+    "orphans": Words("Rows of nobody in person are ignored. Some are in: {tables}.", tables=FREE),
+    "unmapped": Words(
+        "Over {limit:.0%} of the records have no standard concept in: {tables}. They give no "
+        "features, and match only by a source code.",
+        limit=SETTING,
+        tables=FREE,
+    ),
+}
+
+_COHORT = {
+    "sampled": Words(
+        "Only a random sample of the population was read. Counts are the sample's, and intervals "
+        "are wider than everybody's would be. Leave out --sample for the final result."
+    ),
+    "unknown_concept": Words(
+        "The vocabulary lacks concept {concepts:some}. Records that carry the id itself still "
+        "count. Check the study's concept_ids.",
+        concepts=SETTING,
+    ),
+    "unknown_concept.in_set": Words(
+        "The vocabulary lacks concept {concepts:some}, from {whose}. A concept set still matches "
+        "the id itself, but an ATLAS cohort does not. Check the vocabulary's version.",
+        concepts=SETTING,
+        whose=SETTING,
+    ),
+    **dict.fromkeys(
+        ["no_descendants.in_set", "no_mapped.in_set"],
+        Words(
+            'The table {table} is missing or empty, so the flag "{flag}" in {whose} had no '
+            "effect, on excluded items either. Load the vocabulary.",
+            table=FREE,
+            flag=SETTING,
+            whose=SETTING,
+        ),
+    ),
+    "exclusion_without_effect": Words(
+        "Excluding concept {concepts:some} in {whose} had no effect, because the set does not "
+        "include it. To leave out a source code, exclude the concept that it maps to.",
+        concepts=SETTING,
+        whose=SETTING,
+    ),
+    "exclusion_overridden": Words(
+        "The concept set excludes concept {concepts:some}, but some records with it still count, "
+        "by their other concept or by another of the condition's codes. An exclusion acts within "
+        "its set; remove the code that lets them in.",
+        concepts=SETTING,
+    ),
+    "unmatched_codes": Words(
+        "Nobody in the population has a record in the window of: {codes:some}.", codes=SETTING
+    ),
+    "observation_not_searched": Words(
+        "The table observation is missing or empty, so the condition was sought in "
+        "condition_occurrence alone."
+    ),
+    "source_value_overruled": Words(
+        "Some source values fit an ICD pattern, but did not count as it because their source "
+        "concept is another code or of another vocabulary. If they are the condition, add their "
+        "standard concepts to concept_ids."
+    ),
+    "cohort_reads_empty_table": Words(
+        "The table {table} is empty, so the criteria of {whose} found nothing there.",
+        table=FREE,
+        whose=SETTING,
+    ),
+    "cohort_has_further_rules": Words(
+        "The condition's cohort asks more than a code. Its concept sets were kept out of the "
+        "features, but rules on age, sex, visits or time observed were not. Cases who fail such a "
+        "rule can never be coded, so the estimate may miss them. Put such rules under "
+        "[population] too."
+    ),
+    "cohort_concepts_incomplete": Words(
+        "Some members of the condition's cohort have no condition or observation record of the "
+        "codes named beside it. Check that every concept that defines the cohort is named: one "
+        "that stays among the features gives the label away and makes the estimate too low."
+    ),
+}
+
+_FEATURES = {
+    "own_sql_features": Words(
+        "Some features come from the study's own SQL, which reads the tables as they are. The "
+        "label can reach them, and would then make the estimate too low. Check that no query "
+        "counts the condition's records or reads outside the window."
+    ),
+    "empty_domain": Words(
+        "The table {table} has no usable record of the population in the window, so there are no "
+        "{domain} features. Check that its records are mapped to concepts.",
+        table=FREE,
+        domain=FREE,
+    ),
+    "empty_domain.own_sql": Words(
+        'The feature query "{query}" gave no value for anyone in the population.', query=SETTING
+    ),
+    "no_ingredients": Words(
+        "Drugs were not rolled up to ingredients, because the table concept or concept_ancestor "
+        "is missing or empty. Each product is a feature of its own."
+    ),
+    "unnamed_column": Words(
+        "A column without a name was left out. Name it to use it as a feature."
+    ),
+    "id_column": Words(
+        "Columns left out ({columns}): they look like identifiers. Name each with --id or "
+        "--ignore.",
+        columns=SETTING,
+    ),
+    "date_column": Words(
+        "Columns left out ({columns}): they hold dates, which often follow from the diagnosis. To "
+        "use one, give it as a number such as age.",
+        columns=SETTING,
+    ),
+    "text_column": Words(
+        "Columns left out ({columns}): nearly all their values differ. Group the values, or use "
+        "--ignore.",
+        columns=SETTING,
+    ),
+}
+
+_SHARING = {
+    "review_outdated": Words(
+        "An earlier chart review is left out, because the persons or their codes have changed "
+        "since. Its files are kept. Draw a new sample to review this run."
+    ),
+    "small_cells": Words(
+        "The number of coded or of unlabelled persons is below the minimum cell count, so it is "
+        "hidden, with every rate that would give it back. Widen the study to share them."
+    ),
+    "small_cells.hidden_group": Words(
+        "This group's counts and rates are hidden, because a count is small or would give back a "
+        "small one by subtraction. Use wider groups."
+    ),
+    "small_cells.coarse_group": Words(
+        "This group's counts are hidden and its estimates have two digits only, because more "
+        "would give back another group's small count."
+    ),
+}
+
+CATALOGUE = _CHECKS | _YEARS | _DATABASE | _COHORT | _FEATURES | _SHARING
+_STORED = Words(
+    "{opening}<{features:; }><{middle}><{estimates}><{closing}>",
+    opening=FREE,
+    features=FEATURES,
+    middle=FREE,
+    estimates=RATIO,
+    closing=FREE,
+)
+_UNKNOWN = Words("The words of this warning are in private/results.json only.")
+
+
+def notice(entry: str, /, **values: Any) -> Notice:
+    """The warning of this entry in the catalogue, with these values."""
+    if values.keys() != CATALOGUE[entry].classes.keys():
+        raise TypeError(f"The warning {entry} takes {list(CATALOGUE[entry].classes)}.")
+    code, _, variant = entry.partition(".")
+    plain = {name: x.tolist() if hasattr(x, "tolist") else x for name, x in values.items()}
+    return worded(Notice(code, values=plain | ({VARIANT: variant} if variant else {})))
+
+
+def words_of(warning: Notice) -> Words:
+    variant = warning.values.get(VARIANT)
+    if variant == AS_STORED:
+        return _STORED
+    return CATALOGUE.get(f"{warning.code}.{variant}" if variant else warning.code, _UNKNOWN)
+
+
+def worded(warning: Notice) -> Notice:
+    """With words from the catalogue, unless it has some."""
+    message = warning.message or words_of(warning).filled(warning.values)
+    return Notice(warning.code, message, warning.values)
