@@ -10,6 +10,25 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 REPOSITORY = Path(__file__).parent.parent
+SERVER_FIXTURES = {"postgres", "spark", "client", "browser"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Marks each test that uses a server's fixture, or is the PostgreSQL case of several."""
+    for item in items:
+        cases = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        on_postgresql = "postgresql" in (case for case in cases if isinstance(case, str))
+        if on_postgresql or SERVER_FIXTURES & set(item.fixturenames):
+            item.add_marker("server")
+
+
+@pytest.fixture(autouse=True)
+def servers_are_declared(request):
+    """Catches a server that a test asks for while it runs, which collection cannot see."""
+    yield
+    if SERVER_FIXTURES & set(request.fixturenames):
+        assert request.node.get_closest_marker("server"), "Mark this test `server`."
 
 
 def unavailable(reason):

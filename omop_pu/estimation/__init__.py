@@ -1,6 +1,6 @@
 """Positive-unlabelled estimators: arrays in, numbers out."""
 
-from omop_pu.estimation.base import AlphaEstimator, ScoreEstimator
+from omop_pu.estimation.base import AlphaEstimator, ClassifierEstimator, ScoreEstimator
 from omop_pu.estimation.bbe import BBE
 from omop_pu.estimation.dedpul import DEDPUL
 from omop_pu.estimation.elkan_noto import ElkanNoto
@@ -23,6 +23,7 @@ METHODS: dict[str, type[AlphaEstimator]] = {
     "tice": TIcE,
     "elkan_noto": ElkanNoto,
 }
+"""Each estimator under its name for `--method`, in order of preference for the headline."""
 
 __all__ = [
     "BBE",
@@ -33,6 +34,7 @@ __all__ = [
     "PULSCAR",
     "PULSNAR",
     "AlphaEstimator",
+    "ClassifierEstimator",
     "ElkanNoto",
     "RocMixture",
     "ScoreEstimator",

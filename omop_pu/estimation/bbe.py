@@ -14,12 +14,44 @@ SLACK = 1.01
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class BBE(ScoreEstimator):
-    """Takes the top scores to be all positive, above the threshold with the best upper bound."""
+    """Best bin estimation.
+
+    Takes the scores above a threshold to be all positive, and chooses the threshold that gives
+    the lowest upper confidence bound on alpha.
+
+    Parameters
+    ----------
+    random_state, classifier, recipe, folds, n_jobs
+        See `ClassifierEstimator`.
+
+    Attributes
+    ----------
+    alpha_, prevalence_, at_floor_, model_error_, details_
+        See `AlphaEstimator`.
+
+    References
+    ----------
+    Garg, Wu, Smola, Balakrishnan and Lipton (2021). Mixture proportion estimation and PU
+    learning: a modern approach. NeurIPS.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> s = np.repeat([1, 0, 0], [300, 210, 490])  # 210 of the 700 unlabelled are positive
+    >>> X = np.random.default_rng(0).normal(size=(1000, 4))
+    >>> X[:510] += 3
+    >>> round(BBE().fit(X, s).alpha_, 1)
+    0.3
+    """
 
     display_name = "BBE"
     citation = "Garg and others, 2021"
+    assumptions = (
+        "Positives are labelled completely at random, and the top scores hold only positives."
+    )
+    cost = "One cross-validated classifier, which other methods can share."
 
-    def _estimate(self, scores: Scores) -> None:
+    def estimate_alpha(self, scores: Scores) -> None:
         labelled = np.sort(scores.logits[scores.labels])
         unlabelled = np.sort(scores.logits[~scores.labels])[::-1]
         ranks = np.flatnonzero(unlabelled[:-1] > unlabelled[1:])
@@ -34,4 +66,4 @@ class BBE(ScoreEstimator):
             raise InputError("BBE found no usable threshold. It needs more distinct scores.")
         sizes = np.array([len(labelled), len(unlabelled)])
         margin = SLACK * np.sqrt(np.log(4 / ERROR_PROBABILITY) / (2 * sizes)).sum()
-        self._record(ratios[np.argmin(ratios + margin / recall)], scores.labels)
+        self.record_estimate(ratios[np.argmin(ratios + margin / recall)], scores.labels)

@@ -19,14 +19,45 @@ NEGATIVE_SHARES = np.arange(1000) / 1000
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class DEDPUL(ScoreEstimator):
-    """Alpha from the ratio of the score densities. `trend` adds the author's optional step."""
+    """Estimates alpha from the ratio of the labelled and unlabelled score densities.
+
+    Parameters
+    ----------
+    random_state, classifier, recipe, folds, n_jobs
+        See `ClassifierEstimator`.
+    trend : bool, default False
+        Whether to add the author's optional step, which holds the ratio at its recent peaks.
+
+    Attributes
+    ----------
+    alpha_, prevalence_, at_floor_, model_error_, details_
+        See `AlphaEstimator`.
+
+    References
+    ----------
+    Ivanov (2020). DEDPUL: difference-of-estimated-densities-based positive-unlabeled learning.
+    ICMLA.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> s = np.repeat([1, 0, 0], [300, 210, 490])  # 210 of the 700 unlabelled are positive
+    >>> X = np.random.default_rng(0).normal(size=(1000, 4))
+    >>> X[:510] += 3
+    >>> round(DEDPUL().fit(X, s).alpha_, 1)
+    0.3
+    """
 
     display_name = "DEDPUL"
     citation = "Ivanov, 2020"
+    assumptions = (
+        "Positives are labelled completely at random, and the top scores hold only positives."
+    )
+    cost = "One cross-validated classifier, which other methods can share."
 
     trend: bool = False
 
-    def _estimate(self, scores: Scores) -> None:
+    def estimate_alpha(self, scores: Scores) -> None:
         # The method works with the probability of being unlabelled.
         values = 1 - scores.probabilities
         labelled, unlabelled = values[scores.labels], np.sort(values[~scores.labels])
@@ -39,7 +70,9 @@ class DEDPUL(ScoreEstimator):
         ratios = running_median(ratios, len(ratios) // 20)
         if self.trend:
             ratios = follow_trend(ratios[::-1])
-        self._record(1 - _negative_share(np.sort(ratios)), scores.labels, floor=1 / MAX_RATIO)
+        self.record_estimate(
+            1 - _negative_share(np.sort(ratios)), scores.labels, floor=1 / MAX_RATIO
+        )
 
 
 def _density(sample: Floats, width: float, at: Floats) -> Floats:

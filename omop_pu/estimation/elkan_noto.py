@@ -8,11 +8,37 @@ from omop_pu.estimation.scores import Scores
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class ElkanNoto(ScoreEstimator):
-    """Alpha from the mean score of the labelled. Right only if the classes do not overlap."""
+    """Estimates alpha from the mean score of the labelled rows.
+
+    Parameters
+    ----------
+    random_state, classifier, recipe, folds, n_jobs
+        See `ClassifierEstimator`.
+
+    Attributes
+    ----------
+    alpha_, prevalence_, at_floor_, model_error_, details_
+        See `AlphaEstimator`.
+
+    References
+    ----------
+    Elkan and Noto (2008). Learning classifiers from only positive and unlabeled data. KDD.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> s = np.repeat([1, 0, 0], [300, 210, 490])  # 210 of the 700 unlabelled are positive
+    >>> X = np.random.default_rng(0).normal(size=(1000, 4))
+    >>> X[:510] += 3
+    >>> round(ElkanNoto().fit(X, s).alpha_, 1)
+    0.3
+    """
 
     display_name = "Elkan-Noto"
     citation = "Elkan and Noto, 2008"
+    assumptions = "Positives are labelled completely at random, and the classes do not overlap."
+    cost = "One cross-validated classifier, which other methods can share."
 
-    def _estimate(self, scores: Scores) -> None:
+    def estimate_alpha(self, scores: Scores) -> None:
         mean_score = scores.probabilities[scores.labels].mean()
-        self._record((1 - mean_score) / mean_score, scores.labels)
+        self.record_estimate((1 - mean_score) / mean_score, scores.labels)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
-from sklearn.utils import check_array
+from sklearn.utils import check_array, check_random_state
 
 from omop_pu.core.errors import InputError
 
@@ -15,15 +15,31 @@ Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 Integers = NDArray[np.int64]
 Arrays = dict[str, np.ndarray]
+Seed = int | np.random.RandomState | np.random.Generator | None
 Matrix = Any  # A NumPy array or a SciPy CSR matrix; they share no static type.
 
 
-def checked_labels(s: ArrayLike) -> Flags:
+def as_seed(random_state: Seed) -> int:
+    """A whole number is its own seed. A generator, or NumPy's global one for None, draws one."""
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31))
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        return int(check_random_state(random_state).randint(2**31, dtype=np.int64))
+    if not isinstance(random_state, int | np.integer) or random_state < 0:
+        raise InputError("Give as the seed a whole number from 0 up, a NumPy generator or None.")
+    return int(random_state)
+
+
+def as_flags(s: ArrayLike) -> Flags:
     """One convention throughout: 1 or True is labelled, 0 or False is unlabelled."""
     values = np.asarray(s)
-    if values.ndim != 1 or not np.isin(values, (0, 1)).all():
+    if values.ndim != 1 or (values.dtype != bool and not set(values.tolist()) <= {0, 1}):
         raise InputError("Give the labels as one column of 1 (labelled) and 0 (unlabelled).")
-    labels = values.astype(bool)
+    return values.astype(bool, copy=False)
+
+
+def checked_labels(s: ArrayLike) -> Flags:
+    labels = as_flags(s)
     if labels.all() or not labels.any():
         raise InputError("The labels hold one class only. Give labelled and unlabelled rows.")
     return labels
@@ -43,6 +59,15 @@ def checked_data(X: Any, s: ArrayLike) -> tuple[Matrix, Flags]:
             "Give one label for each row."
         )
     return matrix, labels
+
+
+def indexable_data(X: Any, s: ArrayLike) -> tuple[Matrix, Flags]:
+    """As `checked_data`, but an array or CSR matrix is neither scanned nor copied."""
+    labels = as_flags(s)
+    ready = type(X) is np.ndarray or (sparse.issparse(X) and X.format == "csr")
+    if ready and X.ndim == 2 and X.shape[0] == len(labels):
+        return X, labels
+    return checked_data(X, labels)
 
 
 def carrier_counts(matrix: Matrix) -> Integers:

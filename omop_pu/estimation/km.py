@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from omop_pu.core.errors import InputError
 from omop_pu.estimation.base import AlphaEstimator
-from omop_pu.estimation.inputs import Flags, Floats, Integers, checked_data
+from omop_pu.estimation.inputs import Flags, Floats, Integers, as_seed, checked_data
 from omop_pu.estimation.reduction import reduce_data
 from omop_pu.estimation.simplex import nearest_on_simplex
 
@@ -71,10 +71,7 @@ class DistanceCurve:
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class KernelMeanEstimator(AlphaEstimator, ABC):
-    """Works on the features as given, which it does not scale. Answers from 0.0135 to 0.875.
-
-    Time grows with the cube of the rows, hence `max_rows`. See `reduce_data` for both limits.
-    """
+    """What KM1 and KM2 share: all but the threshold on the slope of the distance curve."""
 
     max_rows: int | None = 1_000
     max_features: int | None = 100
@@ -84,14 +81,17 @@ class KernelMeanEstimator(AlphaEstimator, ABC):
         matrix, labels = checked_data(X, s)
         if min(len(labels), self.max_rows or len(labels)) > ROW_LIMIT:
             raise InputError(f"KM takes at most {ROW_LIMIT:,} rows. Lower max_rows.")
+        seed = as_seed(self.random_state)
         # Threads cost more than they save on matrices this small.
         with threadpool_limits(1):
             data = reduce_data(
-                matrix, labels, self.max_rows, self.max_features, self.components, self.random_state
+                matrix, labels, self.max_rows, self.max_features, self.components, seed
             )
             curve = DistanceCurve(data.values, data.labels)
             stretch = curve.first_stretch_steeper_than(self._threshold(curve))
-        self._record(1 - 1 / stretch, labels, FLOOR, kernel_width=curve.width, **data.details)
+        self.record_estimate(
+            1 - 1 / stretch, labels, FLOOR, kernel_width=curve.width, **data.details
+        )
         return self
 
     @abstractmethod
@@ -104,20 +104,95 @@ def _threshold_between_slopes(curve: DistanceCurve) -> float:
 
 
 class KM1(KernelMeanEstimator):
-    """Its threshold lies between the distance curve's first and final slopes."""
+    """Kernel mean estimator whose threshold lies between the curve's first and final slopes.
+
+    It works on the features as given, without scaling them, and answers from 0.0135 to 0.875.
+
+    Parameters
+    ----------
+    random_state
+        See `AlphaEstimator`.
+    max_rows : int or None, default 1000
+        Larger data are subsampled to this many rows.
+    max_features : int or None, default 100
+        Wider data are replaced by principal components of the features that differ most.
+    components : int, default 1
+        The number of those components.
+
+    Attributes
+    ----------
+    alpha_, prevalence_, at_floor_, model_error_, details_
+        See `AlphaEstimator`.
+
+    References
+    ----------
+    Ramaswamy, Scott and Tewari (2016). Mixture proportion estimation via kernel embeddings of
+    distributions. ICML.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> s = np.repeat([1, 0, 0], [300, 210, 490])  # 210 of the 700 unlabelled are positive
+    >>> X = np.random.default_rng(0).normal(size=(1000, 4))
+    >>> X[:510] += 3
+    >>> round(KM1().fit(X, s).alpha_, 1)
+    0.3
+    """
 
     display_name = "KM1"
     citation = "Ramaswamy, Scott and Tewari, 2016"
+    assumptions = (
+        "Positives are labelled completely at random, and some region holds only positives."
+    )
+    cost = "No classifier. Time grows with the cube of `max_rows`."
 
     def _threshold(self, curve: DistanceCurve) -> float:
         return _threshold_between_slopes(curve)
 
 
 class KM2(KernelMeanEstimator):
-    """Its threshold comes from the sample size, unless the curve barely gets that steep."""
+    """Kernel mean estimator whose threshold comes from the sample size.
+
+    Where the distance curve barely gets that steep, it takes the threshold of `KM1`.
+    It works on the features as given, without scaling them, and answers from 0.0135 to 0.875.
+
+    Parameters
+    ----------
+    random_state
+        See `AlphaEstimator`.
+    max_rows : int or None, default 1000
+        Larger data are subsampled to this many rows.
+    max_features : int or None, default 100
+        Wider data are replaced by principal components of the features that differ most.
+    components : int, default 1
+        The number of those components.
+
+    Attributes
+    ----------
+    alpha_, prevalence_, at_floor_, model_error_, details_
+        See `AlphaEstimator`.
+
+    References
+    ----------
+    Ramaswamy, Scott and Tewari (2016). Mixture proportion estimation via kernel embeddings of
+    distributions. ICML.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> s = np.repeat([1, 0, 0], [300, 210, 490])  # 210 of the 700 unlabelled are positive
+    >>> X = np.random.default_rng(0).normal(size=(1000, 4))
+    >>> X[:510] += 3
+    >>> round(KM2().fit(X, s).alpha_, 1)
+    0.3
+    """
 
     display_name = "KM2"
     citation = "Ramaswamy, Scott and Tewari, 2016"
+    assumptions = (
+        "Positives are labelled completely at random, and some region holds only positives."
+    )
+    cost = "No classifier. Time grows with the cube of `max_rows`."
 
     def _threshold(self, curve: DistanceCurve) -> float:
         threshold = float(1 / np.sqrt(curve.smaller_class))

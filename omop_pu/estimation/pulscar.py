@@ -64,20 +64,61 @@ def sharpest_kink(grid: Floats, labelled: Floats, unlabelled: Floats) -> float:
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class PULSCAR(ScoreEstimator):
-    """Estimates alpha from the score densities, if positives are labelled completely at random.
+    """Finds the largest multiple of the labelled score density that fits under the unlabelled.
 
-    `bins` is a rule from `BIN_RULES` or a number. `bandwidth` is a fixed value, or the range in
-    which to choose one. `calibration` is "isotonic" or "sigmoid".
+    Parameters
+    ----------
+    random_state, classifier, recipe, folds, n_jobs
+        See `ClassifierEstimator`.
+    bins : {"rice", "scott", "fd", "square_root", "sturges"} or int, default "rice"
+        The rule for the number of points at which the densities are compared, or 4 to 512.
+    bandwidth : float or (float, float), default (0.01, 0.5)
+        The beta kernel's bandwidth, or the range in which to choose it.
+    calibration : {"isotonic", "sigmoid"}, default "isotonic"
+        The regression that turns scores into `probabilities_`.
+
+    Attributes
+    ----------
+    alpha_, prevalence_, at_floor_, model_error_, details_
+        See `AlphaEstimator`.
+    n_bins_ : int
+        The number of bins used.
+    bandwidth_ : float
+        The bandwidth used.
+    probabilities_ : ndarray of shape (n_rows,)
+        Each row's calibrated probability of being positive; 1 for the labelled.
+
+    Notes
+    -----
+    In small samples whose classes barely overlap, the estimate can be far too low.
+
+    References
+    ----------
+    Kumar and Lambert (2024). Positive unlabeled learning selected not at random (PULSNAR). PeerJ
+    Computer Science 10:e2451.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> s = np.repeat([1, 0, 0], [300, 210, 490])  # 210 of the 700 unlabelled are positive
+    >>> X = np.random.default_rng(0).normal(size=(1000, 4))
+    >>> X[:510] += 1.5
+    >>> round(PULSCAR().fit(X, s).alpha_, 1)
+    0.3
     """
 
     display_name = "PULSCAR"
     citation = "Kumar and Lambert, 2024"
+    assumptions = (
+        "Positives are labelled completely at random, and the top scores hold only positives."
+    )
+    cost = "One cross-validated classifier, which other methods can share."
 
     bins: str | int = "rice"
     bandwidth: float | tuple[float, float] = (0.01, 0.5)
     calibration: str = "isotonic"
 
-    def _estimate(self, scores: Scores) -> None:
+    def estimate_alpha(self, scores: Scores) -> None:
         check_calibration(self.calibration)
         lowest, highest = np.broadcast_to(self.bandwidth, 2)
         if not 0.001 <= lowest <= highest <= 1:
@@ -88,7 +129,7 @@ class PULSCAR(ScoreEstimator):
             float(lowest) if lowest == highest else densities.best_bandwidth(lowest, highest)
         )
         alpha = sharpest_kink(densities.grid, *densities.at(self.bandwidth_))
-        self._record(
+        self.record_estimate(
             alpha, scores.labels, CANDIDATE_ALPHAS[1], bins=self.n_bins_, bandwidth=self.bandwidth_
         )
 
@@ -96,4 +137,4 @@ class PULSCAR(ScoreEstimator):
     def probabilities_(self) -> Floats:
         """Each row's calibrated probability of being positive; 1 for the labelled."""
         check_is_fitted(self)
-        return calibrate_by_flipping(self.scores_, self.alpha_, self.calibration, self.random_state)
+        return calibrate_by_flipping(self.scores_, self.alpha_, self.calibration, self.seed_)

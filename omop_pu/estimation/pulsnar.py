@@ -9,7 +9,7 @@ from sklearn.mixture import GaussianMixture
 
 from omop_pu.core.errors import InputError
 from omop_pu.estimation.base import ClassifierEstimator
-from omop_pu.estimation.inputs import Flags, Floats, Integers, Matrix, checked_data, dense
+from omop_pu.estimation.inputs import Flags, Floats, Integers, Matrix, as_seed, checked_data, dense
 from omop_pu.estimation.pulscar import PULSCAR
 from omop_pu.estimation.scorer import Scorer, training_rows
 
@@ -22,14 +22,49 @@ CLUSTERING_ROWS = 5_000
 class PULSNAR(ClassifierEstimator):
     """Splits the labelled rows into clusters, runs PULSCAR on each, and adds up the alphas.
 
-    It allows each kind of positive its own label frequency. `n_clusters` fixes their number;
-    otherwise BIC chooses up to `max_clusters`. `bins`, `bandwidth` and `calibration` are PULSCAR's.
+    This allows each kind of positive its own label frequency.
 
-    Also sets `clusters_` (each row's cluster; -1 for none), `cluster_alphas_` and `probabilities_`.
+    Parameters
+    ----------
+    random_state, classifier, recipe, folds, n_jobs
+        See `ClassifierEstimator`. Here `recipe` defaults to "published".
+    n_clusters : int, optional
+        The number of clusters. By default BIC chooses it.
+    max_clusters : int, default 10
+        The most clusters that BIC may choose.
+    bins, bandwidth, calibration
+        See `PULSCAR`.
+
+    Attributes
+    ----------
+    alpha_, prevalence_, at_floor_, model_error_, details_
+        See `AlphaEstimator`.
+    clusters_ : ndarray of shape (n_rows,)
+        Each labelled row's cluster, and -1 for a row in none.
+    cluster_alphas_ : ndarray
+        Each cluster's part of `alpha_`.
+    probabilities_ : ndarray of shape (n_rows,)
+        Each row's calibrated probability of being positive; 1 for the labelled.
+
+    References
+    ----------
+    Kumar and Lambert (2024). Positive unlabeled learning selected not at random (PULSNAR). PeerJ
+    Computer Science 10:e2451.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> s = np.repeat([1, 0, 0], [300, 210, 490])  # 210 of the 700 unlabelled are positive
+    >>> X = np.random.default_rng(0).normal(size=(1000, 4))
+    >>> X[:510] += 3
+    >>> round(PULSNAR(n_clusters=1).fit(X, s).alpha_, 1)
+    0.3
     """
 
     display_name = "PULSNAR"
     citation = "Kumar and Lambert, 2024"
+    assumptions = "Positives are labelled at random within clusters, which do not overlap."
+    cost = "One cross-validated classifier for each cluster, by default on all rows."
 
     # Regularised trees learn too little from a small cluster to tell it from the others, and
     # each cluster then counts the same hidden positives.
@@ -46,15 +81,17 @@ class PULSNAR(ClassifierEstimator):
             raise InputError("PULSNAR needs at least 1 cluster.")
         if labels.sum() < MIN_CLUSTER:
             raise InputError(f"PULSNAR needs at least {MIN_CLUSTER} labelled rows.")
-        gains = self._gains(matrix, labels)
+        seed = as_seed(self.random_state)
+        gains = self._gains(matrix, labels, seed)
         strongest = np.argsort(-gains, kind="stable")[: min(CLUSTERING_FEATURES, (gains > 0).sum())]
         self.clusters_ = np.full(len(labels), -1)
         self.clusters_[labels] = self._cluster(
-            dense(matrix[labels][:, strongest]) * gains[strongest]
+            dense(matrix[labels][:, strongest]) * gains[strongest], seed
         )
 
         used = matrix[:, np.flatnonzero(gains)]
         shared = {name: getattr(self, name) for name in PULSCAR().get_params()}
+        shared["random_state"] = seed
         alphas, negative = [], np.ones((~labels).sum())
         for cluster in range(self.clusters_.max() + 1):
             rows = ~labels | (self.clusters_ == cluster)
@@ -64,13 +101,13 @@ class PULSNAR(ClassifierEstimator):
         self.cluster_alphas_ = np.array(alphas)
         self.probabilities_ = np.ones(len(labels))
         self.probabilities_[~labels] = 1 - negative
-        self._record(sum(alphas), labels, clusters=len(alphas), cluster_alphas=alphas)
+        self.record_estimate(sum(alphas), labels, clusters=len(alphas), cluster_alphas=alphas)
         return self
 
-    def _gains(self, matrix: Matrix, labels: Flags) -> Floats:
+    def _gains(self, matrix: Matrix, labels: Flags, seed: int) -> Floats:
         """Each feature's mean gain in one balanced fit; 0 where the trees did not use it."""
         everyone = np.ones_like(labels)
-        rows = everyone if self.scorer().weighted else training_rows(labels, self.random_state)
+        rows = everyone if self.scorer().weighted else training_rows(labels, seed)
         trees = Scorer.published().classifier.set_params(
             importance_type="gain", scale_pos_weight=(~labels[rows]).sum() / labels.sum()
         )
@@ -79,12 +116,12 @@ class PULSNAR(ClassifierEstimator):
             raise InputError("No feature tells labelled rows apart, so alpha cannot be estimated.")
         return (gains / gains.max()).astype(float)
 
-    def _cluster(self, values: Floats) -> Integers:
-        sample = np.random.default_rng([self.random_state, 6]).permutation(values)[:CLUSTERING_ROWS]
+    def _cluster(self, values: Floats, seed: int) -> Integers:
+        sample = np.random.default_rng([seed, 6]).permutation(values)[:CLUSTERING_ROWS]
         most = min(len(sample) // MIN_CLUSTER, len(np.unique(sample, axis=0)))
         sizes = [self.n_clusters] if self.n_clusters else range(1, self.max_clusters + 1)
         mixtures = [
-            GaussianMixture(size, random_state=self.random_state + size).fit(sample)
+            GaussianMixture(size, random_state=seed + size).fit(sample)
             for size in sorted({min(size, most) for size in sizes})
         ]
         chosen = mixtures[cluster_count(np.array([each.bic(sample) for each in mixtures])) - 1]

@@ -7,7 +7,7 @@ import numpy as np
 from omop_pu.core.errors import InputError
 from omop_pu.estimation.base import Details
 from omop_pu.estimation.inputs import Flags, Floats, Integers, Matrix, dense
-from omop_pu.estimation.screening import compressed, telling_columns
+from omop_pu.estimation.screening import compressed, top_columns
 
 RANKING_ROWS = 40_000
 SELECTED_FEATURES = 30
@@ -57,7 +57,7 @@ def reduce_data(
         values = dense(matrix[rows])
     else:
         ranking_rows = sample_rows(labels, RANKING_ROWS, generator)
-        columns = telling_columns(matrix[ranking_rows], labels[ranking_rows], SELECTED_FEATURES)
+        columns = top_columns(matrix[ranking_rows], labels[ranking_rows], SELECTED_FEATURES)
         values = _components(compressed(dense(matrix[rows][:, columns])))[:, :components]
         details["reduction"] = (
             f"principal components of the {len(columns)} features, "

@@ -74,7 +74,7 @@ def _bin_scores(scores: Scores) -> _Bins:
 
 
 def fit_mixture(scores: Scores, like: Mixture | None = None) -> Mixture:
-    """A part of a population is expected to have a curve `like` the whole's."""
+    """Fit the model. For a stratum, `like` is the population's fit, which centres the prior."""
     bins = _bin_scores(scores)
     q, counts, sizes = bins.quantiles, bins.unlabelled, bins.labelled
     shares = np.cumsum(counts) / bins.all_unlabelled
@@ -135,17 +135,51 @@ def fit_mixture(scores: Scores, like: Mixture | None = None) -> Mixture:
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class RocMixture(ScoreEstimator):
-    """Alpha from a model of the ROC curve. Honours the scores' weights."""
+    """Estimates alpha from a binormal model of the ROC curve, honouring the scores' weights.
+
+    It fits the negatives among the top scores, where other methods assume that there are none.
+
+    Parameters
+    ----------
+    random_state, classifier, recipe, folds, n_jobs
+        See `ClassifierEstimator`.
+
+    Attributes
+    ----------
+    alpha_, prevalence_, at_floor_, model_error_, details_
+        See `AlphaEstimator`.
+    probabilities_ : ndarray of shape (n_rows,)
+        Each row's calibrated probability of being positive; 1 for the labelled.
+
+    References
+    ----------
+    This project's own method, after Scott (2015). A rate of convergence for mixture proportion
+    estimation, with application to learning from noisy labels. AISTATS.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> s = np.repeat([1, 0, 0], [300, 210, 490])  # 210 of the 700 unlabelled are positive
+    >>> X = np.random.default_rng(0).normal(size=(1000, 4))
+    >>> X[:510] += 3
+    >>> round(RocMixture().fit(X, s).alpha_, 1)
+    0.3
+    """
 
     display_name = "ROC mixture"
     citation = "omop-pu's own method, after Scott, 2015"
+    assumptions = (
+        "Hidden positives score like the weighted labelled ones, and the ROC curve is near "
+        "binormal."
+    )
+    cost = "One cross-validated classifier, which other methods can share."
 
     uses_weights: ClassVar[bool] = True
     slope_prior_sd: ClassVar[float] = 0.05
 
-    def _estimate(self, scores: Scores) -> None:
+    def estimate_alpha(self, scores: Scores) -> None:
         mixture = fit_mixture(scores)
-        self._record(
+        self.record_estimate(
             mixture.alpha,
             scores.labels,
             FLOOR,
@@ -158,4 +192,4 @@ class RocMixture(ScoreEstimator):
     @property
     def probabilities_(self) -> Floats:
         """Each row's calibrated probability of being positive; 1 for the labelled."""
-        return calibrate_to_sum(self.scores_, self.alpha_, self.random_state)
+        return calibrate_to_sum(self.scores_, self.alpha_, self.seed_)

@@ -6,15 +6,25 @@ from typing import Any, Self
 
 import numpy as np
 from joblib import Parallel, delayed
+from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 from xgboost import XGBClassifier
 from xgboost.callback import EarlyStopping
 
 from omop_pu.core.errors import InputError
-from omop_pu.estimation.inputs import Arrays, Flags, Integers, Matrix
+from omop_pu.estimation.inputs import (
+    Arrays,
+    Flags,
+    Integers,
+    Matrix,
+    Seed,
+    as_flags,
+    as_seed,
+    indexable_data,
+)
 from omop_pu.estimation.scores import Scores, finite_logit
-from omop_pu.estimation.screening import telling_columns
+from omop_pu.estimation.screening import top_columns
 
 MAX_LABELLED_SAMPLE = 12_000
 UNLABELLED_PER_LABELLED = 6
@@ -57,12 +67,28 @@ def training_rows(labels: Flags, seed: int) -> Flags:
 
 @dataclass(frozen=True)
 class Scorer:
-    """How scores are made.
+    """Makes out-of-fold scores with a classifier of labelled against unlabelled rows.
 
-    By default the classifier sees a bounded sample of each class, without class weights,
-    and the logits are then shifted as if the classes had been balanced.
-    Of wide data it sees the features that are most telling in its own training rows.
-    With `weighted`, it sees every row and feature, and the labelled rows are weighted up instead.
+    Parameters
+    ----------
+    classifier : scikit-learn classifier, optional
+        By default, regularised boosted trees whose number of rounds is tuned.
+    folds : int, default 5
+        The number of cross-validation folds.
+    weighted : bool, default False
+        If false, the classifier sees a bounded sample of each class and, of wide data, the
+        features that differ most between the classes in its own training rows. The logits are
+        then shifted as if the classes had been balanced. If true, it sees every row and feature,
+        and the labelled rows are weighted up instead.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> s = np.repeat([1, 0], 100)
+    >>> X = np.random.default_rng(0).normal(3 * s[:, None], size=(200, 2))
+    >>> scores = Scorer().score(X, s)
+    >>> bool(scores.logits[scores.labels].mean() > 0 > scores.logits[~scores.labels].mean())
+    True
     """
 
     classifier: Any = None
@@ -71,11 +97,35 @@ class Scorer:
 
     @classmethod
     def published(cls, depth: int = 4) -> Self:
-        """The recipe of Kumar and Lambert (2024)."""
+        """The recipe of Kumar and Lambert (2024): 100 boosted trees, with class weights.
+
+        Parameters
+        ----------
+        depth : int, default 4
+            The trees' greatest depth.
+
+        Returns
+        -------
+        Scorer
+        """
         return cls(_trees(n_estimators=100, max_depth=depth, learning_rate=0.3), weighted=True)
 
-    def assign_folds(self, labels: Flags, seed: int) -> Integers:
-        """Shuffled folds that share out each class evenly."""
+    def assign_folds(self, labels: ArrayLike, seed: Seed) -> Integers:
+        """Draw shuffled folds that share out each class evenly.
+
+        Parameters
+        ----------
+        labels : array-like of shape (n_rows,)
+            1 or True for a labelled row, and 0 or False for an unlabelled one.
+        seed : int, RandomState, Generator or None
+            Seeds every random draw.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Each row's fold, counted from 0.
+        """
+        labels, seed = as_flags(labels), as_seed(seed)
         if self.folds < 2:
             raise InputError("Out-of-fold scores need at least 2 folds.")
         if min(labels.sum(), (~labels).sum()) < self.folds:
@@ -89,13 +139,32 @@ class Scorer:
         folds[by_class] = np.arange(len(labels)) % self.folds
         return folds
 
-    def tuned(self, matrix: Matrix, labels: Flags, seed: int, run: Runner | None = None) -> Self:
+    def tuned(
+        self, matrix: Matrix, labels: ArrayLike, seed: Seed, run: Runner | None = None
+    ) -> Self:
         """Give the default trees as many rounds as help on the first fold.
 
         That one number is all that a fold learns from its own rows.
+
+        Parameters
+        ----------
+        matrix : array-like or sparse matrix of shape (n_rows, n_features)
+            The features.
+        labels : array-like of shape (n_rows,)
+            1 or True for a labelled row, and 0 or False for an unlabelled one.
+        seed : int, RandomState, Generator or None
+            Seeds every random draw.
+        run : callable, optional
+            Takes a list of joblib's `delayed` calls and returns their results in order.
+
+        Returns
+        -------
+        Scorer
+            A copy with the tuned trees, or this scorer if it was given a classifier.
         """
         if self.classifier is not None:
             return self
+        (matrix, labels), seed = indexable_data(matrix, labels), as_seed(seed)
         used, first = training_rows(labels, seed), self.assign_folds(labels, seed) == 0
         task = delayed(_best_rounds)(matrix, labels, used & ~first, used & first, seed)
         [found] = (run or Parallel(1))([task])
@@ -104,17 +173,44 @@ class Scorer:
     def score(
         self,
         matrix: Matrix,
-        labels: Flags,
-        seed: int = 0,
-        folds: Integers | None = None,
+        labels: ArrayLike,
+        seed: Seed = 0,
+        folds: ArrayLike | None = None,
         jobs: int = 1,
         run: Runner | None = None,
     ) -> Scores:
-        """`run`, if given, does the folds' fits in place of `jobs` threads."""
+        """Score each row with a classifier fitted on the other folds.
+
+        Parameters
+        ----------
+        matrix : array-like or sparse matrix of shape (n_rows, n_features)
+            The features.
+        labels : array-like of shape (n_rows,)
+            1 or True for a labelled row, and 0 or False for an unlabelled one.
+        seed : int, RandomState, Generator or None
+            Seeds every random draw.
+        folds : array-like of shape (n_rows,), optional
+            Each row's fold, counted from 0. By default they come from `assign_folds`.
+        jobs : int, default 1
+            The number of threads, unless `run` is given. It changes no result.
+        run : callable, optional
+            Takes a list of joblib's `delayed` calls and returns their results in order.
+
+        Returns
+        -------
+        Scores
+
+        Raises
+        ------
+        InputError
+            If the labels or folds are malformed, or a class has too few rows.
+        """
+        (matrix, labels), seed = indexable_data(matrix, labels), as_seed(seed)
         if self.classifier is None:
             return self.tuned(matrix, labels, seed).score(matrix, labels, seed, folds, jobs, run)
-        if folds is None:
-            folds = self.assign_folds(labels, seed)
+        folds = self.assign_folds(labels, seed) if folds is None else np.asarray(folds)
+        if folds.shape != labels.shape or not np.isin(folds, range(self.folds)).all():
+            raise InputError(f"Give each row a fold number from 0 to {self.folds - 1}.")
         used = np.ones_like(labels) if self.weighted else training_rows(labels, seed)
         fits = (run or Parallel(n_jobs=jobs, prefer="threads"))(
             [
@@ -131,7 +227,7 @@ class Scorer:
 
 def _best_rounds(matrix: Matrix, labels: Flags, train: Flags, test: Flags, seed: int) -> Arrays:
     seen = matrix[train]
-    columns = telling_columns(seen, labels[train], MAX_FEATURES)
+    columns = top_columns(seen, labels[train], MAX_FEATURES)
     trees = regularised_trees(MAX_ROUNDS)
     stopping = EarlyStopping(rounds=PATIENCE, min_delta=LEAST_GAIN)
     trees.set_params(callbacks=[stopping], random_state=seed % 2**31)
@@ -146,7 +242,7 @@ def _fit_fold(
     seen, target = matrix[train], labels[train]
     if target.all() or not target.any():
         raise InputError("A training fold holds one class only. More labelled rows are needed.")
-    columns = telling_columns(seen, target, matrix.shape[1] if scorer.weighted else MAX_FEATURES)
+    columns = top_columns(seen, target, matrix.shape[1] if scorer.weighted else MAX_FEATURES)
     seen, unseen = seen[:, columns], matrix[test][:, columns]
 
     model, ratio = _seeded(scorer.classifier, seed), (~target).sum() / target.sum()

@@ -11,7 +11,7 @@ def compressed(values: Floats) -> Floats:
     return np.sign(values) * np.log1p(np.abs(values))
 
 
-def telling_columns(matrix: Matrix, labels: Flags, count: int) -> Integers:
+def top_columns(matrix: Matrix, labels: Flags, count: int) -> Integers:
     """The `count` columns with the largest standardised difference of means, in their order."""
     if matrix.shape[1] <= count:
         return np.arange(matrix.shape[1])

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from omop_pu.core.errors import InputError
 from omop_pu.estimation.base import AlphaEstimator
-from omop_pu.estimation.inputs import Flags, Floats, Integers, checked_data
+from omop_pu.estimation.inputs import Flags, Floats, Integers, as_seed, checked_data
 from omop_pu.estimation.reduction import reduce_data
 
 PIECES = 4
@@ -23,13 +23,52 @@ MIN_ROWS = 10
 class TIcE(AlphaEstimator):
     """Grows trees to find the region where the largest share of rows is labelled.
 
-    That share bounds the label frequency, from which alpha follows. `smoothing` is the paper's
-    k. `delta` is the bound's error probability. The defaults are those of Ivanov's (2020)
-    comparison. The authors' own are 5 and None, which sets delta by the size of the data.
+    That share bounds the label frequency, from which alpha follows. The defaults are those of
+    Ivanov's (2020) comparison. The authors' own are ``smoothing=5`` and ``delta=None``.
+
+    Parameters
+    ----------
+    random_state
+        See `AlphaEstimator`.
+    smoothing : int, default 10
+        The paper's k, which makes splits prefer large nodes.
+    delta : float or None, default 0.2
+        The bound's error probability. None sets it by the size of the data.
+    max_splits : int, default 500
+        The most splits in one tree.
+    max_rows : int or None, default 50000
+        Larger data are subsampled to this many rows.
+    max_features : int or None, default 100
+        Wider data are replaced by principal components of the features that differ most.
+    components : int, default 3
+        The number of those components.
+
+    Attributes
+    ----------
+    alpha_, prevalence_, at_floor_, model_error_, details_
+        See `AlphaEstimator`.
+
+    References
+    ----------
+    Bekker and Davis (2018). Estimating the class prior in positive and unlabeled data through
+    decision tree induction. AAAI.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> s = np.repeat([1, 0, 0], [300, 210, 490])  # 210 of the 700 unlabelled are positive
+    >>> X = np.random.default_rng(0).normal(size=(1000, 4))
+    >>> X[:510] += 3
+    >>> round(TIcE().fit(X, s).alpha_, 1)
+    0.3
     """
 
     display_name = "TIcE"
     citation = "Bekker and Davis, 2018"
+    assumptions = (
+        "Positives are labelled completely at random, and some region holds only positives."
+    )
+    cost = "No classifier. Ten small trees on at most `max_rows` rows."
 
     smoothing: int = 10
     delta: float | None = 0.2
@@ -39,16 +78,34 @@ class TIcE(AlphaEstimator):
     components: int = 3
 
     def fit(self, X: Any, s: ArrayLike, folds: ArrayLike | None = None) -> Self:
-        """`folds` numbers each row's fold, in place of a random draw. No row is then left out."""
+        """Estimate alpha from features and labels.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+            The features. Missing values are allowed.
+        s : array-like of shape (n_rows,)
+            1 or True for a labelled row, and 0 or False for an unlabelled one.
+        folds : array-like of shape (n_rows,), optional
+            Each row's fold, in place of a random draw. The rows are then not subsampled.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        InputError
+            If the data or a parameter is malformed, or the data allow no estimate.
+        """
         matrix, labels = checked_data(X, s)
         if self.delta is not None and not 0 < self.delta < 1:
             raise InputError("TIcE's delta must lie between 0 and 1.")
+        seed = as_seed(self.random_state)
         max_rows = self.max_rows if folds is None else None
-        data = reduce_data(
-            matrix, labels, max_rows, self.max_features, self.components, self.random_state
-        )
+        data = reduce_data(matrix, labels, max_rows, self.max_features, self.components, seed)
         if folds is None:
-            folds = np.random.default_rng([self.random_state, 5]).permutation(len(data.labels))
+            folds = np.random.default_rng([seed, 5]).permutation(len(data.labels))
             folds %= FOLDS
         fold_of = np.asarray(folds)
         if fold_of.shape != data.labels.shape or len(np.unique(fold_of)) < 2:
@@ -62,7 +119,7 @@ class TIcE(AlphaEstimator):
             )
             frequency = float(np.mean([search.best_bound() for search in searches]))
         odds = data.labels.sum() / (~data.labels).sum()
-        self._record(odds * (1 - frequency) / frequency, labels, 0.0, **data.details)
+        self.record_estimate(odds * (1 - frequency) / frequency, labels, 0.0, **data.details)
         return self
 
 

@@ -10,6 +10,7 @@ from tests.support.mixtures import gaussian_mixture
 
 SCORE_METHODS = [method for method in METHODS.values() if issubclass(method, ScoreEstimator)]
 MATRIX, LABELS, TRUTH = gaussian_mixture(300, 700, alpha=0.3, gap=2.5)
+SMALL = gaussian_mixture(30, 120, alpha=0.3, gap=2.5)[:2]
 
 
 @pytest.fixture(params=METHODS)
@@ -80,3 +81,29 @@ def test_subsampling_and_reduction_are_recorded():
     details = METHODS["km1"](max_rows=200).fit(matrix, labels).details_
     assert (details["rows"], details["subsampled"]) == (200, True)
     assert "out of 120" in details["reduction"]
+
+
+@pytest.mark.parametrize("source", [np.random.RandomState, np.random.default_rng, np.int64])
+def test_takes_a_generator_as_its_seed_and_repeats_with_it(method, source):
+    first, second = (method(random_state=source(1)).fit(*SMALL) for _ in range(2))
+    assert first.alpha_ == second.alpha_
+
+
+def test_takes_no_seed_and_still_gives_one_set_of_probabilities(method):
+    fitted = method(random_state=None).fit(*SMALL)
+    assert 0 <= fitted.alpha_ <= 1
+    assert fitted.random_state is None
+    if hasattr(fitted, "probabilities_"):
+        assert (fitted.probabilities_ == fitted.probabilities_).all()
+
+
+@pytest.mark.parametrize("seed", [-1, 0.5, "1"])
+def test_a_bad_seed_is_named(method, seed):
+    with pytest.raises(InputError, match="seed"):
+        method(random_state=seed).fit(*SMALL)
+
+
+def test_describes_itself(method):
+    assert all(vars(method)[key] for key in ("display_name", "citation", "assumptions", "cost"))
+    assert "References\n" in method.__doc__
+    assert f"{method.__name__}(" in method.__doc__.partition("Examples\n")[2]

@@ -1,7 +1,6 @@
 from itertools import accumulate, combinations
 
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from omop_pu import Counts, Results, suppress
 from omop_pu.results.models import Estimate

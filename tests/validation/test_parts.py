@@ -2,8 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from omop_pu.validation.contrasts import MEASURES, change, difference
 from omop_pu.validation.parts import Part, Whole, rake

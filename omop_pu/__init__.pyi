@@ -1,0 +1,43 @@
+# The exports. Editors and mypy read this file, and lazy_loader reads it on import.
+from .core.errors import (
+    InputError as InputError,
+    OmopPuError as OmopPuError,
+    SystemFailure as SystemFailure,
+)
+from .disclosure.suppression import suppress as suppress
+from .estimation import (
+    BBE as BBE,
+    DEDPUL as DEDPUL,
+    KM1 as KM1,
+    KM2 as KM2,
+    PULSCAR as PULSCAR,
+    PULSNAR as PULSNAR,
+    AlphaEstimator as AlphaEstimator,
+    ClassifierEstimator as ClassifierEstimator,
+    ElkanNoto as ElkanNoto,
+    RocMixture as RocMixture,
+    ScoreEstimator as ScoreEstimator,
+    Scorer as Scorer,
+    Scores as Scores,
+    TIcE as TIcE,
+)
+from .results.cdm_check import CdmCheck as CdmCheck
+from .results.models import Counts as Counts, Results as Results
+from .runs.run import Run as Run
+from .study.file import (
+    load_study as load_study,
+    parse_study as parse_study,
+    preset_study as preset_study,
+    study_template as study_template,
+)
+from .study.model import Study as Study
+from .validation import RemovalPlan as RemovalPlan, label_removal as label_removal
+from .workflows.check_cdm import check_cdm as check_cdm
+from .workflows.count_study import count_study as count_study
+from .workflows.estimate_table import estimate_table as estimate_table
+from .workflows.rebuild_report import rebuild_report as rebuild_report
+from .workflows.review import estimate_review as estimate_review, sample_review as sample_review
+from .workflows.run_study import run_study as run_study
+from .workflows.simulation import run_demo as run_demo, write_synthetic_cdm as write_synthetic_cdm
+from .workflows.study_sql import study_sql as study_sql
+from .workflows.write_cohort import write_cohort as write_cohort
