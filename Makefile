@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test lint
+.PHONY: demo test test-slow lint
 
 demo: .venv/installed
 	$(BIN)/omop-pu demo
 
+# One thread each, since the test processes already fill the cores.
 test: .venv/installed-test
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	OMP_NUM_THREADS=1 $(PYTEST) -m "not (slow or server)"
+
+test-slow: .venv/installed-test
+	$(PYTEST) -m "slow or server"
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .

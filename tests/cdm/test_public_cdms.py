@@ -8,6 +8,8 @@ from omop_pu.cdm import describe_source, extract_cohort, extract_features, open_
 from omop_pu.study.file import parse_study
 from tests.support.public_cdms import PUBLIC_CDMS, load_postgres, load_sqlite, read_public_cdm
 
+pytestmark = pytest.mark.slow
+
 ENGINES = ["sqlite", "sqlite_epoch", "postgresql", "files"]
 
 

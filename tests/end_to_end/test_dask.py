@@ -24,6 +24,8 @@ from tests.support.interruptions import (
 )
 from tests.support.postgres import free_port
 
+pytestmark = pytest.mark.server
+
 LOOPBACK = {
     "host": "127.0.0.1",
     "dashboard_address": "127.0.0.1:0",

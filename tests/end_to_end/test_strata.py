@@ -11,6 +11,8 @@ from omop_pu.study.strata import StandardCell
 from omop_pu.validation.parts import unscored_part
 from synthetic_cdm import simulate, write_cdm
 
+pytestmark = pytest.mark.slow
+
 STANDARD = [{"from_age": 0, "to_age": 49, "weight": 1}, {"from_age": 50, "weight": 3}]
 
 

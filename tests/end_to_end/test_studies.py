@@ -9,6 +9,8 @@ from benchmarks.populations import as_duckdb
 from omop_pu import parse_study, preset_study, run_demo, run_study
 from tests.support.public_cdms import load_postgres, load_sqlite, read_public_cdm
 
+pytestmark = pytest.mark.slow
+
 PTSD = preset_study("ptsd", "2018-01-01", "2019-12-31")
 
 

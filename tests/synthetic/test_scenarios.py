@@ -9,6 +9,8 @@ import pytest
 from benchmarks.scenarios import measure, true_gamma
 from synthetic_cdm import LEAK_CONCEPT_ID, SCENARIOS, simulate
 
+pytestmark = pytest.mark.slow
+
 
 @cache
 def studied(scenario):
