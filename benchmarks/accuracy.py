@@ -10,7 +10,7 @@ from benchmarks.accuracy_jobs import label_faults, peer_error, whole_run
 from benchmarks.jobs import run_jobs
 from benchmarks.pages import benchmark_parser, markdown_table, publish
 from benchmarks.populations import reported_seeds
-from omop_pu.report.text.wording import METHOD_NAMES
+from omop_pu.estimation import METHODS
 from synthetic_cdm import LEAK_CONCEPT_ID
 
 SOUND = ("random", "weak", "rare", "complete")
@@ -77,7 +77,7 @@ def method_errors(scenario: str, runs: Runs, jobs: int) -> dict[str, Any]:
 
 def method_row(scenario: str, runs: Runs, jobs: int) -> list[str]:
     errors, coded = method_errors(scenario, runs, jobs), over_truth(runs, "coded", "estimate") - 1
-    return [error_and_bias(each) for each in (coded, *(errors[name] for name in METHOD_NAMES))]
+    return [error_and_bias(each) for each in (coded, *(errors[name] for name in METHODS))]
 
 
 def peer_table(runs: dict[str, Runs], jobs: int) -> str:
@@ -86,12 +86,12 @@ def peer_table(runs: dict[str, Runs], jobs: int) -> str:
     errors = [method_errors(scenario, runs[scenario], jobs) for scenario in SOUND]
     peers = {
         name: np.mean([np.abs(each[name]).mean() for each in errors])
-        for name in METHOD_NAMES
+        for name in METHODS
         if name != "roc_mixture"
     }
     best = min(peers, key=peers.__getitem__)
     return markdown_table(
-        ["Headline", f"Best peer ({METHOD_NAMES[best]})", "Ratio"],
+        ["Headline", f"Best peer ({METHODS[best].display_name})", "Ratio"],
         [[f"{ours:.2%}", f"{peers[best]:.2%}", f"{ours / peers[best]:.2f}"]],
     )
 
@@ -155,7 +155,7 @@ def main() -> None:
             ([name, *verdict_row(each)] for name, each in runs.items()),
         ),
         "methods": markdown_table(
-            ["Scenario", "Counting codes", *METHOD_NAMES.values()],
+            ["Scenario", "Counting codes", *(each.display_name for each in METHODS.values())],
             ([f"`{name}`", *method_row(name, each, options.jobs)] for name, each in plain.items()),
         ),
         "peers": peer_table(plain, options.jobs),

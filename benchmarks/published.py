@@ -14,7 +14,7 @@ from benchmarks.pages import DOCS, benchmark_parser, markdown_table, publish
 from benchmarks.published_data import load
 from benchmarks.published_jobs import REMOVAL_METHODS, mixture_alphas, peer_alphas, removal_points
 from omop_pu.core.errors import InputError
-from omop_pu.report.text.wording import METHOD_NAMES
+from omop_pu.estimation import METHODS
 
 ERROR_ALPHAS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5)
 REMOVAL_ALPHAS = (0.01, 0.05, 0.1, 0.15, 0.2, 0.5)
@@ -58,8 +58,8 @@ def error_table(sets: list[str], alphas: tuple[float, ...], seeds: int, jobs: in
     return markdown_table(
         ["Method", *(SETS.get(data, KDD)[0] for data in sets)],
         (
-            [title, *(each.get(name, "") for each in columns)]
-            for name, title in METHOD_NAMES.items()
+            [method.display_name, *(each.get(name, "") for each in columns)]
+            for name, method in METHODS.items()
         ),
     )
 
@@ -87,7 +87,7 @@ def slope_table(panels: Panels) -> str:
         lines = [np.polyfit(pooled(runs, "removed"), pooled(runs, m), 1) for m in REMOVAL_METHODS]
         cells = [f"{slope:z.2f}, {intercept:.3f}" for slope, intercept in lines]
         rows.append([SETS.get(data, KDD)[0], f"{alpha:.0%}", f"{runs[0]['truth']:.3f}", *cells])
-    names = [METHOD_NAMES[name] for name in REMOVAL_METHODS]
+    names = [METHODS[name].display_name for name in REMOVAL_METHODS]
     return markdown_table(["Data", "Alpha", "True p2", *names], rows)
 
 
@@ -101,7 +101,7 @@ def draw_panels(panels: Panels, data: str, path: Path) -> None:
             uncoded, colour = pooled(runs, name), style[:-1]
             axes.plot(removed, uncoded, style[-1], color=colour, markersize=3, alpha=0.5)
             line = np.polyval(np.polyfit(removed, uncoded, 1), ends)
-            axes.plot(ends, line, color=colour, label=METHOD_NAMES[name])
+            axes.plot(ends, line, color=colour, label=METHODS[name].display_name)
         axes.plot(ends, runs[0]["truth"] + ends, "k--", label="Truth")
         axes.set(title=f"alpha = {alpha:.0%}", xlabel="x / N", ylabel="p2(x)")
     figure.legend(

@@ -14,7 +14,13 @@ if TYPE_CHECKING:
     from rich.console import Console
 
     from omop_pu.results.cdm_check import CdmCheck
-    from omop_pu.results.models import Accuracy, AttritionRow, Counts, Population, Results
+    from omop_pu.results.models import (
+        Accuracy,
+        AttritionRow,
+        Population,
+        SharedCounts,
+        SharedResults,
+    )
     from omop_pu.results.review import ChartReview
 
 
@@ -74,11 +80,14 @@ def show_check(check: "CdmCheck", as_json: bool) -> None:
         console.print()
     for finding in check.findings:
         console.print(f"{finding.level:<8}  {finding.code}: {finding.message}", soft_wrap=True)
-    blocked = "A blocking finding must be mended first."
+    blocked = "A blocking finding must be resolved first."
     console.print(f"\n{blocked if check.exit_code else 'No finding blocks a study.'}")
 
 
-def show_counts(counts: "Counts", as_json: bool) -> None:
+def show_counts(counts: "SharedCounts", as_json: bool) -> None:
+    from omop_pu.results.models import require_shared
+
+    require_shared(counts)
     if as_json:
         show_exactly(counts.model_dump_json(indent=2) + "\n")
         return
@@ -103,11 +112,13 @@ def _show_population(
 
 
 def show_results(
-    results: "Results", folder: Path, as_json: bool, truth: float | None = None
+    results: "SharedResults", folder: Path, as_json: bool, truth: float | None = None
 ) -> None:
     from omop_pu.cli.strata_output import show_standardised, show_strata
     from omop_pu.report.text import wording
+    from omop_pu.results.models import require_shared
 
+    require_shared(results)
     if as_json:
         show_exactly(results.model_dump_json(indent=2) + "\n")
         return
@@ -135,19 +146,20 @@ def show_results(
     console.print(f"\nReport: {folder / 'share' / 'report.html'}", soft_wrap=True)
 
 
-def _method_rows(results: "Results") -> list[tuple[str, ...]]:
-    from omop_pu.report.text.wording import METHOD_NAMES, percent, slope
+def _method_rows(results: "SharedResults") -> list[tuple[str, ...]]:
+    from omop_pu.report.text.wording import percent, slope
 
     rows: list[tuple[str, ...]] = []
     for name, method in results.methods.items():
+        title = method.display_name or name
         if removal := method.label_removal:
             corrected = (
                 "none" if removal.why_not_corrected else percent(removal.corrected_prevalence)
             )
-            rows.append((METHOD_NAMES[name], percent(method.prevalence), slope(removal), corrected))
+            rows.append((title, percent(method.prevalence), slope(removal), corrected))
         else:
             found = "failed" if method.error else percent(method.prevalence)
-            rows.append((METHOD_NAMES[name], found))
+            rows.append((title, found))
     return rows
 
 
@@ -177,6 +189,6 @@ def _show_review(console: "Console", review: "ChartReview", min_cell_count: int)
         console.print("  The hidden figures are in private/results.json.")
 
 
-def _show_warnings(console: "Console", counts: "Counts") -> None:
+def _show_warnings(console: "Console", counts: "SharedCounts") -> None:
     for warning in counts.warnings:
         console.print(f"- {warning.code}: {warning.message}")

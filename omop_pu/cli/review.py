@@ -34,9 +34,9 @@ def estimate(
     as_json: options.AsJson = False,
 ) -> None:
     """Add a prevalence that rests on the filled sheet to the report."""
-    from omop_pu.runs.finished import as_shared
+    from omop_pu.runs.finished import as_shared, report_settings
 
     results = omop_pu.estimate_review(folder, sheet, min_cell_count)
     if (review := results.review) and review.unreviewed:
         typer.echo(f"{review.unreviewed:,} of {review.sampled:,} rows are unreviewed.", err=True)
-    output.show_results(as_shared(results, folder, min_cell_count), folder, as_json)
+    output.show_results(as_shared(results, report_settings(folder)), folder, as_json)

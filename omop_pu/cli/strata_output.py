@@ -4,12 +4,12 @@ from rich.console import Console
 
 from omop_pu.cli.console import plain_table
 from omop_pu.report.text import strata_wording, wording
-from omop_pu.results.models import Results, Stratum
+from omop_pu.results.models import SharedResults, Stratum
 
 MOST_ROWS, MOST_SENTENCES = 20, 6
 
 
-def show_standardised(console: Console, results: Results) -> None:
+def show_standardised(console: Console, results: SharedResults) -> None:
     if not (found := results.prevalence.standardised):
         return
     console.print("\nIn the standard population")
@@ -22,7 +22,7 @@ def show_standardised(console: Console, results: Results) -> None:
         console.print(f"  Plausible range       {wording.limits(found.plausible)}")
 
 
-def show_strata(console: Console, results: Results) -> None:
+def show_strata(console: Console, results: SharedResults) -> None:
     for factors, strata in strata_wording.by_factors(results.strata).items():
         title = wording.capital(strata_wording.factor_names(factors))
         headings = (title, "Coded", "Corrected (95% interval)", "Sensitivity", "Verdict")

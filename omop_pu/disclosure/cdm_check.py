@@ -1,5 +1,6 @@
 """Hides the small counts in what `check` finds."""
 
+from omop_pu.disclosure.gate import gated
 from omop_pu.disclosure.suppression import suppress
 from omop_pu.results.cdm_check import CdmCheck, TableRow, YearRow
 from omop_pu.results.models import Counts, Population
@@ -34,7 +35,7 @@ def suppress_check(check: CdmCheck, min_cell_count: int) -> CdmCheck:
 
     population = check.population or Population(persons=None, coded=None)
     counts = suppress(Counts(population=population, attrition=check.attrition), min_cell_count)
-    return check.model_copy(
+    suppressed = check.model_copy(
         update={
             "tables": [table(row) for row in check.tables],
             "orphan_periods": part(check.orphan_periods, check.orphan_periods),
@@ -44,3 +45,4 @@ def suppress_check(check: CdmCheck, min_cell_count: int) -> CdmCheck:
             "min_cell_count": min_cell_count,
         }
     )
+    return gated(suppressed, check, min_cell_count)

@@ -62,7 +62,7 @@ def _rounded(value: ReviewEstimate | None) -> ReviewEstimate | None:
     """A float's last digits would give away the fractions that it was summed from."""
     if value is None:
         return None
-    ends = value.model_dump(exclude={"standard_error"})
+    ends = value.model_dump(exclude_none=True)
     return ReviewEstimate(
         **{name: round(x, DECIMALS) if x >= 0.01 else float(f"{x:.2g}") for name, x in ends.items()}
     )

@@ -47,7 +47,7 @@ Measures = dict[Levels, dict[str, Shown]]
 
 
 def rounded(shown: AnyCounts, step: int) -> AnyCounts:
-    rule = _Rounder(step)
+    rule = Rounder(step)
     changes: dict[str, Any] = {
         "population": rule.population(shown.population),
         "attrition": rule.attrition(shown.attrition),
@@ -70,14 +70,13 @@ class _Restating:
     def unlabelled_ratio(self) -> float:
         return (1 - self.share) / (1 - self.exact)
 
+    def prevalence(self, value: float) -> float:
+        return max(0.0, self.ppv - (self.ppv - value) * self.unlabelled_ratio)
+
     def prevalences(self, model: Model, *names: str) -> Model:
         values = {name: getattr(model, name) for name in names}
         return model.model_copy(
-            update={
-                name: max(0.0, self.ppv - (self.ppv - value) * self.unlabelled_ratio)
-                for name, value in values.items()
-                if value is not None
-            }
+            update={name: self.prevalence(x) for name, x in values.items() if x is not None}
         )
 
     def method(self, method: MethodResult) -> MethodResult:
@@ -96,7 +95,7 @@ class _Restating:
 
 
 @dataclass(frozen=True)
-class _Rounder:
+class Rounder:
     step: int
 
     def counts(self, model: Model, *names: str) -> Model:
@@ -153,10 +152,6 @@ class _Rounder:
         restating = self.restating(results.population)
         if restating is None:
             return changes | {"methods": {}, "coding": None, "leak": None}
-        with_ppv = self.restating(results.population, results.prevalence.positive_predictive_value)
-        if results.leak and with_ppv:
-            leak = with_ppv.prevalences(results.leak, "prevalence_without")
-            changes["leak"] = shortened(leak, DIGITS)
         return changes | {
             "methods": {k: self.method(each, restating) for k, each in results.methods.items()},
             "coding": results.coding and _coding(results.coding, restating, shown),
@@ -191,8 +186,9 @@ class _Rounder:
         # Every interval widens by as much as rounding may have moved its estimate.
         slack, (lower, upper) = self.slack(persons, coded), wilson_limits(coded, persons)
         ppv = exact.positive_predictive_value
+        ends = {"estimate": coded / persons, "lower": lower, "upper": upper}
         counted = {
-            "coded": _widened(Estimate(estimate=coded / persons, lower=lower, upper=upper), slack),
+            "coded": _widened(exact.coded.model_copy(update=ends), slack),
             "positive_predictive_value": ppv,
         }
         restating = self.restating(population, ppv)

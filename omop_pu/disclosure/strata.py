@@ -153,8 +153,7 @@ class StrataRule:
         """It is a second sum over the cells by sex and age, so it could give a hidden one back."""
         if not prevalence.standardised:
             return prevalence
-        smallest = prevalence.standardised.smallest_count
-        standard = prevalence.standardised.model_copy(update={"smallest_count": None})
+        standard, smallest = prevalence.standardised, prevalence.standardised.smallest_count
         if self._limit > 1:
             standard = shortened(standard, STANDARDISED_DIGITS)
         if smallest and smallest < self._limit:

@@ -2,24 +2,28 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, overload
 
 from omop_pu.core.errors import InputError
+from omop_pu.disclosure.gate import gated
 from omop_pu.disclosure.review import suppress_review
 from omop_pu.disclosure.rounding import AnyCounts, rounded
+from omop_pu.disclosure.standard_errors import with_safe_errors
 from omop_pu.disclosure.strata import StrataRule
-from omop_pu.disclosure.warnings import safe_warnings
 from omop_pu.results.models import (
     Accuracy,
     AttritionRow,
     Classifier,
     CodeRow,
+    Counts,
     Estimate,
     FeatureRow,
     Population,
     Prevalence,
     Results,
     ScoreBin,
+    SharedCounts,
+    SharedResults,
 )
 from omop_pu.results.warnings import notice
 from omop_pu.study.model import MAX_ROUNDING, ReportSettings
@@ -39,15 +43,79 @@ def check_rounding(round_counts_to: int) -> None:
         raise InputError(f"Round counts to a number up to {MAX_ROUNDING}. 0 turns rounding off.")
 
 
+@overload
 def suppress(
-    unsuppressed: AnyCounts, min_cell_count: int, round_counts_to: int | None = None
-) -> AnyCounts:
-    """The shareable form of counts or results. Counts are rounded as their study asks, if any."""
-    study = getattr(unsuppressed, "study", None)
+    unsuppressed: Results, min_cell_count: int, round_counts_to: int | None = None
+) -> SharedResults: ...
+@overload
+def suppress(
+    unsuppressed: Counts, min_cell_count: int, round_counts_to: int | None = None
+) -> SharedCounts: ...
+def suppress(
+    unsuppressed: Counts, min_cell_count: int, round_counts_to: int | None = None
+) -> SharedCounts:
+    """Give counts or results in the form that may leave the site.
+
+    Parameters
+    ----------
+    unsuppressed : Run, Results or Counts
+        What a study found. If it is shared already, its minimum and rounding are never eased.
+    min_cell_count : int
+        Counts from 1 to one below this are hidden, with whatever would give them back.
+        0 turns hiding off.
+    round_counts_to : int, optional
+        Counts are rounded to multiples of this, and 0 turns rounding off. By default they are
+        rounded as the study asks.
+
+    Returns
+    -------
+    SharedResults or SharedCounts
+        A `Results` or `Counts` with no person-level data, in which a hidden value is None.
+
+    Raises
+    ------
+    InputError
+        If shared results lack the exact counts that stricter settings would need.
+    """
+    kind = SharedResults if isinstance(unsuppressed, Results) else SharedCounts
+    found = kind.model_construct(
+        **{name: getattr(unsuppressed, name) for name in kind.model_fields}
+    )
+    study = getattr(found, "study", None)
     if round_counts_to is None:
         round_counts_to = study.report.round_counts_to if study else 0
     check_min_cell_count(min_cell_count)
     check_rounding(round_counts_to)
+    if isinstance(unsuppressed, SharedCounts) or found.min_cell_count or found.round_counts_to:
+        min_cell_count = max(min_cell_count, found.min_cell_count)
+        round_counts_to = max(round_counts_to, found.round_counts_to)
+        same = (min_cell_count, round_counts_to) == (found.min_cell_count, found.round_counts_to)
+        if same and isinstance(unsuppressed, SharedCounts):
+            return unsuppressed
+        _refuse_if_inexact(found)
+    shown = gated(
+        _hidden(found, min_cell_count, round_counts_to), found, min_cell_count, round_counts_to
+    )
+    return with_safe_errors(
+        rounded(shown, round_counts_to) if round_counts_to > 1 else shown, found
+    )
+
+
+def _refuse_if_inexact(shared: Counts) -> None:
+    """Which cells cover for others depends on the exact counts."""
+    lost = shared.round_counts_to > 1
+    if isinstance(shared, Results) and shared.min_cell_count > 1:
+        lost |= any(row.coded is None for row in shared.characteristics)
+        lost |= any(row.population.coded is None for row in shared.strata)
+        lost |= bool(shared.review or shared.prevalence.standardised)
+    if lost:
+        raise InputError(
+            "These results are shared already, and lack the exact counts that stricter settings "
+            "need. Suppress the run itself, or use rebuild_report on its folder."
+        )
+
+
+def _hidden(unsuppressed: AnyCounts, min_cell_count: int, round_counts_to: int) -> AnyCounts:
     rule = _Rule(min_cell_count)
     population = rule.population(unsuppressed.population)
     changes: dict[str, Any] = {
@@ -55,16 +123,12 @@ def suppress(
         "attrition": rule.attrition(unsuppressed.attrition),
         "min_cell_count": min_cell_count,
     }
-    if study:
+    if study := getattr(unsuppressed, "study", None):
         settings = ReportSettings(min_cell_count=min_cell_count, round_counts_to=round_counts_to)
         changes["study"] = study.model_copy(update={"report": settings})
     if isinstance(unsuppressed, Results):
         changes |= _estimates(unsuppressed, population, rule)
-    shown = unsuppressed.model_copy(update=changes)
-    if isinstance(unsuppressed, Results) and isinstance(shown, Results):
-        exact = population.coded is not None and round_counts_to < 2
-        shown = shown.model_copy(update=safe_warnings(shown, unsuppressed.leak, exact))
-    return rounded(shown, round_counts_to) if round_counts_to > 1 else shown
+    return unsuppressed.model_copy(update=changes)
 
 
 def _estimates(results: Results, population: Population, rule: "_Rule") -> dict[str, Any]:
@@ -80,7 +144,7 @@ def _estimates(results: Results, population: Population, rule: "_Rule") -> dict[
         changes["prevalence"] = Prevalence(coded=Estimate())
         changes |= {"methods": {}, "features_by_domain": {}}
         changes |= dict.fromkeys(["favoured_method", "coding", "leak", "classifier"])
-        changes["warnings"] = [*results.warnings, HIDDEN_ESTIMATES]
+        changes["warnings"] = list(dict.fromkeys([*results.warnings, HIDDEN_ESTIMATES]))
     elif results.classifier:
         hide_groups = bool(strata and strata.hides_a_cell)
         changes["classifier"] = rule.classifier(results.classifier, population, hide_groups)

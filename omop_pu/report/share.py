@@ -1,26 +1,16 @@
-"""The shareable files: a pure function of the unsuppressed results and the report settings."""
+"""The shareable files: a pure function of the shared results and the site's name."""
 
-from omop_pu.disclosure.suppression import suppress
 from omop_pu.report.exports.csv_files import csv_tables
 from omop_pu.report.exports.summarised_result import UNKNOWN_CDM, summarised_result
 from omop_pu.report.figures.estimates import draw_pictures
 from omop_pu.report.html.page import report_page
 from omop_pu.report.text.methods_paragraph import methods_paragraph
-from omop_pu.results.models import Results
+from omop_pu.results.models import SharedResults, require_shared
 
 
-def share_files(
-    unsuppressed: Results,
-    min_cell_count: int,
-    cdm_name: str = UNKNOWN_CDM,
-    round_counts_to: int | None = None,
-) -> dict[str, str | bytes]:
+def rendered_files(results: SharedResults, cdm_name: str = UNKNOWN_CDM) -> dict[str, str | bytes]:
     """The content of each file, by its path inside share/. All but the PNG files are text."""
-    return rendered_files(suppress(unsuppressed, min_cell_count, round_counts_to), cdm_name)
-
-
-def rendered_files(results: Results, cdm_name: str = UNKNOWN_CDM) -> dict[str, str | bytes]:
-    """Hides nothing: `results` are suppressed already."""
+    require_shared(results)
     pictures = draw_pictures(results)
     return {
         **{f"{name}.csv": text for name, text in csv_tables(results).items()},

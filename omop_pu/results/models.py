@@ -2,9 +2,22 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict
+from pydantic import AfterValidator
 
 from omop_pu.core.notice import Notice
+from omop_pu.results.classes import (
+    COUNT,
+    DERIVED,
+    FEATURES,
+    FREE,
+    INHERITED,
+    NESTED,
+    PREVALENCE,
+    PRIVATE,
+    SETTING,
+    STANDARD_ERROR,
+    Value,
+)
 from omop_pu.results.review import ChartReview
 from omop_pu.results.warnings import worded
 from omop_pu.study.model import Study
@@ -15,101 +28,109 @@ Verdict = Literal["supported", "caution", "not_estimable"]
 Warnings = list[Annotated[Notice, AfterValidator(worded)]]
 
 
-class Value(BaseModel):
-    model_config = ConfigDict(frozen=True, from_attributes=True)
-
-
 class AttritionRow(Value):
-    reason: str
-    excluded: int | None
-    remaining: int | None
+    reason: Annotated[str, FREE]
+    excluded: Annotated[int | None, COUNT]
+    remaining: Annotated[int | None, COUNT]
 
 
 class CodeRow(Value):
-    code: str
-    persons: int | None
+    code: Annotated[str, SETTING]
+    persons: Annotated[int | None, COUNT]
 
 
 class Population(Value):
-    persons: int | None
-    coded: int | None
-    coded_before_window: int | None = None
-    codes: list[CodeRow] = []
+    persons: Annotated[int | None, COUNT]
+    coded: Annotated[int | None, COUNT]
+    coded_before_window: Annotated[int | None, COUNT] = None
+    codes: Annotated[list[CodeRow], NESTED] = []
 
 
 class Counts(Value):
-    """Who is in the study, before any model is fitted."""
+    """Who is in the study, before any model is fitted.
 
-    population: Population
-    attrition: list[AttritionRow] = []
-    warnings: Warnings = []
-    min_cell_count: int = 0
-    """Counts from 1 up to, but not including, this number have been hidden."""
-    round_counts_to: int = 0
-    """Counts have been rounded to the nearest multiple of this, unless it is 0."""
+    Attributes
+    ----------
+    population : Population
+        The `persons`, the `coded`, and the persons whom each of the `codes` matched.
+    attrition : list of AttritionRow
+        Each exclusion's `reason`, with the persons `excluded` and `remaining`.
+    warnings : list of Notice
+        Each has a `code`, a `message` and the `values` that its words were made from.
+    min_cell_count : int
+        Counts from 1 to one below this are hidden, as None. It is 0 in private results.
+    round_counts_to : int
+        Counts are rounded to multiples of this, unless it is 0.
+    """
+
+    population: Annotated[Population, NESTED]
+    attrition: Annotated[list[AttritionRow], NESTED] = []
+    warnings: Annotated[Warnings, NESTED] = []
+    min_cell_count: Annotated[int, SETTING] = 0
+    round_counts_to: Annotated[int, SETTING] = 0
 
 
 class Estimate(Value):
-    estimate: float | None = None
-    lower: float | None = None
-    upper: float | None = None
-    standard_error: float | None = None
+    estimate: Annotated[float | None, INHERITED] = None
+    lower: Annotated[float | None, INHERITED] = None
+    upper: Annotated[float | None, INHERITED] = None
+    standard_error: Annotated[float | None, STANDARD_ERROR] = None
 
 
 class Headline(Estimate):
-    method: str
+    method: Annotated[str, FREE]
 
 
 class CurvePoint(Value):
-    gamma: float
-    prevalence: float
+    gamma: Annotated[float, SETTING]
+    prevalence: Annotated[float, INHERITED]
 
 
 class Range(Value):
-    lower: float
-    upper: float
+    lower: Annotated[float, INHERITED]
+    upper: Annotated[float, INHERITED]
 
 
 class Plausible(Range):
     """From the headline's lower limit to the upper limit under an assumed `gamma`."""
 
-    headline_gamma: float
-    gamma: float
-    curve: list[CurvePoint]
+    headline_gamma: Annotated[float, FREE]
+    gamma: Annotated[float, SETTING]
+    curve: Annotated[list[CurvePoint], INHERITED]
 
 
 class Standardised(Value):
     """Weighted to the study's standard population by sex and age."""
 
-    coded: Estimate | None = None
-    corrected: Estimate | None = None
-    plausible: Range | None = None
-    why_not: str | None = None
-    smallest_count: int | None = None
-    """The smallest count of persons that these figures could give back. Never shared."""
+    coded: Annotated[Estimate | None, DERIVED] = None
+    corrected: Annotated[Estimate | None, DERIVED] = None
+    plausible: Annotated[Range | None, DERIVED] = None
+    why_not: Annotated[str | None, FREE] = None
+    smallest_count: Annotated[int | None, PRIVATE] = None
+    """The smallest count of persons that these figures could give back."""
 
 
 class Prevalence(Value):
-    coded: Estimate
-    corrected: Headline | None = None
-    plausible: Plausible | None = None
-    coding_sensitivity: float | None = None
-    coding_sensitivity_interval: Range | None = None
-    positive_predictive_value: float = 1.0
+    coded: Annotated[Estimate, DERIVED]
+    corrected: Annotated[Headline | None, DERIVED] = None
+    plausible: Annotated[Plausible | None, DERIVED] = None
+    coding_sensitivity: Annotated[float | None, DERIVED] = None
+    coding_sensitivity_interval: Annotated[Range | None, DERIVED] = None
+    positive_predictive_value: Annotated[float, SETTING] = 1.0
     """As the study assumed it."""
-    standardised: Standardised | None = None
+    standardised: Annotated[Standardised | None, NESTED] = None
 
 
 class Stratum(Value):
-    levels: dict[str, str]
-    population: Population
-    prevalence: Prevalence
-    verdict: Verdict
-    warnings: Warnings = []
+    levels: Annotated[dict[str, str], FREE]
+    population: Annotated[Population, NESTED]
+    prevalence: Annotated[Prevalence, NESTED]
+    verdict: Annotated[Verdict, FREE]
+    warnings: Annotated[Warnings, NESTED] = []
 
 
 class Contrast(Estimate):
-    direction: Literal["higher", "lower", "unclear"]
+    direction: Annotated[Literal["higher", "lower", "unclear"], FREE]
     """Unclear where the interval holds the value that means no difference."""
 
     @classmethod
@@ -123,161 +144,210 @@ class Contrast(Estimate):
 
 
 class Contrasts(Value):
-    coded: Contrast
-    corrected: Contrast
-    coding_sensitivity: Contrast
+    coded: Annotated[Contrast, DERIVED]
+    corrected: Annotated[Contrast, DERIVED]
+    coding_sensitivity: Annotated[Contrast, DERIVED]
 
 
 class Difference(Contrasts):
     """The stratum with `levels` less the `reference`, from which it differs in `factor` alone."""
 
-    factor: str
-    levels: dict[str, str]
-    reference: dict[str, str]
+    factor: Annotated[str, FREE]
+    levels: Annotated[dict[str, str], FREE]
+    reference: Annotated[dict[str, str], FREE]
 
 
 class Trend(Contrasts):
     """Ratios of the last of `years` to the first, among the persons with `levels`."""
 
-    levels: dict[str, str]
-    years: list[int]
+    levels: Annotated[dict[str, str], FREE]
+    years: Annotated[list[int], FREE]
 
 
 class Characteristic(Value):
     """A row of the table that sets the coded beside the probable uncoded cases."""
 
-    factor: str
-    level: str
-    persons: int | None
-    coded: int | None
-    uncoded_cases: float | None
+    factor: Annotated[str, FREE]
+    level: Annotated[str, FREE]
+    persons: Annotated[int | None, COUNT]
+    coded: Annotated[int | None, COUNT]
+    uncoded_cases: Annotated[float | None, DERIVED]
     """An estimated number of persons."""
 
 
 class RemovalPoint(Value):
     """`removed` and `uncoded` are shares of all persons."""
 
-    repeat: int
-    removed: float
-    uncoded: float
+    repeat: Annotated[int, FREE]
+    removed: Annotated[float, DERIVED]
+    uncoded: Annotated[float, DERIVED]
 
 
 class Slope(Value):
-    slope: float
-    slope_lower: float
-    slope_upper: float
+    slope: Annotated[float, FREE]
+    slope_lower: Annotated[float, FREE]
+    slope_upper: Annotated[float, FREE]
 
 
 class LabelRemoval(Slope):
-    intercept: float
-    shrunk_slope: float
-    corrected_prevalence: float | None
-    why_not_corrected: str | None
-    points: list[RemovalPoint]
+    intercept: Annotated[float, DERIVED]
+    shrunk_slope: Annotated[float, FREE]
+    corrected_prevalence: Annotated[float | None, DERIVED]
+    why_not_corrected: Annotated[str | None, FREE]
+    points: Annotated[list[RemovalPoint], NESTED]
 
 
 class MethodResult(Value):
-    display_name: str = ""
-    citation: str = ""
-    alpha: float | None = None
-    prevalence: float | None = None
-    label_removal: LabelRemoval | None = None
-    at_floor: bool | None = None
-    details: dict[str, int | float | str | list[int] | list[float]] = {}
-    error: str | None = None
+    display_name: Annotated[str, FREE] = ""
+    citation: Annotated[str, FREE] = ""
+    alpha: Annotated[float | None, DERIVED] = None
+    prevalence: Annotated[float | None, DERIVED] = None
+    label_removal: Annotated[LabelRemoval | None, NESTED] = None
+    at_floor: Annotated[bool | None, FREE] = None
+    details: Annotated[dict[str, int | float | str | list[int] | list[float]], DERIVED] = {}
+    error: Annotated[str | None, PRIVATE] = None
 
 
 class GroupRow(Value):
-    factor: str
-    level: str
-    sensitivity: Estimate
+    factor: Annotated[str, FREE]
+    level: Annotated[str, FREE]
+    sensitivity: Annotated[Estimate, DERIVED]
 
 
 class Coding(Value):
     """The evidence on whether cases are coded at random."""
 
-    repeat_codes_p_value: float | None
-    weighted: bool
-    thinning: Slope | None
-    capture_recapture: Estimate | None
-    groups: list[GroupRow]
+    repeat_codes_p_value: Annotated[float | None, FREE]
+    weighted: Annotated[bool, FREE]
+    thinning: Annotated[Slope | None, NESTED]
+    capture_recapture: Annotated[Estimate | None, DERIVED]
+    groups: Annotated[list[GroupRow], NESTED]
 
 
 class Leak(Value):
-    features: list[str]
-    prevalence_without: float
-    carriers: list[int] = []
-    """For each feature, the persons who have it. Empty in shared results."""
+    features: Annotated[list[str], FEATURES]
+    prevalence_without: Annotated[float | None, PREVALENCE]
+    carriers: Annotated[list[int], PRIVATE] = []
+    """For each feature, the persons who have it."""
 
 
 class CheckRow(Value):
-    code: str
-    status: Literal["passed", "failed", "not_run"]
+    code: Annotated[str, FREE]
+    status: Annotated[Literal["passed", "failed", "not_run"], FREE]
 
 
 class ScoreBin(Value):
-    lower: float
-    upper: float
-    coded: int
-    unlabelled: int
+    lower: Annotated[float, FREE]
+    upper: Annotated[float, FREE]
+    coded: Annotated[int, COUNT]
+    unlabelled: Annotated[int, COUNT]
 
 
 class FeatureRow(Value):
     """`coded` and `unlabelled` count the persons who carry the feature."""
 
-    name: str
-    concept_id: int | None
-    importance: float
-    coded: int | None
-    unlabelled: int | None
+    name: Annotated[str, FREE]
+    concept_id: Annotated[int | None, FREE]
+    importance: Annotated[float, FREE]
+    coded: Annotated[int | None, COUNT]
+    unlabelled: Annotated[int | None, COUNT]
 
 
 class Classifier(Value):
-    auc: float
-    features: int
-    score_bins: list[ScoreBin]
-    top_features: list[FeatureRow]
+    auc: Annotated[float, FREE]
+    features: Annotated[int, FREE]
+    score_bins: Annotated[list[ScoreBin], NESTED]
+    top_features: Annotated[list[FeatureRow], NESTED]
 
 
 class Source(Value):
-    engine: str
-    cdm_version: str | None
-    vocabulary_version: str | None
+    engine: Annotated[str, FREE]
+    cdm_version: Annotated[str | None, FREE]
+    vocabulary_version: Annotated[str | None, FREE]
 
 
 class Accuracy(Value):
     """Against a truth column, which no estimate reads. The last three are among the unlabelled."""
 
-    prevalence: float | None
-    alpha: float | None
-    error: float | None
+    prevalence: Annotated[float | None, DERIVED]
+    alpha: Annotated[float | None, DERIVED]
+    error: Annotated[float | None, DERIVED]
     """The headline over the true prevalence, less 1."""
-    method_errors: dict[str, float] = {}
+    method_errors: Annotated[dict[str, float], DERIVED] = {}
     """Each method's uncorrected prevalence over the true one, less 1."""
-    auc: float | None
-    average_precision: float | None
-    brier_score: float | None
+    auc: Annotated[float | None, DERIVED]
+    average_precision: Annotated[float | None, DERIVED]
+    brier_score: Annotated[float | None, DERIVED]
 
 
 class Results(Counts):
-    format_version: int = FORMAT_VERSION
-    name: str
-    verdict: Verdict
-    checks: list[CheckRow]
-    prevalence: Prevalence
-    methods: dict[str, MethodResult] = {}
-    favoured_method: str | None = None
-    coding: Coding | None = None
-    leak: Leak | None = None
-    classifier: Classifier | None = None
-    features_by_domain: dict[str, int] = {}
-    truth: Accuracy | None = None
-    review: ChartReview | None = None
-    strata: list[Stratum] = []
-    differences: list[Difference] = []
-    trends: list[Trend] = []
-    characteristics: list[Characteristic] = []
-    study: Study | None = None
-    source: Source | None = None
-    seed: int
-    versions: dict[str, str]
+    """What a study found, as results.json holds it. It has every attribute of `Counts`.
+
+    Rates are proportions. A value that is hidden or undefined is None.
+
+    Attributes
+    ----------
+    verdict : {"supported", "caution", "not_estimable"}
+        How far the estimate can be trusted.
+    checks : list of CheckRow
+        The checks behind the verdict.
+    prevalence : Prevalence
+        The `coded` and the `corrected` prevalence, the `plausible` range and the sensitivity.
+    methods : dict of str to MethodResult
+        Each method's estimate, and how it fared under label removal.
+    favoured_method : str or None
+        The method that label removal favours.
+    coding : Coding or None
+        The evidence on whether cases are coded at random.
+    leak : Leak or None
+        The features that give the code away, and the prevalence without them.
+    classifier : Classifier or None
+        Its AUC, the distribution of its scores and its most important features.
+    features_by_domain : dict of str to int
+        The number of features from each domain.
+    truth : Accuracy or None
+        Accuracy against a table's truth column.
+    review : ChartReview or None
+        The estimates from a chart review.
+    strata, differences, trends : list
+        The prevalence in each stratum, and the contrasts between strata and between years.
+    characteristics : list of Characteristic
+        The rows of Table 1.
+    name, study, source, seed, versions, format_version
+        What was asked, of which data, and with which software.
+    """
+
+    format_version: Annotated[int, FREE] = FORMAT_VERSION
+    name: Annotated[str, SETTING]
+    verdict: Annotated[Verdict, FREE]
+    checks: Annotated[list[CheckRow], NESTED]
+    prevalence: Annotated[Prevalence, NESTED]
+    methods: Annotated[dict[str, MethodResult], NESTED] = {}
+    favoured_method: Annotated[str | None, FREE] = None
+    coding: Annotated[Coding | None, NESTED] = None
+    leak: Annotated[Leak | None, NESTED] = None
+    classifier: Annotated[Classifier | None, NESTED] = None
+    features_by_domain: Annotated[dict[str, int], FREE] = {}
+    truth: Annotated[Accuracy | None, NESTED] = None
+    review: Annotated[ChartReview | None, NESTED] = None
+    strata: Annotated[list[Stratum], NESTED] = []
+    differences: Annotated[list[Difference], NESTED] = []
+    trends: Annotated[list[Trend], NESTED] = []
+    characteristics: Annotated[list[Characteristic], NESTED] = []
+    study: Annotated[Study | None, SETTING] = None
+    source: Annotated[Source | None, NESTED] = None
+    seed: Annotated[int, SETTING]
+    versions: Annotated[dict[str, str], FREE]
+
+
+class SharedCounts(Counts):
+    """Counts that have passed disclosure control. `suppress` makes them."""
+
+
+class SharedResults(Results, SharedCounts):
+    """Results that have passed disclosure control, and hold nothing about any one person."""
+
+
+def require_shared(results: Counts) -> None:
+    if not isinstance(results, SharedCounts):
+        raise TypeError("Only shared results can be shown. Pass them through `suppress` first.")

@@ -1,6 +1,17 @@
 """What a chart review adds to the results. Hidden or undefined is None."""
 
-from pydantic import BaseModel, ConfigDict
+from typing import Annotated
+
+from omop_pu.results.classes import (
+    COUNT,
+    DERIVED,
+    FREE,
+    INHERITED,
+    NESTED,
+    SETTING,
+    STANDARD_ERROR,
+    Value,
+)
 
 ESTIMATES = {
     "prevalence": "Prevalence from the charts",
@@ -9,15 +20,11 @@ ESTIMATES = {
 }
 
 
-class _Value(BaseModel):
-    model_config = ConfigDict(frozen=True, from_attributes=True)
-
-
-class ReviewEstimate(_Value):
-    estimate: float
-    lower: float
-    upper: float
-    standard_error: float | None = None
+class ReviewEstimate(Value):
+    estimate: Annotated[float, INHERITED]
+    lower: Annotated[float, INHERITED]
+    upper: Annotated[float, INHERITED]
+    standard_error: Annotated[float | None, STANDARD_ERROR] = None
 
     def __str__(self) -> str:
         estimate, lower, upper = (
@@ -27,23 +34,23 @@ class ReviewEstimate(_Value):
         return f"{estimate} (95% interval {lower} to {upper})"
 
 
-class ReviewBand(_Value):
-    name: str
-    persons: int | None
-    reviewed: int | None
-    cases: int | None
+class ReviewBand(Value):
+    name: Annotated[str, FREE]
+    persons: Annotated[int | None, COUNT]
+    reviewed: Annotated[int | None, COUNT]
+    cases: Annotated[int | None, COUNT]
 
 
-class ChartReview(_Value):
-    sampled: int
-    unreviewed: int | None
+class ChartReview(Value):
+    sampled: Annotated[int, SETTING]
+    unreviewed: Annotated[int | None, COUNT]
     """Charts that were left blank, marked unsure or deleted from the sheet."""
-    bands: list[ReviewBand]
+    bands: Annotated[list[ReviewBand], NESTED]
     """The coded first, then the unlabelled from the highest scores down."""
-    prevalence: ReviewEstimate | None
-    positive_predictive_value: ReviewEstimate | None
-    sensitivity: ReviewEstimate | None
-    why_not: dict[str, str] = {}
+    prevalence: Annotated[ReviewEstimate | None, DERIVED]
+    positive_predictive_value: Annotated[ReviewEstimate | None, DERIVED]
+    sensitivity: Annotated[ReviewEstimate | None, DERIVED]
+    why_not: Annotated[dict[str, str], FREE] = {}
     """For each estimate that is undefined, the words that follow "because"."""
 
     def findings(self) -> list[tuple[str, ReviewEstimate | str]]:

@@ -29,7 +29,9 @@ class Words:
     def filled(self, values: Mapping[str, Any]) -> str:
         text = ""
         for index, clause in enumerate(re.split("[<>]", self.template)):
-            if index % 2 and any(values.get(name) in (None, "", []) for name in names_in(clause)):
+            if index % 2 and any(
+                values.get(name) in (None, "", [], {}) for name in names_in(clause)
+            ):
                 continue
             for literal, name, form, _ in Formatter().parse(clause):
                 text += literal + (_formatted(values.get(name), form or "") if name else "")

@@ -6,8 +6,9 @@ from pydantic import BaseModel
 
 from omop_pu.core.errors import InputError
 from omop_pu.disclosure.suppression import suppress
-from omop_pu.report.share import share_files
-from omop_pu.results.models import Results
+from omop_pu.report.exports.summarised_result import MISSING
+from omop_pu.report.share import rendered_files
+from omop_pu.results.models import Results, SharedResults
 from omop_pu.results.review import ChartReview
 from omop_pu.results.warnings import notice
 from omop_pu.runs.manifest import (
@@ -18,7 +19,7 @@ from omop_pu.runs.manifest import (
     read_manifest,
     read_stored,
 )
-from omop_pu.runs.migrations import migrated
+from omop_pu.runs.migrations import migrated, shared_minimum
 from omop_pu.runs.publishing import publish
 
 REVIEW_OUTDATED = notice("review_outdated")
@@ -38,24 +39,38 @@ def read_results(folder: Path) -> Results:
     return read_stored(Results, folder / RESULTS, migrated)
 
 
-def stored_min_cell_count(folder: Path, override: int | None) -> int:
-    return read_manifest(folder).min_cell_count if override is None else override
+def report_settings(
+    folder: Path,
+    min_cell_count: int | None = None,
+    round_counts_to: int | None = None,
+    cdm_name: str | None = None,
+) -> Manifest:
+    """The folder's manifest with the settings that are given. Publishing it remembers them."""
+    manifest = read_manifest(folder)
+    if cdm_name is not None and (cdm_name.strip() in ("", MISSING) or not cdm_name.isprintable()):
+        raise InputError(f'The CDM name must be printable text other than "{MISSING}".')
+    if min_cell_count is None:
+        min_cell_count = max(manifest.min_cell_count, shared_minimum(folder))
+    given = {
+        "min_cell_count": min_cell_count,
+        "round_counts_to": round_counts_to,
+        "cdm_name": cdm_name and cdm_name.strip(),
+    }
+    return manifest.model_copy(update={name: x for name, x in given.items() if x is not None})
 
 
-def as_shared(results: Results, folder: Path, min_cell_count: int | None = None) -> Results:
-    """With the folder's report settings."""
-    rounding = read_manifest(folder).round_counts_to
-    return suppress(results, stored_min_cell_count(folder, min_cell_count), rounding)
+def as_shared(results: Results, manifest: Manifest) -> SharedResults:
+    return suppress(results, manifest.min_cell_count, manifest.round_counts_to)
 
 
 def store_review(
     folder: Path, review: ChartReview, cohort: str, min_cell_count: int | None
 ) -> Results:
     """The caller holds the folder's lock."""
-    results, manifest = read_results(folder), read_manifest(folder)
+    results, manifest = read_results(folder), report_settings(folder, min_cell_count)
     warnings = [warning for warning in results.warnings if warning.code != REVIEW_OUTDATED.code]
     results = results.model_copy(update={"review": review, "warnings": warnings})
-    files = shared_files(results, stored_min_cell_count(folder, min_cell_count), manifest)
+    files = shared_files(results, manifest.min_cell_count, manifest)
     files[REVIEW] = json_text(StoredReview(cohort=cohort, review=review))
     files[RESULTS] = json_text(results)
     publish(folder, manifest, files, replacing="share/")
@@ -65,5 +80,9 @@ def store_review(
 def shared_files(
     results: Results, min_cell_count: int, manifest: Manifest
 ) -> dict[str, str | bytes]:
-    files = share_files(results, min_cell_count, manifest.cdm_name, manifest.round_counts_to)
+    shared = suppress(results, min_cell_count, manifest.round_counts_to)
+    return in_share(rendered_files(shared, manifest.cdm_name))
+
+
+def in_share(files: dict[str, str | bytes]) -> dict[str, str | bytes]:
     return {f"share/{name}": content for name, content in files.items()}

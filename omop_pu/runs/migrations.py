@@ -1,8 +1,11 @@
 """Brings the results that an earlier release stored up to today's shape, as they are read."""
 
+import json
 import re
+from pathlib import Path
 from typing import Any
 
+from omop_pu.estimation import METHODS
 from omop_pu.results.warnings import AS_STORED, VARIANT
 
 # Release 15a5326 stored only words. These find the parts of them that disclosure may withhold.
@@ -22,7 +25,18 @@ def migrated(results: Any) -> Any:
         for warning in holder.get("warnings", []):
             if "values" not in warning:
                 warning["values"] = _values(warning, leak.get("features", []))
+    for name, method in results.get("methods", {}).items():
+        if name in METHODS and "display_name" not in method:
+            method.update(display_name=METHODS[name].display_name, citation=METHODS[name].citation)
     return results
+
+
+def shared_minimum(folder: Path) -> int:
+    """Release 15a5326 recorded a raised minimum cell count in the shared results alone."""
+    try:
+        return int(json.loads((folder / "share/results.json").read_bytes())["min_cell_count"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return 0
 
 
 def _values(warning: dict[str, str], leaking: list[str]) -> dict[str, Any]:

@@ -2,37 +2,51 @@
 
 from pathlib import Path
 
-from omop_pu.core.errors import InputError
-from omop_pu.disclosure.suppression import suppress
-from omop_pu.report.exports.summarised_result import MISSING
-from omop_pu.results.models import Results
-from omop_pu.runs.finished import read_results, shared_files, stored_min_cell_count
+from omop_pu.report.share import rendered_files
+from omop_pu.results.models import SharedResults
+from omop_pu.runs.finished import as_shared, in_share, read_results, report_settings
 from omop_pu.runs.lock import locked
-from omop_pu.runs.manifest import read_manifest
 from omop_pu.runs.publishing import publish
+from omop_pu.runs.run import Run, folder_of
 
 
 def rebuild_report(
-    path: str | Path,
+    path: Run | str | Path,
     min_cell_count: int | None = None,
     *,
     cdm_name: str | None = None,
     round_counts_to: int | None = None,
-) -> Results:
-    """Write share/ again and give the results as shared.
+) -> SharedResults:
+    """Write a run's share/ folder again, with no database and no refit.
 
-    The folder remembers a `cdm_name`, and `round_counts_to` until the study is run again.
+    The folder remembers each setting that is given, and one that is left out stays as it was.
+
+    Parameters
+    ----------
+    path : Run, str or pathlib.Path
+        A run folder, or a run that was written to one.
+    min_cell_count : int, optional
+        Counts from 1 to one below this are hidden. 0 turns hiding off.
+    cdm_name : str, optional
+        The site's name in the report and in summarised_result.csv.
+    round_counts_to : int, optional
+        Counts are rounded to multiples of this. 0 turns rounding off.
+
+    Returns
+    -------
+    SharedResults
+        The results as they were shared.
+
+    Raises
+    ------
+    InputError
+        If there is no finished run in the folder, or the run has no folder.
     """
-    folder = Path(path)
+    folder = folder_of(path)
     with locked(folder):
-        results, manifest = read_results(folder), read_manifest(folder)
-        min_cell_count = stored_min_cell_count(folder, min_cell_count)
-        if cdm_name is not None:
-            if cdm_name.strip() in ("", MISSING) or not cdm_name.isprintable():
-                raise InputError(f'The CDM name must be printable text other than "{MISSING}".')
-            manifest = manifest.model_copy(update={"cdm_name": cdm_name.strip()})
-        if round_counts_to is not None:
-            manifest = manifest.model_copy(update={"round_counts_to": round_counts_to})
-        files = shared_files(results, min_cell_count, manifest)
+        results = read_results(folder)
+        manifest = report_settings(folder, min_cell_count, round_counts_to, cdm_name)
+        shared = as_shared(results, manifest)
+        files = in_share(rendered_files(shared, manifest.cdm_name))
         publish(folder, manifest, files, replacing="share/")
-    return suppress(results, min_cell_count, manifest.round_counts_to)
+    return shared

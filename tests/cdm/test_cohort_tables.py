@@ -4,10 +4,11 @@ from datetime import date
 
 import pytest
 
+from omop_pu import suppress
 from omop_pu.cdm import list_queries
 from omop_pu.cdm.db.engines import ENGINES
 from omop_pu.core.errors import InputError
-from omop_pu.report.share import share_files
+from omop_pu.report.share import rendered_files
 from omop_pu.results.models import Results
 from omop_pu.study.model import Study
 from omop_pu.workflows.count_study import cohort_counts
@@ -96,5 +97,5 @@ def test_the_report_names_the_rule(db, study, overlaps):
     counts = dict(cohort_counts(cohort_of(db, study)))
     context = {"name": "Test", "verdict": "not_estimable", "checks": [], "seed": 0, "versions": {}}
     results = Results(**counts, **context, study=study, prevalence={"coded": {}})
-    page = share_files(results, 0)["report.html"]
+    page = rendered_files(suppress(results, 0))["report.html"]
     assert ("overlaps the window" in page, "matching record" in page) == (overlaps, not overlaps)

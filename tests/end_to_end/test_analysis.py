@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from omop_pu import Counts
+from omop_pu import Counts, suppress
 from omop_pu.analysis.inputs import Inputs
 from omop_pu.analysis.settings import Settings, checked_settings
 from omop_pu.core.progress import silent
-from omop_pu.report.share import share_files
+from omop_pu.report.share import rendered_files
 from omop_pu.runs.analysis import analyse
 from tests.support.mixtures import coded_population
 
@@ -40,7 +40,7 @@ def test_random_coding_is_supported_and_the_predictive_value_scales_it():
     scaled, _ = analysed(replace(MIXTURE, ppv=0.8))
     assert scaled.prevalence.corrected.estimate == pytest.approx(0.8 * headline.estimate)
     assert scaled.persons.probability.mean() == pytest.approx(0.8 * headline.estimate)
-    assert "80% of the coded are cases" in share_files(scaled, 5)["report.html"]
+    assert "80% of the coded are cases" in rendered_files(suppress(scaled, 5))["report.html"]
 
 
 def test_selective_coding_is_weighted_for_and_warned_of():
@@ -57,7 +57,9 @@ def test_a_leak_is_named_with_the_estimate_without_it():
     run, truth = analysed(MIXTURE, leak=True)
     assert codes(run)[0] == "label_leak"
     assert run.leak.prevalence_without == pytest.approx(truth, rel=0.1)
-    assert "Referral &lt;b&gt;, concept 2000000001" in share_files(run, 5)["report.html"]
+    assert (
+        "Referral &lt;b&gt;, concept 2000000001" in rendered_files(suppress(run, 5))["report.html"]
+    )
 
 
 def test_one_methods_failure_does_not_end_the_run(monkeypatch):
@@ -65,7 +67,7 @@ def test_one_methods_failure_does_not_end_the_run(monkeypatch):
     run, _ = analysed(checked_settings(["km1", "bbe"], jobs=1))
     assert "at most 10 rows" in run.methods["km1"].error
     assert run.prevalence.corrected.method == "bbe"
-    assert "at most 10 rows" in share_files(run, 5)["report.html"]
+    assert "at most 10 rows" not in rendered_files(suppress(run, 5))["report.html"]
 
     run, _ = analysed(checked_settings(["km1"], jobs=1))
     assert (run.verdict, codes(run)) == ("not_estimable", ["headline_failed"])

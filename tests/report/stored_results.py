@@ -6,7 +6,8 @@ from functools import cache
 from pathlib import Path
 
 from omop_pu.report.share import rendered_files
-from omop_pu.results.models import Results
+from omop_pu.results.models import Results, SharedResults
+from omop_pu.runs.migrations import migrated
 
 DATA = Path(__file__).parent.parent / "data"
 AWKWARD = '=$\\frac{a$ <script>x</script> & "研究"\x0b'
@@ -15,11 +16,15 @@ SMALL_CELLS = {"code": "small_cells", "message": "Hidden."}
 
 
 def stored():
-    return json.loads((DATA / "stratified_results.json").read_bytes())
+    return migrated(json.loads((DATA / "stratified_results.json").read_bytes()))
 
 
 def edited(found, **fields):
-    return Results.model_validate(found | fields)
+    return SharedResults.model_validate(migrated(found | fields))
+
+
+def private(shared):
+    return Results(**dict(shared) | {"min_cell_count": 0})
 
 
 def unstratified():
@@ -80,7 +85,7 @@ def reviewed():
 
 
 def old_format():
-    return Results.model_validate_json((DATA / "run_format_1/private/results.json").read_bytes())
+    return edited(json.loads((DATA / "run_format_1/private/results.json").read_bytes()))
 
 
 def hidden():

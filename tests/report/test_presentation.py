@@ -20,9 +20,8 @@ from omop_pu.report.figures.flow import flow_drawing
 from omop_pu.report.html.page import report_page
 from omop_pu.report.tables.population import uncoded_cases
 from omop_pu.report.text import strata_wording
-from omop_pu.report.text.methods_paragraph import CREDITS, methods_paragraph
+from omop_pu.report.text.methods_paragraph import methods_paragraph
 from omop_pu.report.text.plain_words import reasons
-from omop_pu.report.text.wording import METHOD_NAMES
 from omop_pu.results.models import Results, Stratum, Trend
 from tests.report import stored_results as s
 
@@ -94,8 +93,8 @@ def test_awkward_names_stay_text_and_many_strata_are_all_tabled():
         (s.reviewed, "puts the prevalence at 11.0%"),
         (s.old_format, "7.22%"),
         (s.hidden, "No trend is given"),
-        (lambda: suppress(s.caution(), 200, 10), "rounded to multiples of 10"),
-        (lambda: suppress(s.caution(), 5000), "cannot be shared"),
+        (lambda: suppress(s.private(s.caution()), 200, 10), "rounded to multiples of 10"),
+        (lambda: suppress(s.private(s.caution()), 5000), "cannot be shared"),
     ],
 )
 def test_each_kind_of_result_is_put_into_words(case, expected):
@@ -165,7 +164,6 @@ def test_the_trend_sentence(disease, coding, expected):
 
 
 def test_the_methods_paragraph_says_only_what_was_done():
-    assert CREDITS.keys() == METHOD_NAMES.keys()
     found = s.with_checks(s.stored(), "caution", sampled="A sample.")
     found["prevalence"]["positive_predictive_value"] = 0.8
     found["methods"]["roc_mixture"]["details"]["weights"] = "repeat codes"

@@ -10,7 +10,7 @@ from hypothesis import given, settings, strategies as st
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 from omop_pu import suppress
-from omop_pu.report.share import share_files
+from omop_pu.report.share import rendered_files
 from omop_pu.results.models import Classifier, Leak, Standardised, Stratum
 from omop_pu.stats.intervals import Interval
 from omop_pu.validation.bias_checks import agreement_check, leak_check
@@ -129,7 +129,7 @@ def test_a_rare_category_is_named_in_no_file_and_its_cover_keeps_coarse_estimate
     results = stratified_results(
         pd.DataFrame(rows, columns=["sex", "persons", "coded"]), [("sex",)]
     )
-    files = share_files(results, 5)
+    files = rendered_files(suppress(results, 5))
     texts = [each for each in files.values() if isinstance(each, str)]
     for secret in ("seldom-seen", "80017", "80,017", "3,011"):
         assert not any(secret in text for text in texts)

@@ -95,4 +95,4 @@ def test_features_are_named_and_counted_only_where_enough_persons_carry_them():
         ("few", None, 400),
         ("nearly all", None, 20),
     ]
-    assert suppress(results, 0) == results
+    assert suppress(results, 0).model_dump() == results.model_dump()

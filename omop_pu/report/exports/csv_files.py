@@ -10,7 +10,7 @@ from omop_pu.report.tables.population import population_tables
 from omop_pu.report.tables.strata import strata_tables
 from omop_pu.report.tables.table import Table
 from omop_pu.report.tables.validation import validation_tables
-from omop_pu.results.models import Results
+from omop_pu.results.models import SharedResults
 
 HIDDEN_CELL = "-"
 
@@ -28,13 +28,13 @@ def _as_text(cell: Any) -> Any:
     return f"'{cell}" if runnable and cell != HIDDEN_CELL else cell
 
 
-def report_tables(results: Results) -> dict[str, Table]:
+def report_tables(results: SharedResults) -> dict[str, Table]:
     """Each table that has a row, by name."""
     groups = (population_tables, strata_tables, validation_tables, model_tables)
     return {name: table for group in groups for name, table in group(results).items() if table.rows}
 
 
-def csv_tables(results: Results) -> dict[str, str]:
+def csv_tables(results: SharedResults) -> dict[str, str]:
     records: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for table in report_tables(results).values():
         records[table.file] += [row.record for row in table.rows]

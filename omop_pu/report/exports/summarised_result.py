@@ -13,7 +13,7 @@ import pandas as pd
 
 from omop_pu.report.exports.csv_files import HIDDEN_CELL, csv_text
 from omop_pu.report.text.wording import sensitivity
-from omop_pu.results.models import Estimate, Results, Stratum
+from omop_pu.results.models import Estimate, SharedResults, Stratum
 
 COLUMNS = (
     *("result_id", "cdm_name", "group_name", "group_level", "strata_name", "strata_level"),
@@ -35,7 +35,7 @@ class _Cell:
     strata: dict[str, str] = field(default_factory=dict)
 
 
-def summarised_result(results: Results, cdm_name: str = UNKNOWN_CDM) -> str:
+def summarised_result(results: SharedResults, cdm_name: str = UNKNOWN_CDM) -> str:
     parts: tuple[tuple[str, list[_Cell], dict[str, Any]], ...] = (
         ("omop_pu_coded_prevalence", list(_stratified(results, _counted)), {}),
         ("omop_pu_model_estimate", list(_stratified(results, _modelled)), _model_settings(results)),
@@ -81,7 +81,8 @@ def _name_and_level(pairs: dict[str, str]) -> tuple[str, str]:
 
 
 def _stratified(
-    results: Results, cells: Callable[[Results | Stratum, dict[str, str]], Iterator[_Cell]]
+    results: SharedResults,
+    cells: Callable[[SharedResults | Stratum, dict[str, str]], Iterator[_Cell]],
 ) -> Iterator[_Cell]:
     yield from cells(results, _period(results))
     for stratum in results.strata:
@@ -89,7 +90,7 @@ def _stratified(
             yield replace(cell, strata=stratum.levels)
 
 
-def _period(results: Results, year: str | None = None) -> dict[str, str]:
+def _period(results: SharedResults, year: str | None = None) -> dict[str, str]:
     if not results.study:
         return {}
     start, end = str(results.study.period.start), str(results.study.period.end)
@@ -104,14 +105,14 @@ def _interval(variable: str, name: str, value: Estimate, period: dict[str, str])
     yield _Cell(variable, f"{name}_95CI_upper", "numeric", value.upper, period)
 
 
-def _counted(results: Results | Stratum, period: dict[str, str]) -> Iterator[_Cell]:
+def _counted(results: SharedResults | Stratum, period: dict[str, str]) -> Iterator[_Cell]:
     population = results.population
     yield _Cell("Denominator", "denominator_count", "integer", population.persons, period)
     yield _Cell("Outcome", "outcome_count", "integer", population.coded, period)
     yield from _interval("Outcome", "prevalence", results.prevalence.coded, period)
 
 
-def _modelled(results: Results | Stratum, period: dict[str, str]) -> Iterator[_Cell]:
+def _modelled(results: SharedResults | Stratum, period: dict[str, str]) -> Iterator[_Cell]:
     """Where there is no estimate, the verdict stands alone: a dash would read as a small cell."""
     variable, prevalence = "Model-estimated outcome", results.prevalence
     yield _Cell(variable, "verdict", "character", results.verdict, period)
@@ -126,7 +127,7 @@ def _modelled(results: Results | Stratum, period: dict[str, str]) -> Iterator[_C
         yield from _interval(variable, "model_coding_sensitivity", sensitivity(prevalence), period)
 
 
-def _model_settings(results: Results) -> dict[str, Any]:
+def _model_settings(results: SharedResults) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     if corrected := results.prevalence.corrected:
         settings["method"] = corrected.method
@@ -134,7 +135,7 @@ def _model_settings(results: Results) -> dict[str, Any]:
     return settings
 
 
-def _attrition(results: Results) -> Iterator[_Cell]:
+def _attrition(results: SharedResults) -> Iterator[_Cell]:
     for number, row in enumerate(results.attrition, start=1):
         step = {"reason_id": str(number), "reason": row.reason}
         yield _Cell("number_subjects", "count", "integer", row.remaining, step)

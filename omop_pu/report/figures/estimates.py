@@ -19,18 +19,18 @@ from omop_pu.report.figures.drawing import (
 from omop_pu.report.figures.flow import flow_drawing
 from omop_pu.report.figures.strata import strata_drawings
 from omop_pu.report.text import wording
-from omop_pu.report.text.wording import METHOD_NAMES, interval, limits, number, percent
-from omop_pu.results.models import LabelRemoval, MethodResult, Prevalence, Results, ScoreBin
+from omop_pu.report.text.wording import interval, limits, method_name, number, percent
+from omop_pu.results.models import LabelRemoval, MethodResult, Prevalence, ScoreBin, SharedResults
 
 
-def draw_pictures(results: Results) -> dict[str, Picture]:
+def draw_pictures(results: SharedResults) -> dict[str, Picture]:
     """Each figure that these results allow, by name."""
     drawings = {"flow": flow_drawing(results)} | _headline_drawings(results)
     drawings |= _model_drawings(results) | strata_drawings(results)
     return {name: render(name, drawing) for name, drawing in drawings.items()}
 
 
-def _headline_drawings(results: Results) -> dict[str, Drawing]:
+def _headline_drawings(results: SharedResults) -> dict[str, Drawing]:
     prevalence, headline = results.prevalence, results.prevalence.corrected
     if headline is None or headline.estimate is None:
         return {}
@@ -39,8 +39,8 @@ def _headline_drawings(results: Results) -> dict[str, Drawing]:
             1.75,
             partial(_prevalence, prevalence),
             "Coded and corrected prevalence, with 95% intervals. The corrected value adds the "
-            f"uncoded cases that {METHOD_NAMES[headline.method]} estimates, adjusted by label "
-            "removal.",
+            f"uncoded cases that {method_name(results, headline.method)} estimates, adjusted by "
+            "label removal.",
             f"Bar chart. Coded prevalence {interval(prevalence.coded)}. Corrected prevalence "
             f"{interval(headline)}. Plausible range {limits(prevalence.plausible)}.",
         )
@@ -67,7 +67,7 @@ def _headline_drawings(results: Results) -> dict[str, Drawing]:
     return drawings
 
 
-def _model_drawings(results: Results) -> dict[str, Drawing]:
+def _model_drawings(results: SharedResults) -> dict[str, Drawing]:
     drawings = {}
     if tested := {name: each for name, each in results.methods.items() if each.label_removal}:
         drawings["methods"] = Drawing(
@@ -177,7 +177,7 @@ def _methods(methods: dict[str, MethodResult], figure: Figure) -> None:
         [corrected] = estimates.plot(pair[1], row, "o", color=BLUE)
         slopes.plot([removal.slope_lower, removal.slope_upper], [row, row], "|-", color=BLUE)
         slopes.plot(removal.slope, row, "s", color=BLUE)
-    estimates.set_yticks(range(len(methods)), [METHOD_NAMES[name] for name in methods])
+    estimates.set_yticks(range(len(methods)), [m.display_name or k for k, m in methods.items()])
     rows = (len(methods) - 0.5, -0.5)
     estimates.set(xlim=(0, 1.08 * estimates.get_xlim()[1]), ylim=rows, xlabel="Prevalence")
     percent_axis(estimates.xaxis, 3)

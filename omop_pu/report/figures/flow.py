@@ -11,7 +11,7 @@ from omop_pu.report.tables.population import uncoded_cases, unlabelled
 from omop_pu.report.text import wording
 from omop_pu.report.text.strata_wording import gap
 from omop_pu.report.text.wording import count
-from omop_pu.results.models import Results
+from omop_pu.results.models import SharedResults
 
 EDGE, PADDING, GAP = 0.03, 0.08, 0.22
 STEM, INDENT, SPLIT = 0.5, 0.95, 2.05
@@ -57,7 +57,7 @@ class _Chart:
         self.arrows.append((x, upper.bottom, x, lower.top))
 
 
-def flow_drawing(results: Results) -> Drawing:
+def flow_drawing(results: SharedResults) -> Drawing:
     chart, population = _Chart(), results.population
     studied = _attrition(chart, results)
     top, middle = studied.bottom + GAP, (SPLIT + WIDTH) / 2
@@ -82,7 +82,7 @@ def flow_drawing(results: Results) -> Drawing:
     )
 
 
-def _attrition(chart: _Chart, results: Results) -> _Box:
+def _attrition(chart: _Chart, results: SharedResults) -> _Box:
     """Gives the box of the persons studied."""
     studied = f"Persons studied: {count(results.population.persons)}"
     if len(results.attrition) < 2:
@@ -100,7 +100,7 @@ def _attrition(chart: _Chart, results: Results) -> _Box:
     return last
 
 
-def _uncoded_text(results: Results) -> str:
+def _uncoded_text(results: SharedResults) -> str:
     sensitivity, cases = results.prevalence.coding_sensitivity, uncoded_cases(results)
     if sensitivity is None:
         return wording.capital(gap(results))

@@ -27,7 +27,7 @@ from omop_pu.report.figures.drawing import (
 )
 from omop_pu.report.text import wording
 from omop_pu.report.text.strata_wording import Factors, by_factors, factor_names, has_warning, label
-from omop_pu.results.models import Estimate, Prevalence, Range, Results, Stratum
+from omop_pu.results.models import Estimate, Prevalence, Range, SharedResults, Stratum
 
 # More would be slow to draw and hard to read. The tables hold every stratum.
 MOST_ROWS, MOST_SERIES = 36, 8
@@ -46,10 +46,10 @@ class _Entry(NamedTuple):
     """A row of a forest plot, or the years of one group."""
 
     lines: list[str]
-    found: Sequence[Stratum | Results]
+    found: Sequence[Stratum | SharedResults]
 
 
-def strata_drawings(results: Results) -> dict[str, Drawing]:
+def strata_drawings(results: SharedResults) -> dict[str, Drawing]:
     """Named as in "strata_sex" and "trend_sex_year". Continuations end in "_2", "_3" and so on."""
     drawings = {}
     for factors, strata in by_factors(results.strata).items():
@@ -99,7 +99,7 @@ def _legend(figure: Figure, modelled: bool = True) -> None:
     )
 
 
-def _forests(results: Results, factors: Factors, strata: list[Stratum]) -> Iterator[Drawing]:
+def _forests(results: SharedResults, factors: Factors, strata: list[Stratum]) -> Iterator[Drawing]:
     estimated = [[each] for each in strata if each.prevalence.corrected]
     if not estimated:
         return
@@ -160,7 +160,7 @@ def _forest(rows: Sequence[_Entry], highest: float, figure: Figure) -> None:
     _legend(figure)
 
 
-def _trends(results: Results, factors: Factors, strata: list[Stratum]) -> Iterator[Drawing]:
+def _trends(results: SharedResults, factors: Factors, strata: list[Stratum]) -> Iterator[Drawing]:
     series = defaultdict(list)
     for each in strata:
         series[tuple(pair for pair in each.levels.items() if pair[0] != "year")].append(each)

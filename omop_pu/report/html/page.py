@@ -10,7 +10,7 @@ from omop_pu.report.exports.csv_files import report_tables
 from omop_pu.report.figures.drawing import Picture
 from omop_pu.report.text import plain_words, strata_wording, wording
 from omop_pu.report.text.methods_paragraph import methods_paragraph
-from omop_pu.results.models import Results
+from omop_pu.results.models import SharedResults
 
 
 @cache
@@ -26,7 +26,7 @@ def _environment() -> Environment:
     return environment
 
 
-def report_page(results: Results, pictures: dict[str, Picture], cdm_name: str) -> str:
+def report_page(results: SharedResults, pictures: dict[str, Picture], cdm_name: str) -> str:
     def pages_of(name: str) -> dict[str, Picture]:
         """A figure with its continuations."""
         return {key: each for key, each in pictures.items() if re.sub(r"_\d+$", "", key) == name}

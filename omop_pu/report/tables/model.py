@@ -4,12 +4,12 @@ from omop_pu.report.tables.population import unlabelled
 from omop_pu.report.tables.table import Cell, Row, Table, share
 from omop_pu.report.text import wording
 from omop_pu.report.text.wording import number, percent
-from omop_pu.results.models import Results
+from omop_pu.results.models import SharedResults
 
 REMOVAL_COLUMNS = ("slope", "slope_lower", "slope_upper", "intercept", "corrected_prevalence")
 
 
-def model_tables(results: Results) -> dict[str, Table]:
+def model_tables(results: SharedResults) -> dict[str, Table]:
     return {
         "methods": _methods(results),
         "features": _features(results),
@@ -17,7 +17,7 @@ def model_tables(results: Results) -> dict[str, Table]:
     }
 
 
-def _methods(results: Results) -> Table:
+def _methods(results: SharedResults) -> Table:
     headline, rows = results.prevalence.corrected, []
     for name, method in results.methods.items():
         removal = method.label_removal
@@ -34,7 +34,7 @@ def _methods(results: Results) -> Table:
         elif not method.error:
             cells = [percent(method.prevalence), wording.HIDDEN, wording.HIDDEN]
         leads = headline is not None and name == headline.method
-        title = Cell(wording.METHOD_NAMES[name], "(headline method)" if leads else "")
+        title = Cell(wording.method_name(results, name), "(headline method)" if leads else "")
         rows.append(Row(record, title, *cells, strong=leads))
     return Table(
         "methods",
@@ -46,7 +46,7 @@ def _methods(results: Results) -> Table:
     )
 
 
-def _features(results: Results) -> Table:
+def _features(results: SharedResults) -> Table:
     rows = [
         Row(
             row.model_dump(),
@@ -66,7 +66,7 @@ def _features(results: Results) -> Table:
     )
 
 
-def _provenance(results: Results) -> Table:
+def _provenance(results: SharedResults) -> Table:
     facts = {}
     if source := results.source:
         facts["Database"] = source.engine

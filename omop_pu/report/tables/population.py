@@ -5,15 +5,15 @@ from collections import defaultdict
 from omop_pu.report.tables.table import Cell, Row, Table, estimate_cell, estimate_columns, share
 from omop_pu.report.text import wording
 from omop_pu.report.text.wording import capital, count
-from omop_pu.results.models import Characteristic, Results
+from omop_pu.results.models import Characteristic, SharedResults
 
 
-def unlabelled(results: Results) -> int | None:
+def unlabelled(results: SharedResults) -> int | None:
     persons, coded = results.population.persons, results.population.coded
     return None if persons is None or coded is None else persons - coded
 
 
-def uncoded_cases(results: Results) -> float | None:
+def uncoded_cases(results: SharedResults) -> float | None:
     """The column total of a characteristic that is shown in full, so it reveals nothing new."""
     factors: dict[str, list[Characteristic]] = defaultdict(list)
     for row in results.characteristics:
@@ -27,7 +27,7 @@ def uncoded_cases(results: Results) -> float | None:
     return None
 
 
-def population_tables(results: Results) -> dict[str, Table]:
+def population_tables(results: SharedResults) -> dict[str, Table]:
     return {
         "characteristics": _characteristics(results),
         "groups": _groups(results),
@@ -36,7 +36,7 @@ def population_tables(results: Results) -> dict[str, Table]:
     }
 
 
-def _characteristics(results: Results) -> Table:
+def _characteristics(results: SharedResults) -> Table:
     totals = {"persons": results.population.persons, "coded": results.population.coded}
     columns: dict[str, float | None] = dict(totals)
     estimated = any(row.uncoded_cases is not None for row in results.characteristics)
@@ -70,7 +70,7 @@ def _characteristics(results: Results) -> Table:
     )
 
 
-def _groups(results: Results) -> Table:
+def _groups(results: SharedResults) -> Table:
     rows = [
         Row(
             {"factor": group.factor, "level": group.level}
@@ -91,7 +91,7 @@ def _groups(results: Results) -> Table:
     )
 
 
-def _attrition(results: Results) -> Table:
+def _attrition(results: SharedResults) -> Table:
     rows = [
         Row(
             row.model_dump(),
@@ -104,7 +104,7 @@ def _attrition(results: Results) -> Table:
     return Table("attrition", "Attrition.", ("Step", "Excluded", "Remaining"), rows)
 
 
-def _codes(results: Results) -> Table:
+def _codes(results: SharedResults) -> Table:
     rows = [Row(row.model_dump(), row.code, count(row.persons)) for row in results.population.codes]
     caption = "The condition's codes. A person can match several."
     return Table("codes", caption, ("Code", "Persons matched"), rows)

@@ -14,7 +14,14 @@ from omop_pu.report.tables.table import (
 from omop_pu.report.text import strata_wording, wording
 from omop_pu.report.text.strata_wording import Factors, by_factors, factor_names, gap, label
 from omop_pu.report.text.wording import capital, count
-from omop_pu.results.models import Contrasts, Difference, Results, Standardised, Stratum, Trend
+from omop_pu.results.models import (
+    Contrasts,
+    Difference,
+    SharedResults,
+    Standardised,
+    Stratum,
+    Trend,
+)
 
 MEASURES = {
     "coded": "Coded prevalence",
@@ -24,7 +31,7 @@ MEASURES = {
 UNCLEAR = "“Unclear” means that the interval allows both directions, not that there is no {}."
 
 
-def strata_tables(results: Results) -> dict[str, Table]:
+def strata_tables(results: SharedResults) -> dict[str, Table]:
     """Named after their kind and factors, as in "strata_sex_year"."""
     tables = {"standardised": _standardised(results)}
     differences = by_factors(results.differences)
@@ -37,14 +44,14 @@ def strata_tables(results: Results) -> dict[str, Table]:
     return tables
 
 
-def _level_columns(results: Results, levels: Mapping[str, str]) -> dict[str, Any]:
+def _level_columns(results: SharedResults, levels: Mapping[str, str]) -> dict[str, Any]:
     """Every row of a file has the same columns. Those of other factors stay empty."""
     asked = results.study.strata.by if results.study else ()
     factors = [name for names in asked for name in names]
     return {"by": " x ".join(levels) or "overall"} | dict.fromkeys(factors) | dict(levels)
 
 
-def _strata(results: Results, factors: Factors, strata: list[Stratum]) -> Table:
+def _strata(results: SharedResults, factors: Factors, strata: list[Stratum]) -> Table:
     rows = []
     for stratum in strata:
         population, prevalence = stratum.population, stratum.prevalence
@@ -111,7 +118,7 @@ def _contrast_row(
     return Row(record, name, *cells)
 
 
-def _differences(results: Results, factors: Factors, differences: list[Difference]) -> Table:
+def _differences(results: SharedResults, factors: Factors, differences: list[Difference]) -> Table:
     rows = [
         _contrast_row(
             _level_columns(results, each.levels)
@@ -134,7 +141,7 @@ def _differences(results: Results, factors: Factors, differences: list[Differenc
     )
 
 
-def _trends(results: Results, factors: Factors, trends: list[Trend]) -> Table:
+def _trends(results: SharedResults, factors: Factors, trends: list[Trend]) -> Table:
     rows = [
         _contrast_row(
             _level_columns(results, each.levels)
@@ -157,8 +164,8 @@ def _trends(results: Results, factors: Factors, trends: list[Trend]) -> Table:
     )
 
 
-def _standardised(results: Results) -> Table:
-    every: list[tuple[Mapping[str, str], Stratum | Results]] = [({}, results)]
+def _standardised(results: SharedResults) -> Table:
+    every: list[tuple[Mapping[str, str], Stratum | SharedResults]] = [({}, results)]
     every += [(each.levels, each) for each in results.strata]
     rows = [
         _standardised_row(results, levels, found, gap(each))
@@ -183,7 +190,7 @@ def _standardised(results: Results) -> Table:
 
 
 def _standardised_row(
-    results: Results, levels: Mapping[str, str], found: Standardised, missing: str
+    results: SharedResults, levels: Mapping[str, str], found: Standardised, missing: str
 ) -> Row:
     record = (
         _level_columns(results, levels)

@@ -2,8 +2,8 @@
 
 from omop_pu.report.tables.table import Row, Table
 from omop_pu.report.text import wording
-from omop_pu.report.text.wording import METHOD_NAMES, count, number, percent
-from omop_pu.results.models import Accuracy, Coding, Results
+from omop_pu.report.text.wording import count, method_name, number, percent
+from omop_pu.results.models import Accuracy, Coding, SharedResults
 from omop_pu.results.review import ESTIMATES, ChartReview
 
 TRUTH_MEASURES = {
@@ -13,7 +13,7 @@ TRUTH_MEASURES = {
 }
 
 
-def validation_tables(results: Results) -> dict[str, Table]:
+def validation_tables(results: SharedResults) -> dict[str, Table]:
     tables = {"checks": _checks(results)}
     if results.coding and results.coding.repeat_codes_p_value is not None:
         tables["repeat_codes"] = _repeat_codes(results.coding, results.coding.repeat_codes_p_value)
@@ -30,7 +30,7 @@ def _measure(
     return {"measure": name, "estimate": estimate, "lower": lower, "upper": upper}
 
 
-def _checks(results: Results) -> Table:
+def _checks(results: SharedResults) -> Table:
     rows = [
         Row(
             check.model_dump(),
@@ -81,7 +81,7 @@ def _review(review: ChartReview) -> Table:
     return Table("review", caption, ("Measure", "Estimate"), rows, layout="words")
 
 
-def _bands(review: ChartReview, results: Results) -> Table:
+def _bands(review: ChartReview, results: SharedResults) -> Table:
     rows = [
         Row(band.model_dump(), band.name, *map(count, (band.persons, band.reviewed, band.cases)))
         for band in review.bands
@@ -98,9 +98,14 @@ def _bands(review: ChartReview, results: Results) -> Table:
     return Table("review_bands", "The charts in each band.", headings, rows, note)
 
 
-def _errors(truth: Accuracy, results: Results) -> Table:
+def _errors(truth: Accuracy, results: SharedResults) -> Table:
     found = [
-        (name, f"{METHOD_NAMES[name]}, uncorrected", results.methods[name].prevalence, error)
+        (
+            name,
+            f"{method_name(results, name)}, uncorrected",
+            results.methods[name].prevalence,
+            error,
+        )
         for name, error in truth.method_errors.items()
         if name in results.methods
     ]

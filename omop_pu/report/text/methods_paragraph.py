@@ -4,35 +4,25 @@ from collections.abc import Iterator
 
 from omop_pu.report.text import plain_words, wording
 from omop_pu.report.text.strata_wording import BLOCKING, by_factors, factor_names, has_warning
-from omop_pu.report.text.wording import METHOD_NAMES, listed, number
-from omop_pu.results.models import Headline, Results
+from omop_pu.report.text.wording import listed, number
+from omop_pu.results.models import Headline, SharedResults
 
-CREDITS = {
-    "roc_mixture": "omop-pu's own method, after Scott, 2015",
-    "pulscar": "Kumar and Lambert, 2024",
-    "pulsnar": "Kumar and Lambert, 2024",
-    "dedpul": "Ivanov, 2020",
-    "bbe": "Garg and others, 2021",
-    "km1": "Ramaswamy, Scott and Tewari, 2016",
-    "km2": "Ramaswamy, Scott and Tewari, 2016",
-    "tice": "Bekker and Davis, 2018",
-    "elkan_noto": "Elkan and Noto, 2008",
-}
 NOT_BOOTSTRAPPED = ("km1", "km2", "tice", "pulsnar")
 NO_ESTIMATE = BLOCKING | {"headline_failed": "the chosen method gave no estimate"}
 
 
-def methods_paragraph(results: Results) -> str:
+def methods_paragraph(results: SharedResults) -> str:
     parts = (_persons, _model, _strata, _review, _reporting)
     return wording.printable(" ".join(text for part in parts for text in part(results) if text))
 
 
-def _credited(method: str) -> str:
+def _credited(results: SharedResults, method: str) -> str:
     article = "the " if method == "roc_mixture" else ""
-    return f"{article}{METHOD_NAMES[method]} ({CREDITS[method]})"
+    citation = method in results.methods and results.methods[method].citation
+    return article + wording.method_name(results, method) + (f" ({citation})" if citation else "")
 
 
-def _persons(results: Results) -> Iterator[str]:
+def _persons(results: SharedResults) -> Iterator[str]:
     size = results.population.persons
     persons = "persons" if size is None else f"{size:,} persons"
     if not (study := results.study):
@@ -51,7 +41,7 @@ def _persons(results: Results) -> Iterator[str]:
     yield "All others were treated as unlabelled: a mix of uncoded cases and non-cases."
 
 
-def _model(results: Results) -> Iterator[str]:
+def _model(results: SharedResults) -> Iterator[str]:
     if classifier := results.classifier:
         own = ", without the condition's own records" if results.study else ""
         yield (
@@ -69,11 +59,11 @@ def _model(results: Results) -> Iterator[str]:
         yield "The model's estimates are withheld, because they would reveal a small count."
 
 
-def _headline(results: Results, headline: Headline) -> Iterator[str]:
+def _headline(results: SharedResults, headline: Headline) -> Iterator[str]:
     prevalence, method = results.prevalence, results.methods.get(headline.method)
     yield (
         "The share of cases among the unlabelled was estimated by positive-unlabelled learning, "
-        f"with {_credited(headline.method)}."
+        f"with {_credited(results, headline.method)}."
     )
     if method and method.details.get("subsampled"):
         yield "That method used a random subsample of the persons."
@@ -106,7 +96,7 @@ def _headline(results: Results, headline: Headline) -> Iterator[str]:
             f"{number(plausible.gamma)} standard deviations (gamma), which is an assumption."
         )
     others = [
-        _credited(name)
+        _credited(results, name)
         for name, each in results.methods.items()
         if name != headline.method and not each.error
     ]
@@ -116,7 +106,7 @@ def _headline(results: Results, headline: Headline) -> Iterator[str]:
     yield f"The software's checks gave the verdict “{verdict.lower()}”."
 
 
-def _strata(results: Results) -> Iterator[str]:
+def _strata(results: SharedResults) -> Iterator[str]:
     if groups := by_factors(results.strata):
         yield f"Results were stratified {'; '.join(f'by {factor_names(by)}' for by in groups)}."
     estimated = [each.levels for each in results.strata if each.prevalence.corrected]
@@ -143,7 +133,7 @@ def _strata(results: Results) -> Iterator[str]:
         )
 
 
-def _review(results: Results) -> Iterator[str]:
+def _review(results: SharedResults) -> Iterator[str]:
     if results.review:
         yield (
             f"A stratified random sample of {wording.count(results.review.sampled)} charts was "
@@ -151,7 +141,7 @@ def _review(results: Results) -> Iterator[str]:
         )
 
 
-def _reporting(results: Results) -> Iterator[str]:
+def _reporting(results: SharedResults) -> Iterator[str]:
     yield wording.disclosure(results)
     if results.versions:
         software = listed(f"{name} {version}" for name, version in results.versions.items())

@@ -2,7 +2,7 @@
 
 from omop_pu.report.exports.summarised_result import UNKNOWN_CDM
 from omop_pu.report.text import wording
-from omop_pu.results.models import Results, Source
+from omop_pu.results.models import SharedResults, Source
 from omop_pu.study.model import Condition, Study
 
 CODES_NAMED = 4
@@ -31,7 +31,7 @@ NOT_RUN = {
 }
 
 
-def question(results: Results, cdm_name: str) -> dict[str, str]:
+def question(results: SharedResults, cdm_name: str) -> dict[str, str]:
     persons = results.population.persons
     size = "A hidden number of persons" if persons is None else f"{persons:,} persons"
     database = [] if cdm_name == UNKNOWN_CDM else [cdm_name]
@@ -86,7 +86,7 @@ def source(found: Source | None) -> str:
     return f"OMOP CDM{version} ({ENGINES.get(found.engine, found.engine)})"
 
 
-def reasons(results: Results) -> list[str]:
+def reasons(results: SharedResults) -> list[str]:
     """Every warning, and every check that stands between the estimate and "supported"."""
     found = {}
     if results.verdict == "caution":

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
 from omop_pu.report.text import wording
-from omop_pu.results.models import Difference, Results, Stratum, Trend
+from omop_pu.results.models import Difference, SharedResults, Stratum, Trend
 
 Factors = tuple[str, ...]
 Levelled = TypeVar("Levelled", Stratum, Difference, Trend)
@@ -48,16 +48,16 @@ def _level(factor: str, level: str) -> str:
     return f"{factor} unknown" if level.lower() == "unknown" else level
 
 
-def gap(stratum: Stratum | Results) -> str:
+def gap(stratum: Stratum | SharedResults) -> str:
     """What stands in place of a missing estimate."""
     return wording.NOT_ESTIMABLE if stratum.verdict == "not_estimable" else wording.HIDDEN
 
 
-def has_warning(found: Stratum | Results, code: str) -> bool:
+def has_warning(found: Stratum | SharedResults, code: str) -> bool:
     return any(warning.code == code for warning in found.warnings)
 
 
-def why(stratum: Stratum, total: Results) -> str:
+def why(stratum: Stratum, total: SharedResults) -> str:
     """The stratum's own reasons for its verdict, in a few words."""
     blocked = stratum.verdict == "not_estimable"
     found = []
@@ -100,7 +100,7 @@ def trend_sentence(trend: Trend) -> str:
     return f"{among} {trend.years[0]} to {trend.years[-1]} {seen}; {cause}."
 
 
-def trend_sentences(results: Results, factors: Factors) -> list[str]:
+def trend_sentences(results: SharedResults, factors: Factors) -> list[str]:
     """For the `by` entry with these factors, of which one is the year."""
     found = [each for each in results.trends if {*each.levels, "year"} == set(factors)]
     return [trend_sentence(each) for each in found] or [

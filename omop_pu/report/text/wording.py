@@ -8,7 +8,7 @@ from omop_pu.results.models import (
     MethodResult,
     Prevalence,
     Range,
-    Results,
+    SharedResults,
     Slope,
 )
 from omop_pu.study.model import Study
@@ -17,18 +17,6 @@ Style = Callable[[float | None], str]
 
 HIDDEN = "hidden"
 NOT_ESTIMABLE = "not estimable"
-
-METHOD_NAMES = {
-    "roc_mixture": "ROC mixture",
-    "pulscar": "PULSCAR",
-    "pulsnar": "PULSNAR",
-    "dedpul": "DEDPUL",
-    "bbe": "BBE",
-    "km1": "KM1",
-    "km2": "KM2",
-    "tice": "TIcE",
-    "elkan_noto": "Elkan-Noto",
-}
 
 VERDICTS = {
     "supported": ("Supported", "No check failed. The assumptions that no data can test remain."),
@@ -103,7 +91,7 @@ def printable(text: str) -> str:
     return "".join(each if each.isprintable() else " " for each in text)
 
 
-def disclosure(results: Results) -> str:
+def disclosure(results: SharedResults) -> str:
     """What was done to the counts before sharing. Empty if nothing was."""
     sentences = []
     if results.min_cell_count > 1:
@@ -122,10 +110,14 @@ def slope(value: Slope) -> str:
     return f"{number(value.slope)} ({number(value.slope_lower)} to {number(value.slope_upper)})"
 
 
+def method_name(results: SharedResults, key: str) -> str:
+    return (key in results.methods and results.methods[key].display_name) or key
+
+
 def method_notes(method: MethodResult) -> list[str]:
     details, removal = method.details, method.label_removal
     notes = [
-        method.error,
+        method.error and f"It failed. {method.error}",
         method.at_floor and "It gave the lowest answer that it can, so the truth may be lower.",
         removal and removal.why_not_corrected,
         details.get("subsampled")
@@ -146,7 +138,7 @@ def window(study: Study) -> str:
     return f"{start} to {study.period.end}"
 
 
-def answer(results: Results) -> str:
+def answer(results: SharedResults) -> str:
     """The finding in one sentence."""
     quantity = "prevalence"
     if study := results.study:
