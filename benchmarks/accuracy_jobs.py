@@ -7,23 +7,23 @@ import pandas as pd
 
 from benchmarks.populations import STUDY, as_duckdb, population
 from omop_pu.analysis.breakdown import Breakdown
-from omop_pu.analysis.settings import Settings, checked_settings, for_study
+from omop_pu.analysis.estimate import estimate
+from omop_pu.analysis.fit import fit
+from omop_pu.analysis.settings import Assumptions, Settings
 from omop_pu.analysis.strata import Stratifier
-from omop_pu.analysis.years import score_year, yearly_studies
+from omop_pu.analysis.years import Year, yearly_studies
 from omop_pu.cdm import extract_cohort, extract_features, open_cdm
-from omop_pu.core.progress import silent
 from omop_pu.estimation import METHODS, ScoreEstimator, Scores
 from omop_pu.results.models import Stratum
-from omop_pu.runs.analysis import analyse
+from omop_pu.runs.cdm_inputs import cdm_inputs
 from omop_pu.study.model import Strata
 from omop_pu.validation import RemovalExperiment
 from omop_pu.validation.bias_checks import rule_out_check
 from omop_pu.validation.groups import factors_of
 from omop_pu.validation.leak import find_leak
-from omop_pu.validation.parts import unscored_part
+from omop_pu.validation.subgroups import counted_subgroup
 from omop_pu.validation.workers import Workers
 from omop_pu.workflows.count_study import cohort_counts
-from omop_pu.workflows.run_study import cdm_inputs
 from synthetic_cdm import simulate
 
 STRATIFIED = ("random", "subtypes")
@@ -38,9 +38,10 @@ def whole_run(scenario: str, seed: int, headline: str, min_code_days: int) -> di
     cohort = replace(cohort, coded=cohort.code_days >= min_code_days)
     inputs = cdm_inputs(cohort, features, min_code_days)
     strata = STRATA if scenario in STRATIFIED else Strata()
-    settings = Settings((headline,), headline, seed, jobs=1, strata=strata)
-    run = analyse(inputs, cohort_counts(cohort), settings, silent, name=scenario)
-    scores = Scores.from_probabilities(run.persons["score"], cohort.coded)
+    settings, assumed = Settings((headline,), headline, seed, jobs=1), Assumptions(strata=strata)
+    fits, counts = fit(inputs, settings, Workers()), cohort_counts(cohort)
+    run, persons = estimate(scenario, inputs.persons, counts, fits, settings, assumed)
+    scores = Scores.from_probabilities(persons["score"], cohort.coded)
     raw = {
         name: estimator.fit_scores(scores).prevalence_
         for name, method in METHODS.items()
@@ -74,12 +75,14 @@ def yearly_run(scenario: str, seed: int) -> dict[str, Any]:
         for each in yearly_studies(study):
             cohort = extract_cohort(database, each)
             inputs = cdm_inputs(cohort, extract_features(database, each, cohort))
-            years.append(score_year(each, inputs, seed, Workers()))
+            fits = fit(inputs, Settings((), "roc_mixture", seed, jobs=1), Workers())
+            years.append(Year.fitted(each.period, inputs.persons, fits))
             cases = cdm.truth.set_index("person_id")[f"case_{each.period.start.year}"]
             truths.append(float(cases.loc[cohort.person_ids].mean()))
-    settings = for_study(checked_settings(seed=seed), study)
-    period = Breakdown(inputs.persons, study.strata.age_groups, unscored_part(cohort.coded), None)
-    found = Stratifier(settings, []).results(period, years)
+    period = Breakdown(
+        inputs.persons, study.strata.age_groups, counted_subgroup(cohort.coded), None
+    )
+    found = Stratifier(Assumptions.of(study), seed, []).results(period, years)._asdict()
     dumped = {name: [row.model_dump(mode="json") for row in rows] for name, rows in found.items()}
     return dumped | {"strata_truths": truths}
 

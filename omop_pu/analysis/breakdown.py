@@ -9,23 +9,27 @@ import pandas as pd
 
 from omop_pu.estimation.inputs import Integers
 from omop_pu.validation.groups import factors_of
-from omop_pu.validation.parts import Part, Whole, rake, unscored_part
+from omop_pu.validation.subgroups import EstimatedTotal, Subgroup, counted_subgroup, rake
 
 Levels = tuple[str, ...]
 
 
 class Cell(NamedTuple):
     rows: Integers
-    part: Part
+    group: Subgroup
 
 
 class Breakdown:
-    """Without a `whole`, the population could not be estimated and its parts are only counted."""
+    """Without a `model`, the population could not be estimated and its groups are only counted."""
 
     def __init__(
-        self, persons: pd.DataFrame, age_edges: Sequence[int], total: Part, whole: Whole | None
+        self,
+        persons: pd.DataFrame,
+        age_edges: Sequence[int],
+        total: Subgroup,
+        model: EstimatedTotal | None,
     ) -> None:
-        self.persons, self.whole = persons, whole
+        self.persons, self.model = persons, model
         self.factors = factors_of(persons, age_edges)
         self.labels = persons["coded"].to_numpy(dtype=bool)
         self._cells: dict[frozenset[str], tuple[Levels, dict[Levels, Cell]]] = {
@@ -41,10 +45,10 @@ class Breakdown:
         order = [ordered.index(name) for name in names]
         return {tuple(levels[k] for k in order): cell for levels, cell in cells.items()}
 
-    def by_each_factor(self) -> dict[str, dict[str, Part]]:
+    def by_each_factor(self) -> dict[str, dict[str, Subgroup]]:
         """For the factors in which the persons differ."""
         return {
-            name: {level: cell.part for (level,), cell in self.by(name).items()}
+            name: {level: cell.group for (level,), cell in self.by(name).items()}
             for name in map(str, self.factors)
             if self.factors[name].nunique() > 1
         }
@@ -55,17 +59,19 @@ class Breakdown:
             tuple(map(str, self.factors[list(names)].iloc[each[0]])): each
             for _, each in sorted(numbers.groupby(numbers).indices.items())
         }
-        if self.whole is None:
-            return {key: Cell(each, unscored_part(self.labels[each])) for key, each in rows.items()}
-        parts = self.whole.split(rows)
+        if self.model is None:
+            return {
+                key: Cell(each, counted_subgroup(self.labels[each])) for key, each in rows.items()
+            }
+        groups = self.model.split(rows)
         if len(names) > 1:
             margins = [
-                (np.array([levels[k] == level for levels in parts]), cell.part.uncoded)
+                (np.array([levels[k] == level for levels in groups]), cell.group.uncoded)
                 for k, name in enumerate(names)
                 for (level,), cell in self.by(name).items()
             ]
-            raked = rake(list(parts.values()), margins)
-            parts = {
-                key: replace(parts[key], uncoded=u) for key, u in zip(parts, raked, strict=True)
+            raked = rake(list(groups.values()), margins)
+            groups = {
+                key: replace(groups[key], uncoded=u) for key, u in zip(groups, raked, strict=True)
             }
-        return {key: Cell(rows[key], part) for key, part in parts.items()}
+        return {key: Cell(rows[key], group) for key, group in groups.items()}

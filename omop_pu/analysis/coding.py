@@ -1,6 +1,6 @@
 """Gathers the evidence on how cases come to be coded."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,8 @@ import pandas as pd
 from omop_pu.analysis.inputs import Inputs
 from omop_pu.estimation import Scores
 from omop_pu.estimation.repeat_codes import RepeatCodeModel, has_repeats
-from omop_pu.results.models import Coding
+from omop_pu.results.models import Coding, Slope
+from omop_pu.stats.intervals import Interval
 from omop_pu.validation import groups
 from omop_pu.validation.bias_checks import rule_out_check, selection_check
 from omop_pu.validation.capture import capture_recapture
@@ -16,6 +17,34 @@ from omop_pu.validation.checks import Check
 from omop_pu.validation.thinning import thin_records
 from omop_pu.validation.trials import MissedOdds
 from omop_pu.validation.workers import Workers
+
+
+@dataclass(frozen=True)
+class CodingFit:
+    """What the repeat codes show. Without enough of them, each member has its default."""
+
+    p_value: float | None = None
+    selective: bool | None = None
+    thinning: Slope | None = None
+    capture_recapture: Interval | None = None
+    rule_outs: Check | None = None
+
+    def judge(self, by_group: list[groups.Group]) -> tuple[Coding, list[Check]]:
+        """Adds the evidence from the groups' coding sensitivities."""
+        coding = Coding.model_validate(
+            {
+                "repeat_codes_p_value": self.p_value,
+                "weighted": bool(self.selective),
+                "thinning": self.thinning,
+                "capture_recapture": self.capture_recapture,
+                "groups": by_group,
+            }
+        )
+        selection = selection_check(self.selective, self.thinning, groups.unequal_factors(by_group))
+        # Rule-outs cannot be told from selective coding, and that warning says so.
+        if selection.status == "failed" or not self.rule_outs:
+            return coding, [selection]
+        return coding, [selection, self.rule_outs]
 
 
 class CodingEvidence:
@@ -34,32 +63,18 @@ class CodingEvidence:
             self.missed_odds = self._repeats.odds
             self.weighted_scores = replace(scores, weights=self._repeats.odds())
 
-    def examine(
-        self, by_group: list[groups.Group], seed: int, workers: Workers
-    ) -> tuple[Coding, list[Check]]:
-        persons, repeats = self._inputs.persons, self._repeats
-        thinning = captured = None
-        rule_outs = Check("rule_out_codes", "not_run")
-        if repeats:
-            days = persons["code_days"].to_numpy()
-            thinning = thin_records(self._scores, days, self._inputs.min_code_days, seed, workers)
-            rule_outs = rule_out_check(self._scores, days, self._inputs.min_code_days)
-            captured = capture_recapture(repeats.odds, self._scores.labels, seed)
-        coding = Coding.model_validate(
-            {
-                "repeat_codes_p_value": repeats.p_value if repeats else None,
-                "weighted": self.missed_odds is not None,
-                "thinning": thinning,
-                "capture_recapture": captured,
-                "groups": by_group,
-            }
+    def examine(self, seed: int, workers: Workers) -> CodingFit:
+        if not (repeats := self._repeats):
+            return CodingFit()
+        days, min_days = self._inputs.persons["code_days"].to_numpy(), self._inputs.min_code_days
+        thinning = thin_records(self._scores, days, min_days, seed, workers)
+        return CodingFit(
+            repeats.p_value,
+            repeats.selective,
+            Slope.model_validate(thinning) if thinning else None,
+            capture_recapture(repeats.odds, self._scores.labels, seed),
+            rule_out_check(self._scores, days, min_days),
         )
-        selective = repeats.selective if repeats else None
-        selection = selection_check(selective, thinning, groups.unequal_factors(by_group))
-        if selection.status == "failed":
-            # The two cannot then be told apart, and one warning says so.
-            rule_outs = Check("rule_out_codes", "not_run")
-        return coding, [selection, rule_outs]
 
 
 def _traits(persons: pd.DataFrame) -> np.ndarray:

@@ -4,19 +4,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from omop_pu.estimation import Scores
-from omop_pu.estimation.inputs import Matrix
-from omop_pu.validation.checks import Check
-
-
-@dataclass(frozen=True, eq=False)
-class Year:
-    """One calendar year, as far as it could be read and scored."""
-
-    year: int
-    persons: pd.DataFrame | None
-    scores: Scores | None
-    checks: tuple[Check, ...]
+from omop_pu.estimation.inputs import Flags, Matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,4 +22,7 @@ class Inputs:
     statements: list[tuple[str, str]] = field(default_factory=list)
     """The name and text of each SQL statement that was run."""
     min_code_days: int = 1
-    years: tuple[Year, ...] = ()
+
+    @property
+    def labels(self) -> Flags:
+        return self.persons["coded"].to_numpy(dtype=bool)

@@ -1,8 +1,8 @@
 """What an analysis asks, and how it is to be run."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Self
 
 from omop_pu.core.errors import InputError, suggest
 from omop_pu.core.seeds import check_seed
@@ -18,10 +18,21 @@ class Settings:
     headline: str
     seed: int
     jobs: int
+
+
+@dataclass(frozen=True)
+class Assumptions:
+    """What the estimates depend on, and the fits do not."""
+
     ppv: float = 1.0
     gamma: float = DEFAULT_GAMMA
     strata: Strata = field(default_factory=Strata)
     min_age: int = 0
+
+    @classmethod
+    def of(cls, study: Study) -> Self:
+        ppv, gamma = study.condition.positive_predictive_value, study.analysis.max_gamma
+        return cls(ppv, gamma, study.strata, study.population.min_age)
 
 
 def checked_settings(
@@ -44,25 +55,6 @@ def checked_settings(
         names.add("pulscar")
     chosen = tuple(name for name in METHODS if names & {name, "all"})
     return Settings(chosen, headline or chosen[0], seed, jobs or -1)
-
-
-def for_study(settings: Settings, study: Study) -> Settings:
-    return replace(
-        settings,
-        ppv=study.condition.positive_predictive_value,
-        gamma=study.analysis.max_gamma,
-        strata=study.strata,
-        min_age=study.population.min_age,
-    )
-
-
-def study_question(study: Study) -> dict[str, Any]:
-    """What makes it this study and no other, with the cohort tables that results leave out."""
-    question = study.model_dump(mode="json", exclude={"report", "name"}, exclude_defaults=True)
-    for name, section in (("population", study.population), ("condition", study.condition)):
-        if stored := section.cohort_table:
-            question[name]["cohort_table"] |= {"schema": stored.schema_name, "table": stored.table}
-    return question
 
 
 def _known(spelling: str, choices: list[str]) -> str:

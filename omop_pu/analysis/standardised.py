@@ -1,6 +1,7 @@
 """A stratum's prevalence in the study's standard population."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,8 +9,8 @@ from omop_pu.analysis.breakdown import Breakdown, Cell
 from omop_pu.estimation.inputs import Flags, Integers
 from omop_pu.results.models import Estimate, Prevalence, Range, Standardised
 from omop_pu.study.strata import StandardCell
-from omop_pu.validation.parts import Part
 from omop_pu.validation.standardisation import OUTSIDE, standardise
+from omop_pu.validation.subgroups import Subgroup
 
 FEW_CELLS = 4
 
@@ -70,7 +71,7 @@ def standardised(
     upper = min(1.0, max(ppv * found.upper, scale * headline.upper))
     return Standardised(
         coded=as_coded,
-        corrected=Estimate(estimate=ppv * found.estimate, lower=lower, upper=upper),
+        corrected=Estimate.model_validate(replace(found.scaled(ppv), lower=lower, upper=upper)),
         plausible=Range(lower=lower, upper=min(1.0, upper * plausible.upper / headline.upper)),
         smallest_count=smallest,
     )
@@ -87,15 +88,15 @@ def _smallest_count(cells: Integers, coded: Flags) -> int:
 
 def _sensitivity_groups(
     breakdown: Breakdown, levels: dict[str, str], own: Cell
-) -> list[tuple[Integers, Part]]:
+) -> list[tuple[Integers, Subgroup]]:
     """The stratum's groups by sex and age. Those too small to estimate take the stratum's own."""
     names = [*levels, *(name for name in ("sex", "age") if name not in levels)]
     groups = [
-        (np.searchsorted(own.rows, cell.rows), cell.part)
+        (np.searchsorted(own.rows, cell.rows), cell.group)
         for key, cell in breakdown.by(*names).items()
-        if key[: len(levels)] == tuple(levels.values()) and cell.part.estimable
+        if key[: len(levels)] == tuple(levels.values()) and cell.group.estimable
     ]
     rest = np.ones(len(own.rows), dtype=bool)
     for rows, _ in groups:
         rest[rows] = False
-    return [*groups, (np.flatnonzero(rest), own.part)]
+    return [*groups, (np.flatnonzero(rest), own.group)]

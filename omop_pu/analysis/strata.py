@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 from omop_pu.analysis import summaries
 from omop_pu.analysis.breakdown import Breakdown, Cell
-from omop_pu.analysis.inputs import Year
-from omop_pu.analysis.settings import Settings
+from omop_pu.analysis.settings import Assumptions
 from omop_pu.analysis.standardised import standardised
+from omop_pu.analysis.years import Year
 from omop_pu.results.models import (
     Contrast,
     Difference,
@@ -22,56 +22,67 @@ from omop_pu.results.models import (
 from omop_pu.stats.intervals import Interval
 from omop_pu.validation import checks
 from omop_pu.validation.contrasts import MEASURES, change, difference
-from omop_pu.validation.parts import Part, Whole, estimate_part, unscored_part
+from omop_pu.validation.subgroups import (
+    EstimatedTotal,
+    Subgroup,
+    counted_subgroup,
+    estimate_subgroup,
+)
 
 # A stratum makes these checks on its own persons.
 OWN_CHECKS = ("weak_signal",)
 
 
+class StrataResults(NamedTuple):
+    strata: list[Stratum]
+    differences: list[Difference]
+    trends: list[Trend]
+
+
 @dataclass(frozen=True, eq=False)
-class _Found:
+class _Row:
     stratum: Stratum
-    part: Part | None
+    group: Subgroup | None
 
 
 @dataclass(frozen=True, eq=False)
 class Stratifier:
-    settings: Settings
+    assumed: Assumptions
+    seed: int
     total_checks: Sequence[checks.Check]
     leak_factor: float = 1.0
     """How much higher the total's estimate is without its leaking features."""
 
-    def results(self, period: Breakdown, years: Sequence[Year]) -> dict[str, Any]:
-        """Fields of the results."""
+    def results(self, period: Breakdown, years: Sequence[Year]) -> StrataResults:
         by_year = [(year, self._breakdown(year)) for year in years]
-        found: dict[str, list[Any]] = {"strata": [], "differences": [], "trends": []}
-        for names in self.settings.strata.distinct_by:
+        found = StrataResults([], [], [])
+        for names in self.assumed.strata.distinct_by:
             if "year" in names:
                 table = [each for pair in by_year for each in self._year_strata(names, *pair)]
             else:
                 table = list(self._strata(names, period))
-            found["strata"] += [each.stratum for each in table]
+            found.strata.extend([each.stratum for each in table])
             for name in names:
                 for series in _series(table, name):
                     if name == "year":
-                        found["trends"] += self._trend(series)
+                        found.trends.extend(self._trend(series))
                     else:
-                        found["differences"] += self._differences(series, name)
+                        found.differences.extend(self._differences(series, name))
         return found
 
     def _breakdown(self, year: Year) -> Breakdown | None:
         if year.persons is None:
             return None
-        total, whole = unscored_part(year.persons["coded"].to_numpy(dtype=bool)), None
+        total, model = counted_subgroup(year.persons["coded"].to_numpy(dtype=bool)), None
         if year.scores and checks.verdict_of(self.total_checks) != "not_estimable":
-            total = estimate_part(year.scores, self.settings.seed)
+            total = estimate_subgroup(year.scores, self.seed)
             if total.estimable:
-                whole = Whole(year.scores, total.uncoded, self.settings.seed)
-        return Breakdown(year.persons, self.settings.strata.age_groups, total, whole)
+                model = EstimatedTotal(year.scores, total.uncoded, self.seed)
+        return Breakdown(year.persons, self.assumed.strata.age_groups, total, model)
 
     def _year_strata(
         self, names: Sequence[str], year: Year, breakdown: Breakdown | None
-    ) -> Iterator[_Found]:
+    ) -> Iterator[_Row]:
         if breakdown:
             yield from self._strata(names, breakdown, year)
         elif list(names) == ["year"]:
@@ -80,57 +91,59 @@ class Stratifier:
                 population=Population(persons=None, coded=None),
                 prevalence=Prevalence(coded=Estimate()),
                 verdict="not_estimable",
-                warnings=summaries.notices(year.checks),
+                warnings=checks.warnings_of(year.checks),
             )
-            yield _Found(stratum, None)
+            yield _Row(stratum, None)
 
     def _strata(
         self, names: Sequence[str], breakdown: Breakdown, year: Year | None = None
-    ) -> Iterator[_Found]:
+    ) -> Iterator[_Row]:
         factors = {name: name.removesuffix("_group") for name in names if name != "year"}
         above = [*(year.checks if year else ())]
-        if year and not breakdown.whole:
-            above += breakdown.by()[()].part.checks
+        if year and not breakdown.model:
+            above += breakdown.by()[()].group.checks
         above += [check for check in self.total_checks if check.code not in OWN_CHECKS]
         for key, cell in breakdown.by(*factors.values()).items():
-            open_checks = [each for each in (*cell.part.checks, *above) if each.status != "passed"]
+            open_checks = [each for each in (*cell.group.checks, *above) if each.status != "passed"]
             prevalence = self._prevalence(breakdown, cell)
             in_standard = standardised(
                 breakdown,
                 dict(zip(factors.values(), key, strict=True)),
                 prevalence,
-                self.settings.strata.standard_population,
-                self.settings.min_age,
+                self.assumed.strata.standard_population,
+                self.assumed.min_age,
             )
             levels = dict(zip(factors, key, strict=True)) | {"year": str(year and year.year)}
             stratum = Stratum(
                 levels={name: levels[name] for name in names},
-                population=Population(persons=cell.part.persons, coded=cell.part.coded),
+                population=Population(persons=cell.group.persons, coded=cell.group.coded),
                 prevalence=prevalence.model_copy(update={"standardised": in_standard}),
                 verdict=checks.verdict_of(open_checks),
-                warnings=summaries.notices(open_checks),
+                warnings=checks.warnings_of(open_checks),
             )
-            yield _Found(stratum, cell.part)
+            yield _Row(stratum, cell.group)
 
     def _prevalence(self, breakdown: Breakdown, cell: Cell) -> Prevalence:
-        part = cell.part
-        if not (breakdown.whole and part.estimable):
-            return Prevalence(coded=Estimate.model_validate(part.coded_prevalence))
-        scores = breakdown.whole.scores.take(cell.rows)
+        group = cell.group
+        if not (breakdown.model and group.estimable):
+            return Prevalence(coded=Estimate.model_validate(group.coded_prevalence))
+        scores = breakdown.model.scores.take(cell.rows)
         return summaries.summarise_prevalence(
-            part, part.prevalence, scores, "roc_mixture", self.settings, self.leak_factor
+            group, group.prevalence, scores, "roc_mixture", self.assumed, self.leak_factor
         )
 
-    def _differences(self, series: list[_Found], factor: str) -> Iterator[Difference]:
+    def _differences(self, series: list[_Row], factor: str) -> Iterator[Difference]:
         """Each level against the largest."""
-        parts = [(each.stratum, each.part) for each in series if each.part and each.part.estimable]
-        if not parts:
+        groups = [
+            (each.stratum, each.group) for each in series if each.group and each.group.estimable
+        ]
+        if not groups:
             return
-        reference, largest = max(parts, key=lambda each: each[1].persons)
-        for stratum, part in parts:
+        reference, largest = max(groups, key=lambda each: each[1].persons)
+        for stratum, group in groups:
             if stratum is not reference:
-                gaps = {name: difference(part, largest, each) for name, each in MEASURES.items()}
-                gaps["corrected"] = gaps["corrected"].scaled(self.settings.ppv)
+                gaps = {name: difference(group, largest, each) for name, each in MEASURES.items()}
+                gaps["corrected"] = gaps["corrected"].scaled(self.assumed.ppv)
                 yield Difference(
                     factor=factor,
                     levels=stratum.levels,
@@ -138,11 +151,11 @@ class Stratifier:
                     **{name: _contrast(gap, 0) for name, gap in gaps.items()},
                 )
 
-    def _trend(self, series: list[_Found]) -> Iterator[Trend]:
+    def _trend(self, series: list[_Row]) -> Iterator[Trend]:
         years = {
-            int(each.stratum.levels["year"]): each.part
+            int(each.stratum.levels["year"]): each.group
             for each in series
-            if each.part and each.part.estimable
+            if each.group and each.group.estimable
             if all(warning.code != "partial_year" for warning in each.stratum.warnings)
         }
         if len(years) > 1:
@@ -153,7 +166,7 @@ class Stratifier:
             )
 
 
-def _series(table: Sequence[_Found], name: str) -> list[list[_Found]]:
+def _series(table: Sequence[_Row], name: str) -> list[list[_Row]]:
     """The strata that differ in nothing but this factor."""
     series = defaultdict(list)
     for each in table:
@@ -162,4 +175,5 @@ def _series(table: Sequence[_Found], name: str) -> list[list[_Found]]:
 
 
 def _contrast(found: Interval, no_difference: float) -> Contrast:
-    return Contrast.of(found.estimate, found.lower, found.upper, no_difference)
+    contrast = Contrast.of(found.estimate, found.lower, found.upper, no_difference)
+    return contrast.model_copy(update={"standard_error": found.standard_error})

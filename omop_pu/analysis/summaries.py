@@ -1,12 +1,11 @@
 """Reduces fits and scores to the aggregates that the results hold."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
 from omop_pu.analysis.inputs import Inputs
-from omop_pu.analysis.settings import Settings
-from omop_pu.core.notice import Notice
+from omop_pu.analysis.settings import Assumptions
 from omop_pu.estimation import AlphaEstimator, Scores
 from omop_pu.estimation.inputs import Integers, carrier_counts
 from omop_pu.results.models import (
@@ -16,65 +15,58 @@ from omop_pu.results.models import (
     FeatureRow,
     Headline,
     LabelRemoval,
+    Limits,
     MethodResult,
     Plausible,
     Prevalence,
-    Range,
     RemovalPoint,
     ScoreBin,
 )
 from omop_pu.stats.intervals import Interval
 from omop_pu.validation import Recovery
-from omop_pu.validation.checks import Check, coded_auc
-from omop_pu.validation.parts import Part
+from omop_pu.validation.checks import coded_auc
 from omop_pu.validation.plausible import plausible_range
+from omop_pu.validation.subgroups import Subgroup
 
 SCORE_BINS = 20
 TOP_FEATURES = 15
 
 
-def notices(found: Iterable[Check]) -> list[Notice]:
-    """The first message for each code."""
-    messages: dict[str, str] = {}
-    for check in found:
-        if check.message:
-            messages.setdefault(check.code, check.message)
-    return [Notice(*each) for each in messages.items()]
-
-
 def summarise_prevalence(
-    part: Part,
+    group: Subgroup,
     as_coded: Interval,
     scores: Scores,
     method: str,
-    settings: Settings,
+    assumed: Assumptions,
     leak_factor: float,
 ) -> Prevalence:
     """`as_coded` takes every code to be right. `scores` carry the weights that it used."""
     # Wrong codes dilute the coded with non-cases, which scales every count of cases alike.
-    headline = as_coded.scaled(settings.ppv)
-    plausible = plausible_range(scores, as_coded, settings.gamma).scaled(settings.ppv)
+    headline = as_coded.scaled(assumed.ppv)
+    plausible = plausible_range(scores, as_coded, assumed.gamma).scaled(assumed.ppv)
     return Prevalence(
-        coded=Estimate.model_validate(part.coded_prevalence),
+        coded=Estimate.model_validate(group.coded_prevalence),
         corrected=Headline(**vars(headline), method=method),
         plausible=Plausible.model_validate(plausible.reaching(leak_factor * headline.upper)),
-        coding_sensitivity=part.sensitivity.estimate,
-        coding_sensitivity_interval=Range.model_validate(part.sensitivity),
-        positive_predictive_value=settings.ppv,
+        coding_sensitivity=group.sensitivity.estimate,
+        coding_sensitivity_interval=Limits.model_validate(group.sensitivity),
+        positive_predictive_value=assumed.ppv,
     )
 
 
-def characteristics(parts: Mapping[str, Mapping[str, Part]], ppv: float) -> list[Characteristic]:
+def characteristics(
+    groups: Mapping[str, Mapping[str, Subgroup]], ppv: float
+) -> list[Characteristic]:
     return [
         Characteristic(
             factor=factor,
             level=level,
-            persons=part.persons,
-            coded=part.coded,
-            uncoded_cases=ppv * part.uncoded if part.estimable else None,
+            persons=group.persons,
+            coded=group.coded,
+            uncoded_cases=ppv * group.uncoded if group.estimable else None,
         )
-        for factor, levels in parts.items()
-        for level, part in levels.items()
+        for factor, levels in groups.items()
+        for level, group in levels.items()
     ]
 
 
@@ -88,11 +80,22 @@ def summarise_method(fitted: AlphaEstimator, recovery: Recovery) -> MethodResult
     ]
     line = {name: getattr(recovery, name) for name in LabelRemoval.model_fields if name != "points"}
     return MethodResult(
+        display_name=fitted.display_name,
+        citation=fitted.citation,
         alpha=fitted.alpha_,
         prevalence=fitted.prevalence_,
+        corrected=Estimate.model_validate(recovery.headline()),
         at_floor=fitted.at_floor_,
         details=fitted.details_,
         label_removal=LabelRemoval(**line, points=points),
+    )
+
+
+def summarise_failure(estimator: AlphaEstimator, error: Exception) -> MethodResult:
+    return MethodResult(
+        display_name=estimator.display_name,
+        citation=estimator.citation,
+        error=str(error).partition("\n")[0],
     )
 
 

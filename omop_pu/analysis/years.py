@@ -1,18 +1,45 @@
-"""Scores one calendar year as a study of its own, so that its matrix need not be kept."""
+"""Each calendar year is a study of its own."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import date
-from functools import partial
+from typing import Self
 
-from threadpoolctl import threadpool_limits
+import pandas as pd
 
-from omop_pu.analysis.coding import CodingEvidence
-from omop_pu.analysis.inputs import Inputs, Year
-from omop_pu.estimation import Scorer
-from omop_pu.study.model import Period, Study
-from omop_pu.validation import checks
+from omop_pu.analysis.fit import Fits
+from omop_pu.core.errors import EmptyPopulation, InputError, NobodyCoded
+from omop_pu.estimation import Scores
+from omop_pu.study import Period, Study
 from omop_pu.validation.bias_checks import selection_check
-from omop_pu.validation.workers import Workers
+from omop_pu.validation.checks import Check, warned
+
+
+@dataclass(frozen=True, eq=False)
+class Year:
+    """One calendar year, as far as it could be read and scored."""
+
+    year: int
+    persons: pd.DataFrame | None
+    scores: Scores | None
+    checks: tuple[Check, ...]
+
+    @classmethod
+    def fitted(cls, period: Period, persons: pd.DataFrame, fits: Fits) -> Self:
+        year, found = period.start.year, []
+        if (period.start, period.end) != (date(year, 1, 1), date(year, 12, 31)):
+            found.append(warned("partial_year", year=year))
+        if fits.missed_odds is not None:
+            found.append(selection_check(True, None, ()))
+        scores = None if fits.logits is None else fits.scores(persons["coded"].to_numpy(dtype=bool))
+        return cls(year, persons, scores, tuple(found))
+
+    @classmethod
+    def unread(cls, year: int, error: InputError) -> Self:
+        causes = {EmptyPopulation: "year_without_persons", NobodyCoded: "year_without_codes"}
+        return cls(
+            year, None, None, (warned(causes.get(type(error), "year_unreadable"), year=year),)
+        )
 
 
 def yearly_studies(study: Study) -> Iterator[Study]:
@@ -22,27 +49,3 @@ def yearly_studies(study: Study) -> Iterator[Study]:
         for year in range(start.year, end.year + 1):
             days = Period(start=max(start, date(year, 1, 1)), end=min(end, date(year, 12, 31)))
             yield study.model_copy(update={"period": days})
-
-
-def score_year(study: Study, inputs: Inputs, seed: int, workers: Workers) -> Year:
-    period, labels = study.period, inputs.persons["coded"].to_numpy(dtype=bool)
-    year, found = period.start.year, []
-    if (period.start, period.end) != (date(year, 1, 1), date(year, 12, 31)):
-        message = (
-            f"The period covers only part of {year}, so it has fewer codes than a whole year, and "
-            "is left out of the trend. Start and end the period with a calendar year."
-        )
-        found.append(checks.Check("partial_year", "failed", message))
-    if checks.verdict_of(checks.size_checks(labels)) == "not_estimable":
-        return Year(year, inputs.persons, None, tuple(found))
-    with threadpool_limits(1):
-        scorer = Scorer().tuned(inputs.matrix, labels, seed, partial(workers.fit, f"Tuning {year}"))
-        run = partial(workers.fit, f"Fitting {year}")
-        evidence = CodingEvidence(inputs, scorer.score(inputs.matrix, labels, seed, run=run))
-    if evidence.missed_odds:
-        found.append(selection_check(True, None, ()))
-    return Year(year, inputs.persons, evidence.weighted_scores, tuple(found))
-
-
-def unread_year(year: int, reason: str) -> Year:
-    return Year(year, None, None, (checks.Check("too_few_coded", "failed", f"{year}: {reason}"),))

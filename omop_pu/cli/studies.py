@@ -66,6 +66,10 @@ def run(
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
     fresh: options.Fresh = False,
+    reuse: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Take the extraction and fits that apply from this run."),
+    ] = None,
     min_cell_count: options.MinCellCount = None,
     round_counts_to: options.RoundCountsTo = None,
     as_json: options.AsJson = False,
@@ -86,6 +90,7 @@ def run(
             jobs=jobs,
             scheduler=scheduler,
             fresh=fresh,
+            reuse=reuse,
             progress=progress,
         )
     output.show_results(omop_pu.suppress(results, study.report.min_cell_count), out, as_json)

@@ -36,7 +36,7 @@ from omop_pu.results.models import (
     Stratum,
     Trend,
 )
-from omop_pu.stats.wilson import wilson_limits
+from omop_pu.stats.intervals import wilson_limits
 
 DIGITS = 3
 ENDS = ("estimate", "lower", "upper")

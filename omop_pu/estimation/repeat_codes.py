@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 from scipy.optimize import minimize
-from scipy.special import digamma, gammaln
 
 from omop_pu.estimation.inputs import Floats, Integers, Matrix, dense
 from omop_pu.estimation.scores import Scores
@@ -81,37 +80,27 @@ class RepeatCodeModel:
         self._penalties = np.r_[self._penalties, np.full(varying.shape[1], penalty)]
 
     def _fit(self, rows: Integers) -> _Fit:
+        from statsmodels.discrete.discrete_model import NegativeBinomialP
+        from statsmodels.discrete.truncated_model import TruncatedLFNegativeBinomialP
+
         days = self._days[rows]
         design = np.column_stack([np.ones(len(rows)), self._covariates[rows]])
-        penalties = np.r_[LOG_SIZE_PRIOR_SD**-2, 0, self._penalties]
-        below = np.arange(self._min_days)[:, None]
+        model = TruncatedLFNegativeBinomialP(days, design, truncation=self._min_days - 1)
+        # The last parameter is the logarithm of the dispersion.
+        penalties = np.r_[0, self._penalties, LOG_SIZE_PRIOR_SD**-2]
 
-        def missed(free: Floats) -> tuple[Floats, Floats, Floats]:
-            """The odds of too few days, and the slopes of -log P(enough days)."""
-            log_mass, by_size, by_mean = _negative_binomial(below, free[0], design @ free[1:])
-            mass = np.exp(log_mass) / np.maximum(1 - np.exp(log_mass).sum(axis=0), 1e-12)
-            return mass.sum(axis=0), (mass * by_size).sum(axis=0), (mass * by_mean).sum(axis=0)
+        def natural(free: Floats) -> Floats:
+            return np.r_[free[:-1], np.exp(free[-1])]
 
         def loss(free: Floats) -> tuple[float, Floats]:
-            log_mass, by_size, by_mean = _negative_binomial(days, free[0], design @ free[1:])
-            odds, missed_by_size, missed_by_mean = missed(free)
-            slopes = np.r_[(by_size + missed_by_size).sum(), (by_mean + missed_by_mean) @ design]
-            value = (log_mass + np.log1p(odds)).sum()
-            return penalties @ free**2 / 2 - value, penalties * free - slopes
+            slopes = model.score(natural(free)) * np.r_[np.ones(len(free) - 1), np.exp(free[-1])]
+            return penalties @ free**2 / 2 - model.loglike(natural(free)), penalties * free - slopes
 
-        start = np.r_[0, np.log(days.mean() / 2), np.zeros(len(self._penalties))]
-        best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=[(-8, 8)] * len(start))
-        return _Fit(missed(best.x)[0], float(best.fun))
-
-
-def _negative_binomial(
-    days: Integers, log_size: float, log_mean: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """The log probability of `days`, and its slopes by `log_size` and by `log_mean`."""
-    size, log_mean = np.exp(log_size), np.clip(log_mean, -15, 15)
-    mean = np.exp(log_mean)
-    excess = np.log1p(mean / size)
-    ways = gammaln(days + size) - gammaln(size) - gammaln(days + 1)
-    by_mean = (days - mean) * size / (size + mean)
-    by_size = size * (digamma(days + size) - digamma(size) - excess) - by_mean
-    return ways + days * (log_mean - log_size - excess) - size * excess, by_size, by_mean
+        start = np.r_[np.log(days.mean() / 2), np.zeros(len(penalties) - 1)]
+        bounds = [(-8, 8), *[(-1, 1)] * len(self._penalties), (-8, 8)]
+        with np.errstate(all="ignore"):
+            best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds)
+        below = NegativeBinomialP(days, design, check_rank=False).predict(
+            natural(best.x), which="prob", y_values=np.arange(self._min_days)
+        )
+        return _Fit(below.sum(axis=1) / np.maximum(1 - below.sum(axis=1), 1e-12), float(best.fun))

@@ -91,6 +91,12 @@ class Range(Value):
     upper: Annotated[float, INHERITED]
 
 
+class Limits(Range):
+    """A 95% interval whose estimate stands beside it."""
+
+    standard_error: Annotated[float | None, STANDARD_ERROR] = None
+
+
 class Plausible(Range):
     """From the headline's lower limit to the upper limit under an assumed `gamma`."""
 
@@ -115,7 +121,7 @@ class Prevalence(Value):
     corrected: Annotated[Headline | None, DERIVED] = None
     plausible: Annotated[Plausible | None, DERIVED] = None
     coding_sensitivity: Annotated[float | None, DERIVED] = None
-    coding_sensitivity_interval: Annotated[Range | None, DERIVED] = None
+    coding_sensitivity_interval: Annotated[Limits | None, DERIVED] = None
     positive_predictive_value: Annotated[float, SETTING] = 1.0
     """As the study assumed it."""
     standardised: Annotated[Standardised | None, NESTED] = None
@@ -187,6 +193,7 @@ class Slope(Value):
     slope: Annotated[float, FREE]
     slope_lower: Annotated[float, FREE]
     slope_upper: Annotated[float, FREE]
+    slope_standard_error: Annotated[float | None, FREE] = None
 
 
 class LabelRemoval(Slope):
@@ -202,6 +209,8 @@ class MethodResult(Value):
     citation: Annotated[str, FREE] = ""
     alpha: Annotated[float | None, DERIVED] = None
     prevalence: Annotated[float | None, DERIVED] = None
+    corrected: Annotated[Estimate | None, PREVALENCE] = None
+    """What the method gives as the headline, if every code is right."""
     label_removal: Annotated[LabelRemoval | None, NESTED] = None
     at_floor: Annotated[bool | None, FREE] = None
     details: Annotated[dict[str, int | float | str | list[int] | list[float]], DERIVED] = {}

@@ -44,6 +44,12 @@ class RunFolder:
     """A folder that belongs to one study, seed and database.
 
     Nothing is made until `lock` or `claim`. It is then held until `save` or `release`.
+
+    Parameters
+    ----------
+    path : str or pathlib.Path
+    identity : mapping, optional
+        What the run is of, by name. A folder that holds a run of something else is refused.
     """
 
     def __init__(self, path: str | Path, identity: Mapping[str, Any] | None = None) -> None:
@@ -78,7 +84,7 @@ class RunFolder:
                 write_atomically(self.path / MANIFEST, json_text(manifest))
 
     def release(self) -> None:
-        """A folder in which nothing was kept is left as it was found, free for another study."""
+        """A folder in which nothing was stored is left as it was found, free for another study."""
         if not self._lock:
             return
         with suppress(OSError):
@@ -131,7 +137,8 @@ class RunFolder:
                 other = other or [part for part in held if part not in own]
                 raise InputError(
                     f"{self.path} holds a run with another {' and '.join(other)}. "
-                    "Choose another output folder, or remove this one."
+                    "Choose another output folder, or remove this one. With `run --reuse`, a new "
+                    "folder takes over the work that still applies."
                 )
         elif self.path.is_file():
             raise InputError(f"{self.path} is a file. Choose a new or empty output folder.")

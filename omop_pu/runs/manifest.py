@@ -18,7 +18,7 @@ RESULTS = "private/results.json"
 PERSONS = "private/persons.csv"
 MATRIX = "private/matrix.npz"
 REVIEW = "private/reviewed.json"
-KEPT = "private/kept"
+CACHE = "private/kept"
 LOCK = "private/run.lock"
 
 Stored = TypeVar("Stored", bound=BaseModel)

@@ -44,7 +44,18 @@ def _text_cells(values: pd.Index) -> list[str]:
 
 
 def read_persons(folder: Path) -> pd.DataFrame:
-    """With the ids, in the first column, as text."""
+    """Read a run's private/persons.csv.
+
+    Parameters
+    ----------
+    folder : pathlib.Path
+        The run folder.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row for each person, with the ids, as text, in the first column.
+    """
     path, kinds = folder / PERSONS, {"coded": bool, "score": float, "probability": float}
     with file_errors(path), path.open("rb") as file:
         try:

@@ -1,40 +1,36 @@
-"""Where one run works: its folder, what is kept there, and its cluster. Each may be absent."""
+"""Where one run works: its folder, its cache and its cluster. Each may be absent."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
+from omop_pu.analysis.fit import Fits, fit
 from omop_pu.analysis.inputs import Inputs
-from omop_pu.analysis.settings import Settings, study_question
+from omop_pu.analysis.settings import Settings
 from omop_pu.core.errors import InputError
 from omop_pu.core.progress import Progress
-from omop_pu.results.models import Counts, Results
-from omop_pu.runs.analysis import analyse
-from omop_pu.runs.cache.checkpoints import Checkpoints, discard_checkpoints, text_array
-from omop_pu.runs.cache.digests import digest
+from omop_pu.runs.cache.checkpoints import Checkpoints, discard_checkpoints
+from omop_pu.runs.cache.keys import fit_key
 from omop_pu.runs.cache.resuming import ResumingWorkers
 from omop_pu.runs.cluster import Cluster, connect_cluster
 from omop_pu.runs.folder import RunFolder
-from omop_pu.runs.run import Run
-from omop_pu.validation.workers import Workers
-
-WHOLE = "whole"
-"""The name under which the run's main analysis is kept."""
+from omop_pu.runs.manifest import read_manifest
+from omop_pu.runs.run import Run, folder_of
 
 
 @dataclass(frozen=True)
 class Workspace:
-    settings: Settings
     progress: Progress
     folder: RunFolder | None = None
     cluster: Cluster | None = None
-    _kept: dict[str, Checkpoints] = field(default_factory=dict)
+    reuse: Path | None = None
+    _caches: dict[int | None, Checkpoints] = field(default_factory=dict)
 
     def claim(self, identity: Mapping[str, Any], fresh: bool) -> None:
+        if fresh and self.reuse:
+            raise InputError("--fresh reuses nothing. Give either --fresh or --reuse.")
         if self.folder:
             self.folder.identify(identity)
             self.folder.claim()
@@ -42,71 +38,55 @@ class Workspace:
             if fresh:
                 discard_checkpoints(self.folder.path)
 
-    def kept(self, part: str) -> Checkpoints | None:
-        """Each part of a run, such as a year, has a name that can be a folder's."""
-        if self.folder and part not in self._kept:
-            self._kept[part] = Checkpoints(self.folder.path, part)
-        return self._kept.get(part)
+    def cache(self, year: int | None = None) -> Checkpoints | None:
+        """That of a calendar year, or else of the whole period."""
+        if (self.folder or self.reuse) and year not in self._caches:
+            path = self.folder.path if self.folder else None
+            self._caches[year] = Checkpoints(path, str(year or "whole"), self.reuse)
+        return self._caches.get(year)
 
-    def workers(self, part: str) -> Workers:
-        return ResumingWorkers(self.settings.jobs, self.progress, self.kept(part), self.cluster)
+    def fit(self, inputs: Inputs, settings: Settings, year: int | None = None) -> Fits:
+        """The stored fits if they still apply, and otherwise new ones."""
 
-    def analyse(self, part: str, inputs: Inputs, counts: Counts, **context: Any) -> Run:
-        """The kept results, if nothing but the name or a report setting has changed."""
-        kept = self.kept(part)
-        key = self._results_key(inputs, counts, context) if kept else ""
-        if kept and (run := _load_run(kept, key, inputs)):
-            self.progress("Reusing the kept results", 1, 1)
-            return run.model_copy(update={"name": context["name"], "study": context.get("study")})
-        workers = self.workers(part)
-        run = analyse(inputs, counts, self.settings, self.progress, workers=workers, **context)
-        if kept:
-            _store_run(kept, key, run)
-        return run
+        def progress(stage: str, done: int, total: int) -> None:
+            self.progress(f"{stage} ({year})" if year else stage, done, total)
+
+        cache = self.cache(year)
+        key = fit_key(inputs, settings) if cache else ""
+        if cache and (fits := cache.load_value("fits", key, Fits)):
+            progress("Reusing the stored fits", 1, 1)
+            return fits
+        fits = fit(inputs, settings, ResumingWorkers(settings.jobs, progress, cache, self.cluster))
+        if cache:
+            cache.store_value("fits", key, fits)
+        return fits
 
     def save(self, run: Run, min_cell_count: int, round_counts_to: int = 0) -> Run:
-        if not self.folder:
+        if not (self.folder and (cache := self.cache())):
             return run
         self.progress("Writing the results", 0, 1)
-        kept = self.kept(WHOLE)
-        run = self.folder.save(
-            run, min_cell_count, kept.matrix_file if kept else None, round_counts_to
-        )
+        run = self.folder.save(run, min_cell_count, cache.matrix_file, round_counts_to)
         self.progress("Writing the results", 1, 1)
         return run
-
-    def _results_key(self, inputs: Inputs, counts: Counts, context: dict[str, Any]) -> str:
-        study = context.get("study")
-        question = context | {"name": None, "study": study and study_question(study)}
-        data = replace(inputs, statements=[])
-        return digest([data, counts, replace(self.settings, jobs=1), question])
 
 
 @contextmanager
 def open_workspace(
-    out: str | Path | None, settings: Settings, scheduler: str | None, progress: Progress
+    out: str | Path | None,
+    scheduler: str | None,
+    progress: Progress,
+    reuse: Run | str | Path | None = None,
 ) -> Iterator[Workspace]:
     """A busy folder or an unfit cluster is refused here, before any data are read."""
     if scheduler is not None and not scheduler.strip():
         raise InputError("The scheduler's address is empty. Give it as tcp://HOST:PORT.")
+    earlier = None if reuse is None else folder_of(reuse)
+    if earlier:
+        read_manifest(earlier)
     with ExitStack() as stack:
         folder = None if out is None else RunFolder(out)
         if folder:
             stack.callback(folder.release)
             folder.lock()
         cluster = stack.enter_context(connect_cluster(scheduler)) if scheduler else None
-        yield Workspace(settings, progress, folder, cluster)
-
-
-def _store_run(kept: Checkpoints, key: str, run: Run) -> None:
-    added = [name for name in run.persons if name not in run.inputs.persons]
-    arrays = {name: run.persons[name].to_numpy() for name in added}
-    kept.store("results", key, arrays | {"_results": text_array(run.model_dump_json())})
-
-
-def _load_run(kept: Checkpoints, key: str, inputs: Inputs) -> Run | None:
-    if arrays := kept.load("results", key):
-        with suppress(ValidationError):
-            results = Results.model_validate_json(arrays.pop("_results").tobytes())
-            return Run(**dict(results), inputs=inputs, persons=inputs.persons.assign(**arrays))
-    return None
+        yield Workspace(progress, folder, cluster, earlier)

@@ -7,9 +7,9 @@ from scipy.stats import fisher_exact
 
 from omop_pu.estimation import Scores
 from omop_pu.estimation.inputs import Integers
+from omop_pu.results.models import Slope
 from omop_pu.stats.intervals import Interval
 from omop_pu.validation.checks import Check, judged, warned
-from omop_pu.validation.recovery import Recovery
 
 LOWEST_THINNING_SLOPE = 0.8
 LOW_SCORERS = 0.2
@@ -18,7 +18,7 @@ DISAGREEMENT = 0.15
 
 
 def selection_check(
-    repeats_selective: bool | None, thinning: Recovery | None, unequal_factors: Sequence[str]
+    repeats_selective: bool | None, thinning: Slope | None, unequal_factors: Sequence[str]
 ) -> Check:
     """`repeats_selective` is None where there are too few repeat codes to tell."""
     signs = []

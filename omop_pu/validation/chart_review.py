@@ -6,10 +6,11 @@ Scores decide only who is likely to be drawn. Poor scores widen the interval and
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, stats
+from scipy import optimize
+from statsmodels.stats.proportion import proportion_confint
 
 from omop_pu.estimation.inputs import Flags, Floats, Integers
-from omop_pu.stats.intervals import Interval, proportion_interval
+from omop_pu.stats.intervals import Interval, critical_value, proportion_interval
 
 RISK_EDGES = (0.6, 0.25, 0.08, 0.025)
 HIGHEST_RISK = 0.9
@@ -18,7 +19,7 @@ ADDED_RISK = 0.01
 SMALLEST_BAND = 50
 # Floors, as shares of the sample. The coded get more, for the positive predictive value.
 CODED_FLOOR, BAND_FLOOR = 0.15, 0.05
-Z = stats.norm.ppf(0.975)
+Z = critical_value()
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +109,7 @@ class Tally:
             return None
         total = self._weighted_sum(np.ones(len(self.persons)))
         estimate, lower, upper = np.clip([total.estimate, total.lower, total.upper], 0, 1).tolist()
-        return Interval(estimate, lower, upper)
+        return Interval(estimate, lower, upper, total.standard_error)
 
     def positive_predictive_value(self) -> Interval | None:
         cases, reviewed = int(self.cases[0]), int(self.reviewed[0])
@@ -130,7 +131,8 @@ class Tally:
                 return 0.0
             return 1.0 if excess(high) >= 0 else float(optimize.brentq(excess, low, high))
 
-        return Interval(root("estimate"), root("lower"), root("upper"))
+        lower, upper = root("lower"), root("upper")
+        return Interval(root("estimate"), lower, upper, (upper - lower) / (2 * Z))
 
     def _weighted_sum(self, weights: Floats) -> Interval:
         """The sum over bands of weight x share of persons x share of cases.
@@ -141,11 +143,11 @@ class Tally:
         shares = self.persons / self.persons.sum()
         cases, others = self.cases, self.reviewed - self.cases
         rates = cases / np.maximum(self.reviewed, 1)
-        lower = np.where(cases, stats.beta.ppf(0.025, cases + 0.5, others + 0.5), 0)
-        upper = np.where(others, stats.beta.ppf(0.975, cases + 0.5, others + 0.5), 1)
+        lower, upper = proportion_confint(cases, np.maximum(self.reviewed, 1), method="jeffreys")
+        lower, upper = np.where(cases, lower, 0), np.where(others, upper, 1)
         estimate = float(shares @ (weights * rates))
         # The bands' sizes vary too, in the population that these persons stand for.
         between = Z**2 * (shares @ (weights * rates - estimate) ** 2) / self.persons.sum()
         steps = weights * shares * (np.stack([lower, upper]) - rates)
         down, up = np.sqrt([(step**2).sum() + between for step in np.sort(steps, axis=0)]).tolist()
-        return Interval(estimate, estimate - down, estimate + up)
+        return Interval(estimate, estimate - down, estimate + up, (down + up) / (2 * Z))

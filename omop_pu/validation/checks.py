@@ -37,10 +37,6 @@ class Check:
     notice: Notice | None = None
     """Given where the user should know or do something."""
 
-    @property
-    def message(self) -> str | None:
-        return getattr(self.notice, "message", self.notice)  # type: ignore[arg-type]
-
 
 def warned(entry: str, status: Status = "failed", /, **values: Any) -> Check:
     """A check that did not pass, with the warning of this entry in the catalogue."""
@@ -48,9 +44,7 @@ def warned(entry: str, status: Status = "failed", /, **values: Any) -> Check:
     return Check(warning.code, status, warning)
 
 
-def judged(entry: str, failed: bool | np.bool_, text: Any = None, /, **values: Any) -> Check:
-    if failed and text:
-        return Check(entry, "failed", text)
+def judged(entry: str, failed: bool | np.bool_, /, **values: Any) -> Check:
     return warned(entry, **values) if failed else Check(entry.partition(".")[0], "passed")
 
 

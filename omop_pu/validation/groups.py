@@ -10,11 +10,12 @@ from scipy import stats
 
 from omop_pu.stats.intervals import Interval
 from omop_pu.study.strata import DEFAULT_AGE_GROUPS
-from omop_pu.validation.parts import Part
+from omop_pu.validation.subgroups import Subgroup
 
 SIGNIFICANCE = 0.001
 # Smaller gaps can come from the estimator, which errs a little differently in each group.
 SMALLEST_GAP = 0.1
+LEAST_ERROR = 0.0025
 
 
 @dataclass(frozen=True)
@@ -48,13 +49,13 @@ def factors_of(
     return factors
 
 
-def estimable_groups(parts: Mapping[str, Mapping[str, Part]]) -> list[Group]:
-    """`parts` are by factor, then by level."""
+def estimable_groups(groups: Mapping[str, Mapping[str, Subgroup]]) -> list[Group]:
+    """`groups` are by factor, then by level."""
     return [
-        Group(factor, str(level), part.sensitivity)
-        for factor, levels in parts.items()
-        for level, part in levels.items()
-        if part.estimable
+        Group(factor, str(level), group.sensitivity)
+        for factor, levels in groups.items()
+        for level, group in levels.items()
+        if group.estimable
     ]
 
 
@@ -66,8 +67,7 @@ def unequal_factors(groups: list[Group]) -> list[str]:
         if len(found) < 2:
             continue
         values = np.array([each.estimate for each in found])
-        margins = [max(e.upper - e.estimate, e.estimate - e.lower, 0.005) for e in found]
-        errors = np.array(margins) / 1.96
+        errors = np.array([max(each.standard_error or 0, LEAST_ERROR) for each in found])
         gaps = (values - np.average(values, weights=errors**-2)) / errors
         if (
             stats.chi2.sf(gaps @ gaps, len(found) - 1) < SIGNIFICANCE

@@ -11,6 +11,7 @@ import numpy as np
 from omop_pu.estimation import Scores
 from omop_pu.estimation.inputs import Flags, Integers, Matrix, carrier_counts
 from omop_pu.estimation.roc_mixture import fit_mixture
+from omop_pu.stats.intervals import critical_value
 
 MIN_CODED_CARRIERS = 20
 MIN_CODED_SHARE = 0.03
@@ -47,7 +48,9 @@ def _suspects(matrix: Matrix, labels: Flags) -> tuple[Integers, float]:
     unlabelled = carrier_counts(matrix) - coded + 0.5
     common = np.flatnonzero(coded >= max(MIN_CODED_CARRIERS, MIN_CODED_SHARE * labels.sum()))
     odds = coded[common] / unlabelled[common]
-    cautious = odds * np.exp(-1.96 * np.sqrt(1 / coded[common] + 1 / unlabelled[common]))
+    cautious = odds * np.exp(
+        -critical_value() * np.sqrt(1 / coded[common] + 1 / unlabelled[common])
+    )
     order = np.argsort(-cautious, kind="stable")
     ranked = np.r_[cautious[order], labels.sum() / (~labels).sum()]
     apart = (ranked[:-1] > ODDS_RATIO * ranked[1:]) & (ranked[:-1] > LOWEST_ODDS)

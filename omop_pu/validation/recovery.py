@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy import stats
 
 from omop_pu.estimation import AlphaEstimator
 from omop_pu.estimation.inputs import Floats, Integers
-from omop_pu.stats.intervals import Interval, proportion_interval
+from omop_pu.stats.intervals import Interval, critical_value, proportion_interval
+from omop_pu.stats.regression import fit_line
 
 SHRUNK_SLOPE_RANGE = (0.5, 2.0)
 LOWEST_DIVISOR = 0.1
@@ -47,30 +48,53 @@ class Trials:
             (self.uncoded[0] + self.uncoded[1:].mean()) / 2
         )
 
-    @property
+    @cached_property
     def slope(self) -> float:
-        return float(stats.linregress(self.removed, self.uncoded).slope)
+        return float(fit_line(self.removed, self.uncoded).params[1])
 
 
 @dataclass(frozen=True, eq=False)
 class Recovery:
-    """How an estimate rises as labels are removed. An unbiased method has slope 1."""
+    """How an estimate rises as labels are removed. An unbiased method has slope 1.
+
+    Parameters
+    ----------
+    trials : Trials
+        The estimate of each fit.
+    covariance : ndarray of shape (3, 3)
+        Of the coded share, the anchor's uncoded share, and the slope.
+    critical_value : float
+        Turns a standard error into a 95% margin.
+    slope_prior_sd : float
+        How far from 1 the slope was expected to be.
+    model_error : float, default 0
+        The standard error of the uncoded share that resampling cannot show.
+
+    Attributes
+    ----------
+    slope, slope_lower, slope_upper, slope_standard_error, intercept : float
+        The line of the estimated uncoded share on the share removed.
+    corrected_prevalence : float or None
+        None where the slope cannot be divided by; `why_not_corrected` then gives the reason.
+    """
 
     trials: Trials
     covariance: Floats
-    """Of the coded share, the anchor's uncoded share, and the slope."""
     critical_value: float
     slope_prior_sd: float
     model_error: float = 0.0
-    """Of the uncoded share: the standard error that resampling cannot show."""
 
     @property
     def slope(self) -> float:
         return self.trials.slope
 
     @property
+    def slope_standard_error(self) -> float:
+        return float(np.sqrt(self.covariance[2, 2]))
+
+    @property
     def slope_lower(self) -> float:
-        return self.slope - self.critical_value * float(np.sqrt(self.covariance[2, 2]))
+        return self.slope - self.critical_value * self.slope_standard_error
 
     @property
     def slope_upper(self) -> float:
@@ -96,18 +120,21 @@ class Recovery:
     @property
     def shrunk_slope(self) -> float:
         """The slope, drawn toward 1 by as much as it is uncertain."""
-        return float(np.clip(1 + (self.slope - 1) * self._trust, *SHRUNK_SLOPE_RANGE))
+        return float(np.clip(1 + (self.slope - 1) * self._slope_reliability, *SHRUNK_SLOPE_RANGE))
 
     def headline(self) -> Interval:
         """The prevalence corrected by the shrunk slope, with its 95% interval."""
         slope, (removed, uncoded) = self.shrunk_slope, self.trials.anchor
         per_slope = -uncoded / slope**2
-        gradient = np.array([1 - removed / self.trials.coded, 1 / slope, per_slope * self._trust])
+        gradient = np.array(
+            [1 - removed / self.trials.coded, 1 / slope, per_slope * self._slope_reliability]
+        )
         # What shrinking leaves uncorrected is error too.
-        uncorrected = per_slope * (1 - self._trust) * self.slope_prior_sd
-        margin = self.critical_value * np.sqrt(
+        uncorrected = per_slope * (1 - self._slope_reliability) * self.slope_prior_sd
+        error = np.sqrt(
             gradient @ self.covariance @ gradient + uncorrected**2 + self.model_error**2
         )
+        margin = self.critical_value * error
         # Intercept / slope, for the line of this slope through the anchor.
         estimate = self._prevalence(uncoded / slope - removed)
         coded = proportion_interval(int(self.trials.labelled[0]), self.trials.persons)
@@ -115,10 +142,12 @@ class Recovery:
             estimate,
             float(max(estimate - margin, coded.lower)),
             float(np.clip(estimate + margin, coded.upper, 1)),
+            float(error),
         )
 
     @property
-    def _trust(self) -> float:
+    def _slope_reliability(self) -> float:
+        """The weight of the measured slope against the prior's 1."""
         return float(self.slope_prior_sd**2 / (self.slope_prior_sd**2 + self.covariance[2, 2]))
 
     def _prevalence(self, uncoded: float) -> float:
@@ -148,23 +177,19 @@ def fit_recovery(
         freedom = len(resamples) - 1
     prior_sd = getattr(estimator, "slope_prior_sd", AlphaEstimator.slope_prior_sd)
     model_error = getattr(estimator, "model_error_", 0.0) * (1 - trials.coded)
-    return Recovery(trials, covariance, float(stats.t.ppf(0.975, freedom)), prior_sd, model_error)
+    return Recovery(trials, covariance, critical_value(freedom), prior_sd, model_error)
 
 
 def _variances_from_repeats(trials: Trials) -> tuple[Floats, float]:
     """Variances in the order of `Recovery.covariance`, and the slope's degrees of freedom."""
     x, y = trials.removed, trials.uncoded
     members = [np.isin(trials.repeats, (0, repeat)) for repeat in np.unique(trials.repeats)[1:]]
-    lines = [stats.linregress(x[rows], y[rows]) for rows in members]
-    between = np.var([line.slope for line in lines], ddof=1) / len(lines)
+    lines = [fit_line(x[rows], y[rows]) for rows in members]
+    between = np.var([line.params[1] for line in lines], ddof=1) / len(lines)
 
     # Every repeat starts from the same trial, so their spread cannot show that trial's noise.
-    misses = [
-        y[rows] - line.intercept - line.slope * x[rows]
-        for rows, line in zip(members, lines, strict=True)
-    ]
     scatter_freedom = len(x) - 1 - len(lines)
-    scatter = np.sum(np.concatenate(misses) ** 2) / scatter_freedom
+    scatter = sum(line.ssr for line in lines) / scatter_freedom
     shared = scatter * (x.mean() / np.sum((x - x.mean()) ** 2)) ** 2
 
     # Satterthwaite's approximation.

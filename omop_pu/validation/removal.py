@@ -24,11 +24,21 @@ from omop_pu.validation.workers import Workers
 
 @dataclass(frozen=True)
 class RemovalPlan:
+    """Which labels to remove, and how often.
+
+    Parameters
+    ----------
+    levels : tuple of float, default (0.1, 0.2, 0.3, 0.4)
+        The shares of the labels to remove. Within a repeat, each level holds the one before it.
+    repeats : int, default 3
+        Independent draws of the labels to remove.
+    resamples : int, default 40
+        Bootstrap samples of the persons, for estimators that work from scores.
+    """
+
     levels: tuple[float, ...] = (0.1, 0.2, 0.3, 0.4)
-    """The shares of the labels to remove."""
     repeats: int = 3
     resamples: int = 40
-    """Bootstrap samples of the persons, for estimators that work from scores."""
 
     def __post_init__(self) -> None:
         if len(set(self.levels)) < 2 or not all(0 < level < 1 for level in self.levels):
@@ -38,7 +48,24 @@ class RemovalPlan:
 
 
 class RemovalExperiment:
-    """One set of removals and refits, shared by every estimator that is tested on it."""
+    """One set of removals and refits, shared by every estimator that is tested on it.
+
+    Parameters
+    ----------
+    matrix : ndarray or sparse matrix of shape (persons, features)
+    labels : ndarray of bool
+        True for the labelled.
+    scorer : Scorer, optional
+        By default, regularised boosted trees.
+    plan : RemovalPlan, optional
+    seed : int, default 0
+    jobs : int, default 1
+        Fits to run at once.
+    progress : callable, optional
+        Called with a stage, its steps done and its steps in all.
+    workers : Workers, optional
+        Stands in for `jobs` and `progress`.
+    """
 
     def __init__(
         self,
@@ -51,8 +78,7 @@ class RemovalExperiment:
         progress: Progress = silent,
         workers: Workers | None = None,
     ) -> None:
-        """`workers`, if given, stand in for `jobs` and `progress`."""
-        self.matrix, self.labels = matrix, labels
+        self.matrix, self.labels = matrix, np.asarray(labels, dtype=bool)
         self.plan, self.seed = plan or RemovalPlan(), seed
         self.workers = workers or Workers(jobs, progress)
         self._untuned = scorer or Scorer()
@@ -153,7 +179,30 @@ def label_removal(
     seed: int = 0,
     jobs: int = 1,
 ) -> Recovery:
-    """Test any estimator whose `fit(X, s)` sets `alpha_`."""
+    """Test any estimator whose `fit(X, s)` sets `alpha_`, by removing known labels.
+
+    Parameters
+    ----------
+    estimator : estimator
+        It is cloned for each fit.
+    X : array-like or sparse matrix of shape (persons, features)
+    s : array-like of shape (persons,)
+        1 for the labelled and 0 for the unlabelled.
+    plan : RemovalPlan, optional
+    seed : int, default 0
+    jobs : int, default 1
+        Fits to run at once.
+
+    Returns
+    -------
+    Recovery
+        The slope with which removed labels are found again, and the corrected prevalence.
+
+    References
+    ----------
+    Kumar, Schneider, Moomtaheen and others with Lambert, "Evaluating the Quality of Positive
+    Unlabeled Learning Methods if Unlabeled Instances Cannot be Validated".
+    """
     matrix, labels = checked_data(X, s)
     if labels.sum() < 20:
         raise InputError("Label removal needs at least 20 labelled rows.")

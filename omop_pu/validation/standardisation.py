@@ -7,7 +7,7 @@ from scipy import stats
 
 from omop_pu.estimation.inputs import Flags, Floats, Integers
 from omop_pu.stats.intervals import Interval
-from omop_pu.validation.parts import Part
+from omop_pu.validation.subgroups import Subgroup
 
 OUTSIDE = -1
 
@@ -16,19 +16,19 @@ def standardise(
     cells: Integers,
     weights: Floats,
     coded: Flags,
-    parts: Sequence[tuple[Integers, Part]] = (),
+    groups: Sequence[tuple[Integers, Subgroup]] = (),
 ) -> Interval:
     """The prevalence in a population with `weights` in its cells, each of which holds somebody.
 
-    `cells` numbers each person's, or is `OUTSIDE`. Without `parts` this is the coded prevalence.
-    With them, each coded person stands for as many cases as is usual in their part.
+    `cells` numbers each person's, or is `OUTSIDE`. Without `groups` this is the coded prevalence.
+    With them, each coded person stands for as many cases as is usual in their group.
     """
     inside = cells != OUTSIDE
     sizes = np.bincount(cells[inside], minlength=len(weights))
     weight_of = np.where(inside, (weights / weights.sum() / sizes)[cells], 0)
     cases, variance = coded.astype(float), 0.0
-    for rows, part in parts:
-        sensitivity, error = part.share_coded
+    for rows, group in groups:
+        sensitivity, error = group.coding_sensitivity
         cases[rows] /= sensitivity
         variance += (weight_of[rows] @ cases[rows] * error / sensitivity) ** 2
     estimate = float(min(weight_of @ cases, 1))
@@ -37,7 +37,7 @@ def standardise(
     one_more = weight_of.max() * (cases[coded].mean() if coded.any() else 1)
     lower = _gamma_quantile(0.025, estimate, variance) if estimate else 0.0
     upper = _gamma_quantile(0.975, estimate + one_more, variance + one_more**2)
-    return Interval(estimate, min(lower, estimate), min(1.0, upper))
+    return Interval(estimate, min(lower, estimate), min(1.0, upper), float(np.sqrt(variance)))
 
 
 def _gamma_quantile(level: float, mean: float, variance: float) -> float:

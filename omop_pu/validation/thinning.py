@@ -28,9 +28,9 @@ def thin_records(
     series, repeats = [scores], [0]
     for repeat in range(1, REPEATS + 1):
         generator = np.random.default_rng([seed, 7, repeat])
-        days, kept = code_days, 1.0
+        days, retained = code_days, 1.0
         for share in DROPPED_SHARES:
-            days, kept = generator.binomial(days, (1 - share) / kept), 1 - share
+            days, retained = generator.binomial(days, (1 - share) / retained), 1 - share
             series.append(replace(scores, labels=scores.labels & (days >= min_days)))
             repeats.append(repeat)
     remaining = np.array(

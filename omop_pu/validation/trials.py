@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from joblib import delayed
+from sklearn.base import clone
 
 from omop_pu.estimation import ScoreEstimator, Scores
 from omop_pu.estimation.inputs import Floats, Integers
@@ -36,14 +37,14 @@ def recover_from_scores(
     series = [series[0], *(replace(scores, folds=None) for scores in series[1:])]
     odds_for = missed_odds if estimator.uses_weights else None
     first = series[0] if odds_for is None else replace(series[0], weights=odds_for(None))
-    fitted = replace(estimator).fit_scores(first)
+    fitted = clone(estimator).fit_scores(first)
     uncoded_per_coded = fitted.alpha_ * (~first.labels).sum() / first.labels.sum()
 
     def trials(rows: Integers | None) -> Trials:
         chosen = series if rows is None else [scores.take(rows) for scores in series]
         if odds_for:
             chosen = _weighted(chosen, odds_for(rows), max(uncoded_per_coded, LOWEST_MEAN_ODDS))
-        alphas = np.array([replace(estimator).fit_scores(scores).alpha_ for scores in chosen])
+        alphas = np.array([clone(estimator).fit_scores(scores).alpha_ for scores in chosen])
         labelled = np.array([scores.labels.sum() for scores in chosen])
         return Trials(len(first.labels), repeats, labelled, alphas)
 

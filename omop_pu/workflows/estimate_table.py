@@ -5,14 +5,15 @@ from pathlib import Path
 
 import pandas as pd
 
+from omop_pu.analysis.estimate import estimate
 from omop_pu.analysis.inputs import Inputs
-from omop_pu.analysis.settings import checked_settings
+from omop_pu.analysis.settings import Assumptions, checked_settings
 from omop_pu.core.progress import Progress, silent
 from omop_pu.disclosure.suppression import check_min_cell_count, check_rounding
 from omop_pu.estimation.inputs import Flags
 from omop_pu.results.models import Accuracy, Counts, Population
 from omop_pu.runs.run import Run
-from omop_pu.runs.workspace import WHOLE, open_workspace
+from omop_pu.runs.workspace import open_workspace
 from omop_pu.tables.labelled import read_labelled
 from omop_pu.tables.reading import TableSource
 from omop_pu.tables.table import column_key
@@ -38,15 +39,61 @@ def estimate_table(
     fresh: bool = False,
     progress: Progress = silent,
 ) -> Run:
-    """Analyse a CSV file, a Parquet file or a data frame, and give the unsuppressed results.
+    """Estimate a prevalence from a table with one row for each person.
 
-    Every column without another role is a feature. With `out`, write the run folder.
-    `scheduler` and `fresh` are as for `run_study`.
+    Every column without another role is a feature.
+
+    Parameters
+    ----------
+    table : str, pathlib.Path or pandas.DataFrame
+        A CSV file, a Parquet file or a data frame.
+    label : str
+        The column that says who is coded.
+    out : str or pathlib.Path, optional
+        The run folder. Without it, nothing is written.
+    id_column : str, optional
+        The column that identifies each person.
+    ignore : sequence of str
+        Columns that are no features.
+    categories : sequence of str
+        Columns whose numbers are codes and not quantities.
+    truth : str, optional
+        A column that says who is a case. It only judges the result.
+    methods : sequence of str, optional
+        Keys of `omop_pu.estimation.METHODS`, or "all".
+    headline : str, optional
+        The method that gives the corrected prevalence.
+    seed : int, default 0
+        The same seed gives the same result.
+    jobs : int, optional
+        Fits to run at once. By default, one for each core.
+    min_cell_count : int, default 5
+        Smaller counts are hidden in the shared files.
+    round_counts_to : int, default 0
+        Shared counts are rounded to a multiple of this, unless it is 0.
+    scheduler : str, optional
+        The address of a Dask cluster for the fits. It receives person-level features.
+    fresh : bool, default False
+        Discard the work that an earlier run stored in `out`.
+    progress : callable, optional
+        Called with a stage, its steps done and its steps in all.
+
+    Returns
+    -------
+    Run
+        The results with nothing hidden, and the person-level data. See `suppress`.
+
+    Raises
+    ------
+    InputError
+        If the input is wrong. The message names the cause and the remedy.
+    SystemFailure
+        If the database, the cluster or the disk fails.
     """
     settings = checked_settings(methods, seed, jobs, headline)
     check_min_cell_count(min_cell_count)
     check_rounding(round_counts_to)
-    with open_workspace(out, settings, scheduler, progress) as work:
+    with open_workspace(out, scheduler, progress) as work:
         progress("Reading the table", 0, 1)
         read = read_labelled(table, label, id_column, _names(ignore), truth, _names(categories))
         progress("Reading the table", 1, 1)
@@ -58,7 +105,9 @@ def estimate_table(
         inputs = Inputs(persons, read.matrix, pd.DataFrame({"name": read.feature_names}))
         population = Population(persons=len(persons), coded=int(read.coded.sum()))
         counts = Counts(population=population, warnings=read.notices)
-        run = work.analyse(WHOLE, inputs, counts, name=f"Prevalence from the label “{label}”")
+        fits, name = work.fit(inputs, settings), f"Prevalence from the label “{label}”"
+        results, persons = estimate(name, persons, counts, fits, settings, Assumptions())
+        run = Run(**dict(results), inputs=inputs, persons=persons)
         if read.truth is not None:
             run = run.model_copy(update={"truth": _accuracy(run, read.truth)})
         return work.save(run, min_cell_count, round_counts_to)

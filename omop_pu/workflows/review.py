@@ -15,6 +15,7 @@ from omop_pu.runs.finished import read_results, store_review
 from omop_pu.runs.lock import locked
 from omop_pu.runs.manifest import json_text, read_stored
 from omop_pu.runs.persons_file import cohort_digest, read_persons
+from omop_pu.runs.run import Run, folder_of
 from omop_pu.tables.reading import TableSource
 from omop_pu.tables.review_sheet import blank_sheet, read_answers
 from omop_pu.validation.chart_review import Tally, design_sample
@@ -35,10 +36,25 @@ class SampleKey(BaseModel):
     bands: dict[str, int]
 
 
-def sample_review(folder: str | Path, size: int = 300, seed: int = 0) -> Path:
-    """Write a blinded sheet of `size` charts to review, and give its path."""
-    with locked(Path(folder)):
-        return _write_sample(Path(folder), size, seed)
+def sample_review(folder: Run | str | Path, size: int = 300, seed: int = 0) -> Path:
+    """Draw a blinded sheet of charts to review.
+
+    Parameters
+    ----------
+    folder : Run, str or pathlib.Path
+        A finished run, or its folder.
+    size : int, default 300
+        How many charts to draw.
+    seed : int, default 0
+        The same seed draws the same charts.
+
+    Returns
+    -------
+    pathlib.Path
+        The sheet.
+    """
+    with locked(folder := folder_of(folder)):
+        return _write_sample(folder, size, seed)
 
 
 def _write_sample(folder: Path, size: int, seed: int) -> Path:
@@ -60,11 +76,26 @@ def _write_sample(folder: Path, size: int, seed: int) -> Path:
 
 
 def estimate_review(
-    folder: str | Path, sheet: TableSource, min_cell_count: int | None = None
+    folder: Run | str | Path, sheet: TableSource, min_cell_count: int | None = None
 ) -> Results:
-    """Add the filled sheet's estimates to the run and its report. Gives unsuppressed results."""
-    with locked(Path(folder)):
-        return _add_answers(Path(folder), sheet, min_cell_count)
+    """Add a filled sheet's estimates to a run and its report.
+
+    Parameters
+    ----------
+    folder : Run, str or pathlib.Path
+        A finished run, or its folder.
+    sheet : str, pathlib.Path or pandas.DataFrame
+        The filled sheet.
+    min_cell_count : int, optional
+        Smaller counts are hidden in the shared files. By default, the folder's setting.
+
+    Returns
+    -------
+    Results
+        With nothing hidden.
+    """
+    with locked(folder := folder_of(folder)):
+        return _add_answers(folder, sheet, min_cell_count)
 
 
 def _add_answers(folder: Path, sheet: TableSource, min_cell_count: int | None) -> Results:

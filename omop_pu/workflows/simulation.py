@@ -39,7 +39,28 @@ def write_synthetic_cdm(
     truth: str | Path | None = None,
     progress: Progress = silent,
 ) -> synthetic_cdm.SyntheticCdm:
-    """Simulate a CDM into a database that holds none. `truth` names a CSV file for the truth."""
+    """Simulate a CDM 5.4 into a database that holds none.
+
+    Parameters
+    ----------
+    db : str or pathlib.Path
+        A PostgreSQL URL or a SQLite file.
+    persons : int, default 40000
+    scenario : str, default "random"
+        A key of `synthetic_cdm.SCENARIOS`.
+    seed : int, default 0
+    cdm_schema, vocab_schema : str, optional
+        The schemas of the clinical tables, and of the vocabulary if that has its own.
+    truth : str or pathlib.Path, optional
+        A new CSV file, to hold who is a case.
+    progress : callable, optional
+        Called with a stage, its steps done and its steps in all.
+
+    Returns
+    -------
+    synthetic_cdm.SyntheticCdm
+        The tables and the truth.
+    """
     url = database_url(db)
     if truth is not None and (Path(truth).exists() or not Path(truth).parent.is_dir()):
         raise InputError(
@@ -62,7 +83,28 @@ def run_demo(
     min_cell_count: int = 5,
     progress: Progress = silent,
 ) -> Demo:
-    """Simulate a CDM in SQLite, run a PTSD study on it, and write the run folder."""
+    """Simulate a CDM in SQLite, run a PTSD study on it, and write the run folder.
+
+    Parameters
+    ----------
+    out : str or pathlib.Path, default "omop-pu-demo"
+        The run folder.
+    persons : int, default 32000
+    scenario : str, default "random"
+        A key of `synthetic_cdm.SCENARIOS`.
+    seed : int, default 0
+    jobs : int, optional
+        Fits to run at once. By default, one for each core.
+    min_cell_count : int, default 5
+        Smaller counts are hidden in the shared files.
+    progress : callable, optional
+        Called with a stage, its steps done and its steps in all.
+
+    Returns
+    -------
+    Demo
+        The `run`, and the simulator's `true_prevalence`.
+    """
     checked_settings(seed=seed, jobs=jobs)
     check_min_cell_count(min_cell_count)
     folder = RunFolder(out, {"study": ["demo", persons, scenario], "seed": seed})
@@ -78,7 +120,7 @@ def run_demo(
 
     study = parse_study({**tomllib.loads(template), "name": "PTSD in a simulated population"})
     run = run_study(study, database, seed=seed, jobs=jobs, progress=progress)
-    folder.save(run, min_cell_count)
+    run = folder.save(run, min_cell_count)
     cases = simulated.truth.set_index("person_id")["case"]
     return Demo(run, float(cases.loc[run.persons["person_id"]].mean()))
 

@@ -13,10 +13,10 @@ from omop_pu.cdm.cohort.window import window_values
 from omop_pu.cdm.db.cohort_writer import Destination, Rows, write_cohort_rows
 from omop_pu.core.errors import InputError
 from omop_pu.core.progress import Progress, silent
+from omop_pu.runs.cache.keys import study_question
 from omop_pu.runs.folder import is_run_of, read_persons, read_results
 from omop_pu.study.file import load_study
 from omop_pu.study.model import Study
-from omop_pu.workflows.run_study import study_question
 
 LARGEST_COHORT_ID = 2**31 - 1
 

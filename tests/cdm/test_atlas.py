@@ -8,8 +8,8 @@ import pytest
 from omop_pu.cdm import list_queries
 from omop_pu.cdm.db.engines import ENGINES
 from omop_pu.core.errors import InputError
+from omop_pu.runs.cache.keys import study_question
 from omop_pu.study.model import Study
-from omop_pu.workflows.run_study import study_question
 from tests.cdm import definitions as d
 from tests.cdm.definitions import coded, cohort_of, definition, item, saved, warned
 from tests.cdm.formats import write_duckdb

@@ -10,9 +10,10 @@ from omop_pu.cdm.db.engines import ENGINES
 from omop_pu.core.errors import InputError
 from omop_pu.report.share import rendered_files
 from omop_pu.results.models import Results
+from omop_pu.runs.cache.keys import study_question
+from omop_pu.runs.cdm_inputs import cdm_inputs
 from omop_pu.study.model import Study
 from omop_pu.workflows.count_study import cohort_counts
-from omop_pu.workflows.run_study import cdm_inputs, study_question
 from tests.cdm.definitions import coded, cohort_of, concepts, execute, warned
 from tests.support import small_cdm as c
 

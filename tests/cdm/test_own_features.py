@@ -7,7 +7,7 @@ import pytest
 from omop_pu.cdm import list_queries
 from omop_pu.cdm.db.engines import ENGINES
 from omop_pu.core.errors import InputError
-from omop_pu.workflows.run_study import study_question
+from omop_pu.runs.cache.keys import study_question
 from omop_pu.workflows.study_sql import study_sql
 from tests.cdm.definitions import execute, warned
 from tests.support import small_cdm as c

@@ -1,26 +1,22 @@
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
 
-from omop_pu import Counts, suppress
+from omop_pu import suppress
 from omop_pu.analysis.inputs import Inputs
 from omop_pu.analysis.settings import Settings, checked_settings
-from omop_pu.core.progress import silent
 from omop_pu.report.share import rendered_files
-from omop_pu.runs.analysis import analyse
+from tests.support.analysis import analyse
 from tests.support.mixtures import coded_population
 
 
-def analysed(settings, leak=False, **population):
+def analysed(settings, leak=False, ppv=1.0, **population):
     persons, scores = coded_population(12_000, **population)
     referred = persons.coded & (persons.person_id % 5 > 0) & leak
     matrix = np.column_stack([scores.logits, referred])
     features = pd.DataFrame({"name": ["Severity", "Referral <b>"], "concept_id": [0, 2000000001]})
-    counts = Counts(population={"persons": len(persons), "coded": persons.coded.sum()})
     inputs = Inputs(persons.drop(columns="case"), matrix, features)
-    return analyse(inputs, counts, settings, silent, name="Test"), persons.case.mean()
+    return analyse(inputs, settings, ppv=ppv), persons.case.mean()
 
 
 MIXTURE = Settings(("roc_mixture",), "roc_mixture", seed=0, jobs=1)
@@ -37,7 +33,7 @@ def test_random_coding_is_supported_and_the_predictive_value_scales_it():
     assert headline.lower < truth < headline.upper < run.prevalence.plausible.upper
     assert run.persons.probability.mean() == pytest.approx(headline.estimate)
 
-    scaled, _ = analysed(replace(MIXTURE, ppv=0.8))
+    scaled, _ = analysed(MIXTURE, ppv=0.8)
     assert scaled.prevalence.corrected.estimate == pytest.approx(0.8 * headline.estimate)
     assert scaled.persons.probability.mean() == pytest.approx(0.8 * headline.estimate)
     assert "80% of the coded are cases" in rendered_files(suppress(scaled, 5))["report.html"]

@@ -6,12 +6,13 @@ import sqlite3
 from contextlib import closing
 
 import numpy as np
+import psycopg2
 import pytest
 from joblib import delayed
 from scipy import sparse
 
 import synthetic_cdm
-from omop_pu import InputError, Scorer, SystemFailure, run_study
+from omop_pu import InputError, Scorer, SystemFailure, parse_study, run_study, suppress
 from omop_pu.runs.cache import checkpoints
 from omop_pu.runs.cache.resuming import ResumingWorkers
 from tests.support.command_line import PTSD
@@ -54,19 +55,19 @@ def test_fits_are_taken_up_after_an_interrupt_and_shared_with_a_new_method(tmp_p
         quick_estimate(tmp_path, progress=Watch(REFITS, 5, press_ctrl_c))
     assert not (tmp_path / "share").exists()
     assert_same_run(quick_estimate(tmp_path, progress=(watch := Watch())), uninterrupted())
-    assert watch.saw("Reusing 5 of 12 kept fits")
+    assert watch.saw("Reusing 5 of 12 stored fits")
 
     again = quick_estimate(tmp_path, min_cell_count=11, jobs=2, progress=(watch := Watch()))
     assert_same_run(again, uninterrupted())
     assert set(watch.stages) == {
         "Reading the table",
-        "Reusing the kept results",
+        "Reusing the stored fits",
         "Writing the results",
     }
     assert json.loads((tmp_path / "share/results.json").read_bytes())["min_cell_count"] == 11
 
     more = quick_estimate(tmp_path, methods=["bbe", "elkan_noto"], progress=(watch := Watch()))
-    assert watch.saw("Reusing 12 of 12 kept fits")
+    assert watch.saw("Reusing 12 of 12 stored fits")
     assert set(more.methods) == {"bbe", "elkan_noto"}
     assert more.methods["bbe"] == uninterrupted().methods["bbe"]
 
@@ -75,7 +76,7 @@ def test_an_extraction_is_taken_up_and_its_matrix_is_stored_once(finished, tmp_p
     db, whole, expected = finished
     stop_before_writing(db, tmp_path)
     run = run_study(STUDY, db, tmp_path, progress=(watch := Watch()))
-    assert watch.saw("Reusing the kept extraction") and not watch.saw(EXTRACTING)
+    assert watch.saw("Reusing the stored extraction") and not watch.saw(EXTRACTING)
     assert_same_run(run, expected)
     assert contents(tmp_path) == contents(whole)
     assert list(tmp_path.rglob("matrix.npz")) == [tmp_path / "private/matrix.npz"]
@@ -91,10 +92,79 @@ def test_a_new_name_or_threshold_recomputes_nothing_unless_fresh(finished, tmp_p
     )
     run = ("run", tmp_path / "study.toml", "--db", db, "--out", out, "--json")
     done, fresh = command(*run), command(*run, "--fresh")
-    assert "Reusing the kept extraction" in done.stderr and "kept results" in done.stderr
+    assert "Reusing the stored extraction" in done.stderr and "stored fits" in done.stderr
     assert "Reusing" not in fresh.stderr and EXTRACTING in fresh.stderr
     assert done.stdout == fresh.stdout
     assert json.loads(done.stdout)["name"] == "Renamed"
+
+
+@pytest.fixture(scope="module")
+def fitted(tmp_path_factory):
+    home = tmp_path_factory.mktemp("fitted")
+    synthetic_cdm.write_cdm(synthetic_cdm.simulate(2500, concepts=200), f"sqlite:///{home}/db")
+    return home / "db", run_study(study_with(), home / "db", home / "out", jobs=1)
+
+
+def study_with(**sections):
+    given = {
+        "period": {"start": "2018-01-01", "end": "2019-12-31"},
+        "condition": {"preset": "ptsd"},
+        "analysis": {"methods": ["bbe"]},
+    }
+    return parse_study({k: given.get(k, {}) | sections.get(k, {}) for k in given | sections})
+
+
+def test_new_assumptions_and_strata_cost_no_extraction_and_no_fit(fitted, tmp_path):
+    (db, first), watch = fitted, Watch()
+    before = contents(first.folder)
+    study = study_with(
+        analysis={"max_gamma": 1.2},
+        condition={"positive_predictive_value": 0.8},
+        strata={"by": [["age_group"]], "age_groups": [50]},
+    )
+    run = run_study(study, db, tmp_path, reuse=first, progress=watch)
+    assert set(watch.stages) == {
+        "Reusing the stored extraction",
+        "Reusing the stored fits",
+        "Estimating the prevalence",
+        "Writing the results",
+    }
+    assert_same_run(run, run_study(study, db, jobs=1))
+    assert run.prevalence.corrected.estimate == pytest.approx(
+        0.8 * first.prevalence.corrected.estimate
+    )
+    assert (run.prevalence.plausible.gamma, len(run.strata)) == (1.2, 2)
+    assert suppress(run, 5).source.engine == "SQLite"
+    assert contents(first.folder) == before
+    assert contents(tmp_path)["private/matrix.npz"] == before["private/matrix.npz"]
+
+
+def test_only_what_still_applies_is_reused(fitted, tmp_path):
+    db, first = fitted
+    run_study(study_with(), db, methods=["elkan_noto"], reuse=first, progress=(watch := Watch()))
+    assert watch.saw("Reusing 12 of 12") and not watch.saw("Reusing the stored fits")
+    older = study_with(population={"min_age": 80})
+    run = run_study(older, db, reuse=first, progress=(watch := Watch()))
+    assert not watch.saw("Reusing") and run.population.persons < first.population.persons
+    for wrong, message in (({"reuse": tmp_path}, "not a run"), ({"fresh": True}, "either")):
+        with pytest.raises(InputError, match=message):
+            run_study(older, db, **{"reuse": first} | wrong)
+
+
+def test_no_model_is_fitted_while_the_database_is_open(postgres):
+    url = postgres.url(name := postgres.create_database())
+    synthetic_cdm.write_cdm(synthetic_cdm.simulate(3000, concepts=200), url)
+    busy = {}
+
+    def watch(stage, done, total):
+        query = "SELECT count(*) FROM pg_stat_activity WHERE datname = %s AND xact_start < now()"
+        with closing(psycopg2.connect(url)) as connection, connection.cursor() as cursor:
+            cursor.execute(query, [name])
+            busy[stage] = busy.get(stage, 0) + cursor.fetchone()[0]
+
+    run_study(study_with(strata={"by": [["year"]]}), url, jobs=1, progress=watch)
+    assert "Fitting the classifier (2019)" in busy
+    assert {stage for stage in busy if busy[stage]} == {"Counting persons", EXTRACTING}
 
 
 def test_a_damaged_matrix_is_extracted_again(finished, tmp_path):

@@ -64,6 +64,14 @@ def test_the_sheet_is_blinded_seeded_and_never_overwritten(folder):
     assert sample_review(folder).read_bytes() == first
 
 
+def test_a_run_stands_for_its_folder(tmp_path):
+    run = estimate_table(SMALL, "coded", tmp_path, **OPTIONS)
+    assert sample_review(run).is_file()
+    assert estimate_review(run, filled(tmp_path, SMALL)).review.sampled == 300
+    with pytest.raises(InputError, match="no run folder"):
+        sample_review(estimate_table(SMALL, "coded", **OPTIONS))
+
+
 def test_a_sheet_as_really_saved_gives_the_clean_result(folder, tmp_path):
     sheet = filled(folder)
     clean = estimate_review(folder, sheet).review

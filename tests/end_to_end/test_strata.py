@@ -8,7 +8,7 @@ from omop_pu.analysis.standardised import standardised
 from omop_pu.analysis.years import yearly_studies
 from omop_pu.results.models import Prevalence
 from omop_pu.study.strata import StandardCell
-from omop_pu.validation.parts import unscored_part
+from omop_pu.validation.subgroups import counted_subgroup
 from synthetic_cdm import simulate, write_cdm
 
 pytestmark = pytest.mark.slow
@@ -112,11 +112,12 @@ def test_years_without_codes_or_cut_short_are_named(db):
     assert [each.levels["year"] for each in run.strata] == ["2019", "2020", "2021"]
     assert "partial_year" in [warning.code for warning in run.strata[0].warnings]
     assert run.strata[2].verdict == "not_estimable"
+    assert [warning.code for warning in run.strata[2].warnings] == ["year_without_persons"]
     assert run.trends == []
 
 
 def test_a_standard_of_one_sex_does_not_stand_for_both(run):
-    breakdown = Breakdown(run.inputs.persons, [50], unscored_part(run.persons["coded"]), None)
+    breakdown = Breakdown(run.inputs.persons, [50], counted_subgroup(run.persons["coded"]), None)
     women = [StandardCell(sex="female", from_age=0, weight=1)]
     crude = Prevalence(coded=run.prevalence.coded)
     assert "one sex only" in standardised(breakdown, {}, crude, women, 0).why_not

@@ -8,8 +8,8 @@ import psycopg2
 import pytest
 
 from omop_pu import InputError, SystemFailure, write_cohort
+from omop_pu.runs.cache.keys import study_question
 from omop_pu.runs.folder import RunFolder
-from omop_pu.workflows.run_study import study_question
 from tests.support import planted_run as p, small_cdm as c
 from tests.support.in_process import command
 

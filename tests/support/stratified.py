@@ -6,7 +6,7 @@ import pandas as pd
 
 from omop_pu import Results
 from omop_pu.results.models import Prevalence
-from omop_pu.stats.wilson import wilson_limits
+from omop_pu.stats.intervals import wilson_limits
 
 SENSITIVITY = 0.47123
 

@@ -9,8 +9,8 @@ from omop_pu.analysis.breakdown import Breakdown
 from omop_pu.stats.intervals import Interval
 from omop_pu.validation import bias_checks, groups
 from omop_pu.validation.leak import find_leak
-from omop_pu.validation.parts import Whole, unscored_part
 from omop_pu.validation.plausible import plausible_range
+from omop_pu.validation.subgroups import EstimatedTotal, counted_subgroup
 from omop_pu.validation.thinning import thin_records
 from omop_pu.validation.workers import Workers
 from tests.support.mixtures import coded_population
@@ -40,8 +40,8 @@ def test_a_group_that_is_coded_less_often_is_found():
     persons, scores = coded_population(40_000)
     persons["coded"] &= (persons.sex == "female") | (persons.person_id % 2 == 0)
     scores = replace(scores, labels=persons.coded.to_numpy())
-    whole = Whole(scores, (persons.case & ~persons.coded).sum(), 0)
-    breakdown = Breakdown(persons, [40, 65], unscored_part(scores.labels), whole)
+    whole = EstimatedTotal(scores, (persons.case & ~persons.coded).sum(), 0)
+    breakdown = Breakdown(persons, [40, 65], counted_subgroup(scores.labels), whole)
     found = groups.estimable_groups(breakdown.by_each_factor())
     assert groups.unequal_factors(found) == ["sex"]
     for group in found[:2]:
@@ -56,7 +56,7 @@ def test_rule_out_codes_are_suspected_only_where_they_are():
     days = days + (~persons.case & (persons.person_id % 150 == 0)).to_numpy()
     check = bias_checks.rule_out_check(replace(scores, labels=days > 0), days, 1)
     assert check.status == "failed"
-    assert "min_code_days = 2" in check.message
+    assert "min_code_days = 2" in check.notice.message
 
 
 @pytest.mark.parametrize("copies", [0, 1, 2])
@@ -77,4 +77,4 @@ def test_features_that_follow_the_code_are_found_together(copies):
 def test_methods_disagree_only_beyond_the_interval():
     headline = Interval(0.1, 0.08, 0.12)
     assert bias_checks.agreement_check(headline, {"A": 0.118}).status == "passed"
-    assert "A gives 7.00%" in bias_checks.agreement_check(headline, {"A": 0.07}).message
+    assert "A gives 7.00%" in bias_checks.agreement_check(headline, {"A": 0.07}).notice.message

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, strategies as st
 from sklearn.linear_model import LogisticRegression
 
-from omop_pu import PULSCAR, InputError, RemovalPlan, Scorer, label_removal
+from omop_pu import BBE, PULSCAR, InputError, RemovalPlan, Scorer, label_removal
 from omop_pu.validation import RemovalExperiment
 from omop_pu.validation.checks import slope_check
 from omop_pu.validation.recovery import Trials, favoured, fit_recovery
@@ -111,3 +111,18 @@ def test_pulscar_recovers_removed_labels_with_any_number_of_jobs():
 def test_a_plan_that_gives_no_interval_is_refused(plan):
     with pytest.raises(InputError, match="Label removal needs"):
         RemovalPlan(**plan)
+
+
+def test_a_subclass_keeps_its_own_parameters():
+    class Scaled(BBE):
+        def __init__(self, factor=1.0):
+            super().__init__()
+            self.factor = factor
+
+        def estimate_alpha(self, scores):
+            self.record_estimate(self.factor * BBE().fit_scores(scores).alpha_, scores.labels)
+
+    X, s, _ = gaussian_mixture()
+    plan = RemovalPlan(levels=(0.2, 0.4), repeats=2, resamples=10)
+    plain, halved = (label_removal(Scaled(factor), X, s, plan=plan) for factor in (1, 0.5))
+    assert halved.slope == pytest.approx(plain.slope / 2)

@@ -1,12 +1,14 @@
-"""Finished work, kept under private/ as plain arrays so that a rerun can take it up."""
+"""Finished work, stored under private/ as plain arrays so that a later run can reuse it."""
 
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import fields
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeVar, get_type_hints
 
 import numpy as np
+from pydantic import TypeAdapter
 from scipy import sparse
 
 from omop_pu.core.errors import InputError, SystemFailure
@@ -14,57 +16,104 @@ from omop_pu.core.files import Content, file_errors, write_atomically
 from omop_pu.estimation.inputs import Arrays, Matrix
 from omop_pu.runs.cache.digests import digest
 from omop_pu.runs.cache.software import software
-from omop_pu.runs.manifest import KEPT, MATRIX
+from omop_pu.runs.manifest import CACHE, MATRIX
 
 _SEAL = "_seal"
-_OWN_FILE = re.compile(r"(matrix|features|results|fit-[0-9a-f]+-\d+)\.npz")
+_OWN_FILE = re.compile(r"(matrix|cohort|features|queries|fits|results|fit-[0-9a-f]+-\d+)\.npz")
+
+Value = TypeVar("Value")
 
 
 class Checkpoints:
-    """One analysis's entries. Each is given back only for the key and software that stored it."""
+    """One analysis's entries. Each is given back only for the key and software that stored it.
 
-    def __init__(self, folder: Path, name: str) -> None:
-        self._folder, self._home = folder, folder / KEPT / name
+    What `folder` lacks is sought in `reuse`, another run's folder, which is only read.
+    """
+
+    def __init__(self, folder: Path | None, name: str, reuse: Path | None = None) -> None:
+        self._folder, self._home = folder, Path(CACHE, name)
+        self._sources = [each for each in (folder, reuse) if each]
         self._software = software()
         self.matrix_file: Path | None = None
-        """Holds the matrix that was last stored or loaded."""
+        """In `folder`, holds the matrix that was last stored or loaded."""
 
     def store(self, entry: str, key: Any, arrays: Arrays) -> None:
         if any(array.dtype.hasobject for array in arrays.values()):
-            raise TypeError("An array of objects could only be kept as a pickle.")
+            raise TypeError("An array of objects could only be stored as a pickle.")
         sealed: dict[str, Any] = {**arrays, _SEAL: self._seal(key, arrays)}
         self._write(entry, lambda file: np.savez(file, **sealed))
 
     def load(self, entry: str, key: Any) -> Arrays | None:
-        with _unless_damaged(), (self._home / f"{entry}.npz").open("rb") as file:
+        for source in self._sources:
+            if (arrays := self._read(source / self._home / f"{entry}.npz", key)) is not None:
+                if source != self._folder:
+                    self.store(entry, key, arrays)
+                return arrays
+        return None
+
+    def store_value(self, entry: str, key: Any, value: Any) -> None:
+        """A dataclass, each of whose fields is an array, the matrix, or has a form in JSON."""
+        arrays, types = {}, get_type_hints(type(value))
+        for name, member in ((each.name, getattr(value, each.name)) for each in fields(value)):
+            if sparse.issparse(member):
+                self._store_matrix(member)
+                arrays[f"{name}.matrix"] = np.array(digest(member))
+            elif isinstance(member, np.ndarray):
+                arrays[f"{name}.array"] = member
+            elif member is not None:
+                text = TypeAdapter(types[name]).dump_json(member)
+                arrays[f"{name}.json"] = np.frombuffer(text, np.uint8)
+        self.store(entry, key, arrays)
+
+    def load_value(self, entry: str, key: Any, kind: type[Value]) -> Value | None:
+        if (arrays := self.load(entry, key)) is None:
+            return None
+        types = get_type_hints(kind)
+        members: dict[str, Any] = dict.fromkeys(types)
+        for label, array in arrays.items():
+            name, _, form = label.partition(".")
+            if form == "json":
+                members[name] = TypeAdapter(types[name]).validate_json(array.tobytes())
+            else:
+                members[name] = array if form == "array" else self._load_matrix(str(array))
+                if members[name] is None:
+                    return None
+        return kind(**members)
+
+    def _read(self, path: Path, key: Any) -> Arrays | None:
+        with _unless_damaged(), path.open("rb") as file:
             arrays = dict(np.load(file, allow_pickle=False))
             if str(arrays.pop(_SEAL)) == self._seal(key, arrays):
                 return arrays
         return None
 
-    def store_matrix(self, matrix: Matrix) -> str:
-        """Gives the digest by which to load it."""
+    def _store_matrix(self, matrix: Matrix) -> None:
         self.matrix_file = self._write("matrix", lambda file: write_matrix(matrix, file))
-        return digest(matrix)
 
-    def load_matrix(self, wanted: str) -> sparse.csr_matrix | None:
-        # A run that finishes moves its matrix among the results.
-        for path in (self._home / "matrix.npz", self._folder / MATRIX):
-            with _unless_damaged(), path.open("rb") as file:
-                if digest(matrix := sparse.load_npz(file)) == wanted:
+    def _load_matrix(self, wanted: str) -> sparse.csr_matrix | None:
+        for source in self._sources:
+            # A run that finishes moves its matrix among the results.
+            for path in (source / self._home / "matrix.npz", source / MATRIX):
+                matrix = None
+                with _unless_damaged(), path.open("rb") as file:
+                    matrix = sparse.load_npz(file)
+                if matrix is not None and digest(matrix) == wanted:
                     self.matrix_file = path
+                    if source != self._folder:
+                        self._store_matrix(matrix)
                     return matrix
-                del matrix
         return None
 
     def _seal(self, key: Any, arrays: Arrays) -> str:
         return digest([self._software, key, arrays])
 
-    def _write(self, entry: str, content: Content) -> Path:
-        path = self._home / f"{entry}.npz"
+    def _write(self, entry: str, content: Content) -> Path | None:
+        if self._folder is None:
+            return None
+        path = self._folder / self._home / f"{entry}.npz"
         try:
             with file_errors(self._folder):
-                self._home.mkdir(parents=True, exist_ok=True)
+                path.parent.mkdir(parents=True, exist_ok=True)
                 write_atomically(path, content)
         except InputError as error:
             # The analysis would take a ValueError for the failure of a method.
@@ -74,17 +123,13 @@ class Checkpoints:
 
 def discard_checkpoints(folder: Path) -> None:
     with file_errors(folder):
-        for path in list((folder / KEPT).glob("*/*.npz")):
+        for path in list((folder / CACHE).glob("*/*.npz")):
             if _OWN_FILE.fullmatch(path.name):
                 path.unlink()
 
 
 def write_matrix(matrix: Matrix, file: BinaryIO) -> None:
     sparse.save_npz(file, sparse.csr_matrix(matrix), compressed=False)
-
-
-def text_array(text: str | bytes) -> np.ndarray:
-    return np.frombuffer(text.encode() if isinstance(text, str) else text, np.uint8)
 
 
 @contextmanager

@@ -1,21 +1,45 @@
-"""Extracts a study's cohort and features, and keeps the features for a rerun."""
+"""Extracts a study's cohort and features, or reuses those that an earlier run stored."""
 
-import json
-from dataclasses import dataclass, fields
-from typing import Any, get_type_hints
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
-from pydantic import TypeAdapter
 
 from omop_pu import cdm
-from omop_pu.analysis.settings import study_question
+from omop_pu.analysis.inputs import Inputs
+from omop_pu.cdm.cohort.concept_sets import concept_names
+from omop_pu.core.errors import SystemFailure
 from omop_pu.core.progress import Progress
-from omop_pu.runs.cache.checkpoints import Checkpoints, text_array
+from omop_pu.runs.cache.checkpoints import Checkpoints
 from omop_pu.runs.cache.database_state import FileStamps, row_counts
-from omop_pu.runs.cache.digests import digest
-from omop_pu.study.model import Study
+from omop_pu.runs.cache.keys import extraction_key
+from omop_pu.runs.cdm_inputs import cdm_inputs
+from omop_pu.study import Study
 
-Statements = list[tuple[str, str]]
+
+@dataclass(frozen=True, eq=False)
+class Extraction:
+    study: Study
+    cohort: cdm.Cohort
+    load_features: Callable[[], cdm.Features | None]
+    """From the run folder if there is one, so that the years' matrices are not all held at once."""
+    category_names: dict[int, str | None]
+
+    def features(self) -> cdm.Features:
+        if (features := self.load_features()) is None:
+            raise SystemFailure("The run folder changed during the run. Run the command again.")
+        return features
+
+    def inputs(self, features: cdm.Features) -> Inputs:
+        days = self.study.condition.min_code_days
+        return cdm_inputs(self.cohort, features, days, names=self.category_names)
+
+
+@dataclass(frozen=True)
+class _Queries:
+    statements: list[tuple[str, str]]
 
 
 @dataclass(frozen=True)
@@ -24,23 +48,31 @@ class Extractor:
     files: FileStamps
     progress: Progress
 
-    def extract(self, study: Study, kept: Checkpoints | None) -> tuple[cdm.Cohort, cdm.Features]:
-        """The cohort is always read again, as the surest sign that the data have changed."""
-        database = self.database
-        cohort = cdm.extract_cohort(database, study, self.progress)
-        if kept is None:
-            return cohort, cdm.extract_features(database, study, cohort, self.progress)
-        key = digest([study_question(study), cohort, self._database_state()])
-        if found := _load(kept, key):
-            self.progress("Reusing the kept extraction", 1, 1)
-            features, statements = found
-            database.statements += statements
-            return cohort, features
-        before = len(database.statements)
-        features = cdm.extract_features(database, study, cohort, self.progress)
-        _store(kept, key, features, database.statements[before:])
-        return cohort, features
+    def extract(self, study: Study, cache: Checkpoints | None) -> Extraction:
+        database, progress = self.database, self.progress
+        # Files tell whether they have changed. On a server, the cohort is the surest sign.
+        cohort = None if cache and self.files else cdm.extract_cohort(database, study, progress)
+        key = extraction_key(study, [cohort, self._database_state]) if cache else ""
+        if cache and (stored := _load(cache, key)):
+            progress("Reusing the stored extraction", 1, 1)
+            cohort, features, queries = stored
+            database.statements += queries.statements
+        else:
+            before = len(database.statements)
+            cohort = cohort or cdm.extract_cohort(database, study, progress)
+            features = cdm.extract_features(database, study, cohort, progress)
+            if cache:
+                cache.store_value("cohort", key, cohort)
+                cache.store_value("features", key, features)
+                cache.store_value("queries", key, _Queries(database.statements[before:]))
+        ids = np.union1d(cohort.race_concept_ids, cohort.ethnicity_concept_ids)
+        names = concept_names(database, set(ids.tolist()) - {0})
+        if cache and cache.matrix_file:
+            load = partial(cache.load_value, "features", key, cdm.Features)
+            return Extraction(study, cohort, load, names)
+        return Extraction(study, cohort, lambda: features, names)
 
+    @cached_property
     def _database_state(self) -> list[Any]:
         database = self.database
         content = self.files or row_counts(database)
@@ -48,31 +80,11 @@ class Extractor:
         return [database.identity, database.sample, database.tables, source, content]
 
 
-def _store(kept: Checkpoints, key: str, features: cdm.Features, statements: Statements) -> None:
-    parts = {field.name: getattr(features, field.name) for field in fields(features)}
-    notes = {"matrix": kept.store_matrix(parts.pop("matrix")), "statements": statements}
-    arrays = {
-        name: part if isinstance(part, np.ndarray) else text_array(_adapter(name).dump_json(part))
-        for name, part in parts.items()
-    }
-    described = [name for name, part in parts.items() if not isinstance(part, np.ndarray)]
-    arrays["_notes"] = text_array(json.dumps(notes | {"as_json": described}))
-    kept.store("features", key, arrays)
-
-
-def _load(kept: Checkpoints, key: str) -> tuple[cdm.Features, Statements] | None:
-    parts: dict[str, Any] | None = kept.load("features", key)
-    if parts is None:
-        return None
-    notes = json.loads(parts.pop("_notes").tobytes())
-    matrix = kept.load_matrix(notes["matrix"])
-    if matrix is None:
-        return None
-    for name in notes["as_json"]:
-        parts[name] = _adapter(name).validate_json(parts[name].tobytes())
-    statements = [(name, text) for name, text in notes["statements"]]
-    return cdm.Features(matrix=matrix, **parts), statements
-
-
-def _adapter(field: str) -> TypeAdapter[Any]:
-    return TypeAdapter(get_type_hints(cdm.Features)[field])
+def _load(cache: Checkpoints, key: str) -> tuple[cdm.Cohort, cdm.Features, _Queries] | None:
+    if (
+        (cohort := cache.load_value("cohort", key, cdm.Cohort))
+        and (features := cache.load_value("features", key, cdm.Features))
+        and (queries := cache.load_value("queries", key, _Queries))
+    ):
+        return cohort, features, queries
+    return None

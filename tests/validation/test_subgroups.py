@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given, strategies as st
 
 from omop_pu.validation.contrasts import MEASURES, change, difference
-from omop_pu.validation.parts import Part, Whole, rake
 from omop_pu.validation.standardisation import OUTSIDE, standardise
+from omop_pu.validation.subgroups import EstimatedTotal, Subgroup, rake
 from tests.support.mixtures import coded_population
 
 
-def part(persons, coded, uncoded, error=0.001):
-    return Part(persons, coded, uncoded, (), np.diag([error**2, error**2]))
+def group(persons, coded, uncoded, error=0.001):
+    return Subgroup(persons, coded, uncoded, (), np.diag([error**2, error**2]))
 
 
 def test_unequal_coding_is_not_taken_for_unequal_disease():
@@ -19,9 +19,9 @@ def test_unequal_coding_is_not_taken_for_unequal_disease():
     persons["coded"] &= (persons.sex == "female") | (persons.person_id % 2 == 0)
     scores = replace(scores, labels=persons.coded.to_numpy())
     uncoded = (persons.case & ~persons.coded).sum()
-    parts = Whole(scores, uncoded, 0).split(persons.groupby("sex").indices)
-    gaps = {name: difference(parts["male"], parts["female"], m) for name, m in MEASURES.items()}
-    assert sum(each.uncoded for each in parts.values()) == pytest.approx(uncoded)
+    groups = EstimatedTotal(scores, uncoded, 0).split(persons.groupby("sex").indices)
+    gaps = {name: difference(groups["male"], groups["female"], m) for name, m in MEASURES.items()}
+    assert sum(each.uncoded for each in groups.values()) == pytest.approx(uncoded)
     assert gaps["coded"].upper < 0
     assert gaps["coding_sensitivity"].upper < 0
     assert gaps["corrected"].lower < 0 < gaps["corrected"].upper
@@ -29,33 +29,35 @@ def test_unequal_coding_is_not_taken_for_unequal_disease():
 
 def test_a_small_part_is_not_estimable_but_keeps_its_share_of_the_total():
     persons, scores = coded_population(6000)
-    parts = Whole(scores, 300, 0).split({"few": np.arange(400), "rest": np.arange(400, 6000)})
-    assert not parts["few"].estimable
-    assert [check.code for check in parts["few"].checks if check.message] == ["too_few_coded"]
-    assert parts["rest"].uncoded == pytest.approx(
+    groups = EstimatedTotal(scores, 300, 0).split(
+        {"few": np.arange(400), "rest": np.arange(400, 6000)}
+    )
+    assert not groups["few"].estimable
+    assert [check.code for check in groups["few"].checks if check.notice] == ["too_few_coded"]
+    assert groups["rest"].uncoded == pytest.approx(
         300 * persons.coded[400:].sum() / persons.coded.sum(), rel=0.01
     )
 
 
 @given(st.lists(st.tuples(st.integers(0, 50), st.floats(0, 90)), min_size=1), st.floats(0, 1))
 def test_shares_reach_their_total_and_exceed_no_part(cells, fill):
-    parts = [part(10 + room, 10, uncoded) for room, uncoded in cells]
+    groups = [group(10 + room, 10, uncoded) for room, uncoded in cells]
     rooms = np.array([room for room, _ in cells])
-    shares = np.array(rake(parts, [(np.ones(len(parts), dtype=bool), fill * rooms.sum())]))
+    shares = np.array(rake(groups, [(np.ones(len(groups), dtype=bool), fill * rooms.sum())]))
     assert shares.sum() == pytest.approx(fill * rooms.sum(), abs=1e-4)
     assert (shares >= -1e-9).all()
     assert (shares <= rooms).all()
 
 
 def test_a_steady_rise_is_given_as_last_over_first_year():
-    years = {2015 + k: part(10_000, 400, 800 * 1.1**k - 400) for k in range(4)}
+    years = {2015 + k: group(10_000, 400, 800 * 1.1**k - 400) for k in range(4)}
     assert change(years, MEASURES["corrected"]).estimate == pytest.approx(1.1**3)
     assert change(years, MEASURES["coding_sensitivity"]).estimate == pytest.approx(1.1**-3)
     assert change(years, MEASURES["coded"]).estimate == pytest.approx(1)
 
 
 def test_years_that_stray_from_the_line_show_no_clear_trend():
-    years = dict(enumerate((part(10_000, 400, each) for each in (400, 900, 300, 1000, 500)), 2015))
+    years = dict(enumerate((group(10_000, 400, each) for each in (400, 900, 300, 1000, 500)), 2015))
     found = change(years, MEASURES["corrected"])
     assert found.lower < 1 < found.upper
 
@@ -68,7 +70,7 @@ def test_standardisation_weights_each_cell_as_the_standard_does():
     assert found.estimate == pytest.approx(0.25 * 0.01 + 0.75 * 0.2)
     error = np.sqrt(0.25**2 * 9 / 900**2 + 0.75**2 * 20 / 100**2)
     assert found.upper - found.lower == pytest.approx(2 * 1.96 * error, rel=0.1)
-    half_coded = [(np.arange(900, 1000), part(100, 20, 20))]
+    half_coded = [(np.arange(900, 1000), group(100, 20, 20))]
     corrected = standardise(cells, weights, coded, half_coded)
     assert corrected.estimate == pytest.approx(0.25 * 0.01 + 0.75 * 0.4)
 
@@ -84,5 +86,5 @@ def test_one_person_in_a_heavy_cell_cannot_decide_a_standardised_rate():
 def test_parts_share_the_error_of_another_methods_total():
     _, scores = coded_population(8000)
     halves = {"first": np.arange(4000), "second": np.arange(4000, 8000)}
-    part = Whole(scores, 400, 0, other_error=0.5).split(halves)["first"]
-    assert part.cases[1] > 0.5 * part.uncoded / part.persons
+    group = EstimatedTotal(scores, 400, 0, other_error=0.5).split(halves)["first"]
+    assert group.cases[1] > 0.5 * group.uncoded / group.persons

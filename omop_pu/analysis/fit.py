@@ -1,0 +1,101 @@
+"""The slow half of the analysis: scores, label removal and resamples. It assumes nothing."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from omop_pu.analysis import summaries
+from omop_pu.analysis.coding import CodingEvidence, CodingFit
+from omop_pu.analysis.inputs import Inputs
+from omop_pu.analysis.settings import Settings
+from omop_pu.estimation import METHODS, Scores
+from omop_pu.estimation.inputs import Flags, carrier_counts
+from omop_pu.results.models import Classifier, Leak, MethodResult
+from omop_pu.stats.intervals import Interval
+from omop_pu.validation import Recovery, RemovalExperiment, checks
+from omop_pu.validation.checks import Check
+from omop_pu.validation.leak import find_leak
+from omop_pu.validation.recovery import favoured
+from omop_pu.validation.workers import Workers
+
+
+@dataclass(frozen=True)
+class MethodFit:
+    """One method, tested by label removal. The last two are None if it failed."""
+
+    result: MethodResult
+    corrected: Interval | None = None
+    """The prevalence, if every code is right."""
+    slope_check: Check | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Fits:
+    """What could be fitted. A failed check among `checks` says why the rest could not."""
+
+    checks: tuple[Check, ...]
+    logits: np.ndarray | None = None
+    missed_odds: np.ndarray | None = None
+    """Weights for the coded, where their repeat codes show selection."""
+    classifier: Classifier | None = None
+    methods: dict[str, MethodFit] = field(default_factory=dict)
+    favoured_method: str | None = None
+    coding: CodingFit | None = None
+    leak: Leak | None = None
+    """Its prevalence takes every code to be right."""
+
+    def scores(self, labels: Flags, weighted: bool = True) -> Scores:
+        assert self.logits is not None
+        return Scores(self.logits, labels, weights=self.missed_odds if weighted else None)
+
+
+def fit(inputs: Inputs, settings: Settings, workers: Workers) -> Fits:
+    """Score the persons and test each method. With no method, as for a year, only score them."""
+    labels = inputs.labels
+    sizes = tuple(checks.size_checks(labels))
+    if checks.verdict_of(sizes) == "not_estimable":
+        return Fits(sizes)
+    # Jobs are the only parallelism, so that sums keep one order on every machine.
+    with threadpool_limits(1):
+        experiment = RemovalExperiment(inputs.matrix, labels, seed=settings.seed, workers=workers)
+        classifier = summaries.summarise_classifier(experiment.scores, inputs)
+        signal = checks.score_checks(classifier.auc, labels)
+        fits = Fits((*sizes, *signal), experiment.scores.logits, classifier=classifier)
+        if checks.verdict_of(signal) == "not_estimable":
+            return fits
+        evidence = CodingEvidence(inputs, experiment.scores)
+        fits = replace(fits, missed_odds=evidence.weighted_scores.weights)
+        if not settings.methods:
+            return fits
+        tested = {name: _test(name, experiment, evidence) for name in settings.methods}
+        return replace(
+            fits,
+            methods={name: method for name, (method, _) in tested.items()},
+            favoured_method=favoured({name: line for name, (_, line) in tested.items() if line}),
+            coding=evidence.examine(settings.seed, workers),
+            leak=_leak(inputs, experiment),
+        )
+
+
+def _test(
+    name: str, experiment: RemovalExperiment, evidence: CodingEvidence
+) -> tuple[MethodFit, Recovery | None]:
+    estimator = METHODS[name](random_state=experiment.seed)
+    try:
+        fitted, recovery = experiment.test(estimator, estimator.display_name, evidence.missed_odds)
+    except (ValueError, ArithmeticError, RuntimeError) as error:
+        return MethodFit(summaries.summarise_failure(estimator, error)), None
+    result = summaries.summarise_method(fitted, recovery)
+    return MethodFit(result, recovery.headline(), checks.slope_check(recovery)), recovery
+
+
+def _leak(inputs: Inputs, experiment: RemovalExperiment) -> Leak | None:
+    leak, coded = find_leak(inputs.matrix, inputs.labels, experiment.score), inputs.labels.mean()
+    if leak is None:
+        return None
+    return Leak(
+        features=summaries.feature_labels(inputs, leak.columns),
+        prevalence_without=coded + leak.alpha_without * (1 - coded),
+        carriers=carrier_counts(inputs.matrix[:, leak.columns]).tolist(),
+    )

@@ -1,0 +1,34 @@
+"""What each stage depends on. A change redoes only the stages that follow it.
+
+The third key, that of the estimates, is the whole study: they are always made again.
+"""
+
+from typing import Any
+
+from omop_pu.analysis.inputs import Inputs
+from omop_pu.analysis.settings import Settings
+from omop_pu.runs.cache.digests import digest
+from omop_pu.study import Study
+
+
+def study_question(study: Study) -> dict[str, Any]:
+    """What makes it this study and no other, with the cohort tables that results leave out."""
+    question = study.model_dump(mode="json", exclude={"report", "name"}, exclude_defaults=True)
+    for name, section in (("population", study.population), ("condition", study.condition)):
+        if stored := section.cohort_table:
+            question[name]["cohort_table"] |= {"schema": stored.schema_name, "table": stored.table}
+    return question
+
+
+def extraction_key(study: Study, database_state: object) -> str:
+    """The database, population, window, condition and features."""
+    question = study_question(study)
+    question["condition"].pop("positive_predictive_value", None)
+    sections = [question.get(name) for name in ("period", "population", "condition", "features")]
+    return digest([sections, database_state])
+
+
+def fit_key(inputs: Inputs, settings: Settings) -> str:
+    """The extraction, the methods and the seed."""
+    data = inputs.persons, inputs.matrix, inputs.features, inputs.min_code_days
+    return digest([data, settings.methods, settings.seed])
