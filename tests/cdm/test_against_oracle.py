@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, Phase, given, settings, strategies as st
 
-from omop_pu.core.errors import InputError
+from omop_pu.core.errors import EmptyPopulation, NobodyCoded
 from tests.cdm.oracle import Oracle
 from tests.support import small_cdm as c
 
@@ -76,7 +76,7 @@ def generate(random):
 def assert_agrees(db, tables, study):
     oracle = Oracle(tables, study)
     if not any(oracle.code_days()):
-        with pytest.raises(InputError, match="matches nobody" if oracle.population else "empty"):
+        with pytest.raises(NobodyCoded if oracle.population else EmptyPopulation):
             c.extract(db, study)
         return
     cohort, features = c.extract(db, study)
