@@ -65,7 +65,7 @@ def estimate(
         scores = fits.scores(labels, getattr(METHODS[settings.headline], "uses_weights", False))
         found.append(Check("label_leak", "passed"))
         if fits.leak:
-            without = fits.leak.prevalence_without
+            without = fits.leak.prevalence_without or 0.0
             leak_factor = without / as_coded.estimate
             leak = fits.leak.model_copy(update={"prevalence_without": assumed.ppv * without})
             found.append(bias_checks.leak_check(leak.features, leak.prevalence_without))

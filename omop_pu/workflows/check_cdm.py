@@ -123,9 +123,9 @@ class _Check:
         if idle := [match.code for match in cohort.code_matches if not match.persons]:
             self._warn([notice("unmatched_codes", codes=idle)])
         self.findings += [
-            Finding(code=check.code, level="blocking", message=check.message)
+            Finding(code=check.code, level="blocking", message=check.notice.message)
             for check in size_checks(cohort.coded)
-            if check.status == "failed" and check.message
+            if check.status == "failed" and check.notice
         ]
 
     def _ok(self, code: str, message: str) -> None:
