@@ -96,8 +96,8 @@ def _unobserved_codes(
     person = np.flatnonzero(case)
     day = rng.integers(FIRST_STUDY_DAY, LAST_STUDY_DAY + 1, len(person))
     possible = ~timeline.observed.covers(person, day) & (day <= timeline.last_day_alive[person])
-    kept = possible & (rng.random(len(person)) < 0.3)
-    return _dated(person[kept], day[kept])
+    has_stray_code = possible & (rng.random(len(person)) < 0.3)
+    return _dated(person[has_stray_code], day[has_stray_code])
 
 
 def _referrals(

@@ -2,4 +2,4 @@
 
 
 class SimulationError(ValueError):
-    """A request was refused. The message names the cause and the mend, and never a password."""
+    """A request was refused. The message names the cause and the remedy, and never a password."""

@@ -17,7 +17,7 @@ from synthetic_cdm.scenarios import Scenario
 from synthetic_cdm.timeline import FIRST_DAY, LAST_DAY, Timeline, day_number, draw_timeline
 
 Streams = tuple[np.random.Generator, np.random.Generator, np.random.Generator]
-"""For the population, its care and its codes."""
+"""The random streams for the population, its care and its codes."""
 
 
 @dataclass(frozen=True)

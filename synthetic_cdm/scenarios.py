@@ -17,20 +17,38 @@ class Year:
 
 @dataclass(frozen=True)
 class Scenario:
+    """How a simulated disease arises and is coded. `SCENARIOS` holds them by name.
+
+    Attributes
+    ----------
+    description : str
+        The scenario in one sentence.
+    code_days : callable
+        Draws each case's number of days with a code.
+    prevalence : float
+        The share of persons who are cases.
+    signal : float
+        Scales the records that the disease itself causes.
+    association : float
+        Scales how far cases differ from others in sex, use of care and comorbidity.
+    subtype_contrast : float
+        The share of a case's trauma records that are particular to its subtype.
+    ruled_out_share : float
+        The share of the coded who are look-alike non-cases.
+    leak_share : float
+        The share of the coded who get a procedure because they were coded.
+    years : tuple of Year
+        Where given, these take the place of `prevalence` and `code_days`.
+    """
+
     description: str
     code_days: coding.CodingProcess = coding.at_random
     prevalence: float = 0.08
-    # Scales the records that the disease itself causes.
     signal: float = 1.0
-    # Scales how far cases differ from others in sex, use of care and comorbidity.
     association: float = 1.0
-    # The share of a case's trauma records that are particular to its subtype.
     subtype_contrast: float = 0.3
-    # The share of the coded who are look-alike non-cases.
     ruled_out_share: float = 0.0
-    # The share of the coded who get a procedure because they were coded.
     leak_share: float = 0.0
-    # Where given, these take the place of `prevalence` and `code_days`.
     years: tuple[Year, ...] = ()
 
 

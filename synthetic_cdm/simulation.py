@@ -21,9 +21,14 @@ CONCEPTS_RANGE = (200, 100_000)
 
 @dataclass(frozen=True, eq=False)
 class SyntheticCdm:
-    """`tables` maps CDM table names to their filled columns. `truth` is in none of them.
+    """A simulated CDM, and the truth behind it.
 
-    `truth` has a row for every person, including those with no observed day in the study period.
+    Attributes
+    ----------
+    tables : dict of str to DataFrame
+        The filled columns of each CDM table. The truth is in none of them.
+    truth : DataFrame
+        A row for every person, including those with no observed day in the study period.
     """
 
     tables: dict[str, pd.DataFrame]
@@ -33,7 +38,33 @@ class SyntheticCdm:
 def simulate(
     persons: int = 40_000, scenario: str = "random", seed: int = 0, *, concepts: int = 1_200
 ) -> SyntheticCdm:
-    """Simulate a CDM whose records draw on `concepts` distinct concepts, besides PTSD's own."""
+    """Simulate a CDM in which the true PTSD cases are known.
+
+    Parameters
+    ----------
+    persons : int, default 40000
+        The number of persons.
+    scenario : str, default "random"
+        A key of `SCENARIOS`.
+    seed : int, default 0
+        The same seed gives the same CDM.
+    concepts : int, default 1200
+        The number of distinct concepts that records draw on, besides those of PTSD.
+
+    Returns
+    -------
+    SyntheticCdm
+
+    Raises
+    ------
+    SimulationError
+        If the scenario is unknown or a number is out of range.
+
+    Examples
+    --------
+    >>> len(simulate(100, concepts=200).truth)
+    100
+    """
     _check_request(persons, scenario, seed, concepts)
     settings = SCENARIOS[scenario]
     # A stream for each stage: scenarios that differ only in coding share their persons and care.

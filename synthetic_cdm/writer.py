@@ -29,8 +29,22 @@ def write_cdm(
 ) -> None:
     """Create all tables of CDM 5.4 and fill them. The truth is not written.
 
-    The vocabulary goes to `cdm_schema` unless `vocab_schema` is given. `progress` is called with
-    the stage, the rows written and the rows in all.
+    Parameters
+    ----------
+    cdm : SyntheticCdm
+        The CDM, from `simulate`.
+    url : str or sqlalchemy.URL
+        A SQLite or PostgreSQL database.
+    cdm_schema, vocab_schema : str, optional
+        The schemas of the clinical tables and of the vocabulary. The second defaults to the
+        first.
+    progress : callable, optional
+        Called with the stage, the rows written and the rows in all.
+
+    Raises
+    ------
+    SimulationError
+        If the database cannot be written to, or already holds a CDM.
     """
     url = _supported_url(url)
     schemas = sorted({schema for schema in (cdm_schema, vocab_schema) if schema})
@@ -79,7 +93,7 @@ def _supported_url(given: str | sa.URL) -> sa.URL:
             )
         folder = Path(str(url.database)).parent
         if not folder.is_dir():
-            raise SimulationError(f"There is no folder {folder}. Create it, or mend the path.")
+            raise SimulationError(f"There is no folder {folder}. Create it, or correct the path.")
     return url.set(drivername=DRIVERS[engine])
 
 

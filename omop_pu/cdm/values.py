@@ -13,6 +13,16 @@ Integers = NDArray[np.int64]
 
 @dataclass(frozen=True)
 class Source:
+    """What a CDM says about itself.
+
+    Attributes
+    ----------
+    engine : str
+        The name of the database engine.
+    cdm_version, vocabulary_version : str or None
+        The versions that the CDM records, if any.
+    """
+
     engine: str
     cdm_version: str | None
     vocabulary_version: str | None
@@ -20,6 +30,16 @@ class Source:
 
 @dataclass(frozen=True)
 class AttritionStep:
+    """One row of the attrition table.
+
+    Attributes
+    ----------
+    reason : str
+        The exclusion, in words.
+    excluded, remaining : int
+        The persons whom it removes, and those left after it.
+    """
+
     reason: str
     excluded: int
     remaining: int
@@ -27,7 +47,15 @@ class AttritionStep:
 
 @dataclass(frozen=True)
 class CodeMatch:
-    """Persons of the population with a record of one code, spelled as in the study."""
+    """How many persons one code of the condition finds.
+
+    Attributes
+    ----------
+    code : str
+        The code, spelled as in the study.
+    persons : int
+        The persons of the population who have a record of it.
+    """
 
     code: str
     persons: int
@@ -35,7 +63,33 @@ class CodeMatch:
 
 @dataclass(frozen=True, eq=False)
 class Cohort:
-    """The denominator. Every array is aligned with the ascending `person_ids`."""
+    """A study's denominator. Every array has one value for each person.
+
+    Attributes
+    ----------
+    person_ids : ndarray
+        The persons, in ascending order.
+    code_days : ndarray
+        The number of distinct days with a code of the condition.
+    coded : ndarray of bool
+        Whether the person has enough such days to be labelled.
+    age : ndarray
+        Age in the year of the first observed day in the period.
+    gender_concept_ids, race_concept_ids, ethnicity_concept_ids : ndarray
+        As in the person table.
+    observed_days : ndarray
+        The days of the period that lie in an observation period.
+    attrition : tuple of AttritionStep
+        The exclusions, in order.
+    code_matches : tuple of CodeMatch
+        The persons whom each code finds.
+    coded_before_window : int
+        The unlabelled persons who have a code before the window.
+    notices : tuple of Notice
+        Warnings raised during extraction.
+    has_code_days : bool
+        False where a cohort gave the label. `code_days` then only repeats `coded`.
+    """
 
     person_ids: Integers
     code_days: Integers
@@ -50,12 +104,23 @@ class Cohort:
     coded_before_window: int
     notices: tuple[Notice, ...]
     has_code_days: bool = True
-    """False where a cohort gave the label. `code_days` then only repeats `coded`."""
 
 
 @dataclass(frozen=True)
 class Feature:
-    """`id` is `concept_id * 1000 + analysis id`; `concept_id` is 0 for age and totals."""
+    """One column of the feature matrix.
+
+    Attributes
+    ----------
+    id : int
+        ``concept_id * 1000 + analysis id``.
+    name : str
+        The name that a report shows.
+    domain : str
+        Its domain, such as condition or drug.
+    concept_id : int
+        Its concept, or 0 for age and totals.
+    """
 
     id: int
     name: str
@@ -65,7 +130,19 @@ class Feature:
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """One row for each person of the cohort, one column for each of `columns`."""
+    """What the classifier sees of a cohort.
+
+    Attributes
+    ----------
+    matrix : csr_matrix
+        One row for each person, in the cohort's order.
+    columns : tuple of Feature
+        What each column holds.
+    visit_days : ndarray
+        Each person's days with a visit, even where visits are not features.
+    notices : tuple of Notice
+        Warnings raised during extraction.
+    """
 
     matrix: csr_matrix
     columns: tuple[Feature, ...]

@@ -1,17 +1,23 @@
-"""Errors that a user can act on. Each message names the cause and the mend."""
+"""Errors that a user can act on. Each message names the cause and the remedy."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 
 class OmopPuError(Exception):
-    """Base of every error that is shown without a traceback."""
+    """Base class of the errors whose message names the cause and the remedy.
+
+    Attributes
+    ----------
+    exit_code : int
+        The status with which the command line ends. It shows no traceback.
+    """
 
     exit_code = 1
 
 
 class InputError(OmopPuError, ValueError):
-    """What the user gave is wrong, so trying again unchanged will not help."""
+    """The input is wrong, so trying again unchanged will not help. The exit code is 2."""
 
     exit_code = 2
 
@@ -25,7 +31,7 @@ class NobodyCoded(InputError):
 
 
 class SystemFailure(OmopPuError):
-    """The database or the machine failed."""
+    """The database or the machine failed, so trying again may help. The exit code is 1."""
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

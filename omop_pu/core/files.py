@@ -36,7 +36,7 @@ def file_errors(path: Path) -> Iterator[None]:
 
 
 def partial_path(path: Path) -> Path:
-    """Where a file lies until it is whole."""
+    """The temporary name under which a file is written before it is renamed."""
     return path.with_name(f".{path.name}.{os.getpid()}.partial")
 
 

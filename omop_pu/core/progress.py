@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 Progress = Callable[[str, int, int], None]
-"""Called with the stage's name, the parts done and the parts in all."""
+"""Called with the stage's name, the number of steps done and the total."""
 
 
 def silent(stage: str, done: int, total: int) -> None:

@@ -89,7 +89,7 @@ def _density(sample: Floats, width: float, at: Floats) -> Floats:
 
 
 def running_median(values: Floats, reach: int) -> Floats:
-    """Each window is centred, and so narrows toward the ends."""
+    """Smooth with a centred median, whose window narrows toward the ends."""
     reach = min(reach, (len(values) - 1) // 2)
     result = pd.Series(values).rolling(2 * reach + 1, center=True).median().to_numpy(copy=True)
     for source, target in ((values, result), (values[::-1], result[::-1])):

@@ -31,7 +31,7 @@ def as_seed(random_state: Seed) -> int:
 
 
 def as_flags(s: ArrayLike) -> Flags:
-    """One convention throughout: 1 or True is labelled, 0 or False is unlabelled."""
+    """Convert labels to booleans: 1 or True is labelled, 0 or False is unlabelled."""
     values = np.asarray(s)
     if values.ndim != 1 or (values.dtype != bool and not set(values.tolist()) <= {0, 1}):
         raise InputError("Give the labels as one column of 1 (labelled) and 0 (unlabelled).")
@@ -71,7 +71,7 @@ def indexable_data(X: Any, s: ArrayLike) -> tuple[Matrix, Flags]:
 
 
 def carrier_counts(matrix: Matrix) -> Integers:
-    """For each column, the rows that hold something other than zero or a gap."""
+    """Count, for each column, the rows whose value is neither zero nor missing."""
     if sparse.issparse(matrix):
         counts = np.zeros(matrix.shape[1], dtype=np.int64)
         # In pieces, since bincount would copy all the indices at twice their size.
@@ -84,5 +84,5 @@ def carrier_counts(matrix: Matrix) -> Integers:
 
 
 def dense(matrix: Matrix) -> Floats:
-    """Gaps become 0."""
+    """Convert to a dense array of floats, with 0 for missing values."""
     return np.nan_to_num(matrix.toarray() if sparse.issparse(matrix) else matrix).astype(float)

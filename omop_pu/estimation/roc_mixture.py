@@ -47,7 +47,7 @@ class Mixture(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Bins:
-    """From the top score down, cut at the labelled rows' quantiles."""
+    """Counts in score bins, from the top down, cut at the labelled rows' quantiles."""
 
     quantiles: Floats
     unlabelled: Floats

@@ -45,7 +45,7 @@ def nearest_on_simplex(kernel: Floats, target: Floats, start: Integers) -> tuple
 
 
 def _spread_sample(ranked: Integers, size: int) -> Integers:
-    """The points that would help most lie close together, so take some from further down too."""
+    """Choose points to add. The best lie close together, so lower-ranked ones join them."""
     if len(ranked) <= size:
         return ranked
     return ranked[(np.linspace(0, 1, size) ** 2 * (len(ranked) - 1)).astype(np.int64)]
@@ -56,22 +56,22 @@ def _by_dropping(block: Floats, pull: Floats, first: Flags | None = None) -> Flo
 
     While any of the `first` points is negative, only those are dropped.
     """
-    weights, kept = np.zeros(len(pull)), np.arange(len(pull))
+    weights, active = np.zeros(len(pull)), np.arange(len(pull))
     sides = np.vstack([pull, np.ones(len(pull))])
     while True:
         # LAPACK directly: at this size SciPy's checks cost as much as the solve.
-        _, solved, failed = dposv(block.T, sides[:, kept].T, lower=True)
+        _, solved, failed = dposv(block.T, sides[:, active].T, lower=True)
         if failed:
             raise np.linalg.LinAlgError("The kernel matrix is not positive definite.")
         free, spread = solved.T
         solution = free + spread * (1 - free.sum()) / spread.sum()
         positive = solution > 0
         if positive.all():
-            weights[kept] = solution
+            weights[active] = solution
             return weights
-        if first is not None and (first[kept] & ~positive).any():
-            positive |= ~first[kept]
-        kept, block = kept[positive], block[positive].compress(positive, axis=1)
+        if first is not None and (first[active] & ~positive).any():
+            positive |= ~first[active]
+        active, block = active[positive], block[positive].compress(positive, axis=1)
 
 
 def _exactly(block: Floats, pull: Floats) -> Floats:

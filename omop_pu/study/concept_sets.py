@@ -18,7 +18,7 @@ _EXPORT = "Export the concept set's expression from ATLAS."
 
 
 def concept_set_from_json(content: Any) -> ConceptSet:
-    """Takes the expression, the set around it, or its bare list of items."""
+    """Read ATLAS JSON: a concept set, its expression, or its bare list of items."""
     if "primarycriteria" in _by_plain_key(content):
         raise InputError("This is a cohort definition. Give it as atlas_cohort.")
     content = _by_plain_key(content).get("expression", content)
@@ -38,7 +38,7 @@ def concept_set_from_table(path: Path) -> ConceptSet:
     try:
         table = read_table(path, "Concept ID")
     except InputError as error:
-        # The reader words its mends for tables of persons.
+        # The reader words its remedies for tables of persons.
         raise InputError(str(error).replace("for each person", "for each concept")) from None
     _check_length(len(table.cells))
     columns = {column_key(name): name for name in table.cells.columns}
@@ -100,6 +100,6 @@ def _check_length(length: int) -> None:
 
 
 def _in_order(items: list[ConceptItem]) -> ConceptSet:
-    """So that the same set is the same study, however its file is sorted."""
+    """Sort the items, so that the order of the file does not change the study."""
     ordered = sorted(set(items), key=lambda item: tuple(item.model_dump().values()))
     return ConceptSet(items=tuple(ordered))

@@ -40,7 +40,27 @@ _SHAPES = {
 }
 
 
+def as_study(study: Study | str | Path) -> Study:
+    return study if isinstance(study, Study) else load_study(study)
+
+
 def load_study(path: str | Path) -> Study:
+    """Read a study file.
+
+    Parameters
+    ----------
+    path : str or Path
+        The TOML file. Files that it names are sought beside it.
+
+    Returns
+    -------
+    Study
+
+    Raises
+    ------
+    InputError
+        If the file cannot be read, or a key or value is wrong.
+    """
     try:
         with Path(path).open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -65,7 +85,30 @@ def load_study(path: str | Path) -> Study:
 
 
 def parse_study(mapping: Mapping[str, Any], folder: str | Path = ".") -> Study:
-    """Files that the study names are sought from `folder`."""
+    """Make a study from a dictionary with the study file's keys.
+
+    Parameters
+    ----------
+    mapping : mapping
+        The keys and values, with a nested mapping for each section.
+    folder : str or Path, default "."
+        Where files that the study names are sought.
+
+    Returns
+    -------
+    Study
+
+    Raises
+    ------
+    InputError
+        If a key or value is wrong.
+
+    Examples
+    --------
+    >>> period = {"start": "2018-01-01", "end": "2019-12-31"}
+    >>> parse_study({"period": period, "condition": {"preset": "ptsd"}}).period.end.year
+    2019
+    """
     try:
         return Study.model_validate(with_files_read(mapping, Path(folder)))
     except ValidationError as error:
@@ -76,6 +119,29 @@ def parse_study(mapping: Mapping[str, Any], folder: str | Path = ".") -> Study:
 
 
 def preset_study(condition: str, start: str | date, end: str | date) -> Study:
+    """Make a study of a built-in condition, with default settings.
+
+    Parameters
+    ----------
+    condition : str
+        The name of a preset, such as "ptsd" or "depression".
+    start, end : str or date
+        The first and last day of the period, as dates or as YYYY-MM-DD.
+
+    Returns
+    -------
+    Study
+
+    Raises
+    ------
+    InputError
+        If the preset is unknown or the period invalid.
+
+    Examples
+    --------
+    >>> preset_study("ptsd", "2018-01-01", "2019-12-31").name
+    'PTSD, 2018-2019'
+    """
     study = parse_study(
         {"period": {"start": start, "end": end}, "condition": {"preset": condition}}
     )
@@ -85,6 +151,23 @@ def preset_study(condition: str, start: str | date, end: str | date) -> Study:
 
 
 def study_template(condition: str) -> str:
+    """Write out a commented study file to start from, as `omop-pu init` does.
+
+    Parameters
+    ----------
+    condition : str
+        The name of a preset, such as "ptsd" or "depression".
+
+    Returns
+    -------
+    str
+        The TOML text.
+
+    Raises
+    ------
+    InputError
+        If the preset is unknown.
+    """
     study = preset_study(condition, "2018-01-01", "2019-12-31")
     codes = study.condition
     return f"""\

@@ -21,7 +21,7 @@ _PROSE_KEYS = ("name", "description", "title", "cdmversionrange")
 
 
 def with_files_read(study: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    """Anything that is not a path is left for the study's own validation."""
+    """Replace file paths with their content. Other values are left to validation."""
     read = {key: dict(part) if isinstance(part, dict) else part for key, part in study.items()}
     for section, key, reader in (
         ("condition", "concept_set", _read_concept_set),
@@ -127,7 +127,7 @@ def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _without_prose(node: Any) -> Any:
-    """Names decide nothing, and must not reach the SQL."""
+    """Drop names and descriptions, which decide nothing and must not reach the SQL."""
     if isinstance(node, list):
         return [_without_prose(each) for each in node]
     if not isinstance(node, dict):

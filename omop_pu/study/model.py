@@ -110,7 +110,13 @@ ConceptIds = Annotated[
 
 
 class Period(Section):
-    """Both ends are included."""
+    """The study period.
+
+    Attributes
+    ----------
+    start, end : date
+        Its first and last day, both included.
+    """
 
     start: Day
     end: Day
@@ -181,7 +187,7 @@ class Condition(MayBeCohort):
 
     @property
     def concept_sets(self) -> tuple[ConceptSet, ...]:
-        """The condition's own, and those that define its cohort."""
+        """The condition's concept sets, with those that define its cohort."""
         own = (self.concept_set,) if self.concept_set else ()
         return own + (self.atlas_cohort.concept_sets if self.atlas_cohort else ())
 
@@ -221,6 +227,30 @@ class ReportSettings(Section):
 
 
 class Study(Section):
+    """A validated study, with one attribute for each section of the study file.
+
+    Make one with `load_study`, `parse_study` or `preset_study`.
+
+    Attributes
+    ----------
+    name : str
+        The report's title.
+    period : Period
+        The days over which prevalence is measured.
+    population : Population
+        Who is in the denominator.
+    condition : Condition
+        The codes or cohort that label a person as a coded case.
+    features : FeatureSettings
+        What the classifier may see.
+    analysis : AnalysisSettings
+        The estimators and their assumptions.
+    strata : Strata
+        The groups that get estimates of their own, and any standard population.
+    report : ReportSettings
+        How small counts are hidden and rounded.
+    """
+
     name: StrictStr = Field(default="Prevalence study", min_length=1, max_length=200)
     period: Period
     population: Population = Population()

@@ -42,10 +42,10 @@ def read_standard_population(path: Path) -> tuple[StandardCell, ...]:
     spans = [_span(age) for age in ages]
     is_total = np.array([age in _TOTALS for age in ages])
     table.refuse(age_column, np.array([not span for span in spans]) & ~is_total, _AGE_MEND)
-    mend = "Give the group's size as a number, 0 or more."
+    remedy = "Give the group's size as a number, 0 or more."
     cells = []
-    for name, values in read_numbers(table, {n: words(table, n) for n in sexes}, mend).items():
-        table.refuse(name, ~(np.isfinite(values) & (values >= 0)) & ~is_total, mend)
+    for name, values in read_numbers(table, {n: words(table, n) for n in sexes}, remedy).items():
+        table.refuse(name, ~(np.isfinite(values) & (values >= 0)) & ~is_total, remedy)
         cells += [
             {"sex": sex, "from_age": span[0], "to_age": span[1], "weight": float(value)}
             for sex, span, value in zip(sexes[name], spans, values, strict=True)

@@ -54,7 +54,7 @@ class Strata(Section):
     standard_population: tuple[StandardCell, ...] = Field(default=(), max_length=2 * MAX_AGE + 2)
 
     @model_validator(mode="after")
-    def _standard_is_whole(self) -> Self:
+    def _standard_is_complete(self) -> Self:
         check_standard(self.standard_population)
         return self
 

@@ -5,11 +5,12 @@ import gzip
 import sys
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from io import StringIO
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -21,11 +22,18 @@ DELIMITERS = ",;\t|"
 HEADER_SEARCH_LINES = 50
 
 
+class Layout(NamedTuple):
+    delimiter: str
+    lines_above: int
+    names: list[str]
+    quoted_header: bool
+
+
 def read_delimited(path: Path, known_column: str, *other_names: str) -> Table:
-    """The header is the first line that names `known_column`, so titles may stand above it."""
+    """Read a text table. Its header names `known_column`, and titles may stand above it."""
     lines = StringIO(_text(path), newline="")
     known = {column_key(name) for name in (known_column, *other_names)}
-    skipped, delimiter = _find_header(list(islice(lines, HEADER_SEARCH_LINES)), known)
+    delimiter, skipped, *_ = find_layout(lines, known)
     lines.seek(0)
     records = _records(islice(lines, skipped, None), delimiter, skipped)
     _, header = next(records, (0, []))
@@ -57,22 +65,26 @@ def _text(path: Path) -> str:
         raise InputError(f'Line {line} of {path} is not UTF-8. Save it as "CSV UTF-8".') from None
 
 
-def _find_header(lines: list[str], known: set[str]) -> tuple[int, str]:
-    """The number of lines above the header, and the delimiter."""
-    widths = {(0, ","): 0}
-    for number, line in enumerate(lines):
-        naming = []
-        for delimiter in DELIMITERS:
-            with suppress(csv.Error):
-                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-                names = [column_key(cell) for cell in cells if cell.strip()]
-                widths[number, delimiter] = len(names)
-                if len(names) > 1 and known.intersection(names):
-                    naming.append((number, delimiter))
-        if naming:
-            return max(naming, key=widths.__getitem__)
-    # The column is misspelt or absent. The widest line is the best source of a suggestion.
-    return max(widths, key=widths.__getitem__)
+def find_layout(
+    lines: Iterable[str], known: Collection[str], key: Callable[[str], str] = column_key
+) -> Layout:
+    """Find the header: the first line of several cells that names the most `known` columns.
+
+    `key` normalises a name. If no line names any, the widest is the best source of a suggestion.
+    """
+
+    def merit(layout: Layout) -> tuple[int, ...]:
+        width, named = sum(map(bool, layout.names)), len(set(known).intersection(layout.names))
+        return (named, -layout.lines_above, width) if named and width > 1 else (0, width, named)
+
+    layouts = []
+    for (number, line), delimiter in product(
+        enumerate(islice(lines, HEADER_SEARCH_LINES)), DELIMITERS
+    ):
+        with suppress(csv.Error):
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+            layouts.append(Layout(delimiter, number, list(map(key, cells)), '"' in line))
+    return max(layouts, key=merit, default=Layout(",", 0, [], False))
 
 
 def _records(lines: Iterator[str], delimiter: str, skipped: int) -> Iterator[tuple[int, list[str]]]:

@@ -36,7 +36,7 @@ class Features:
 
 
 def encode_features(table: Table, columns: Sequence[str], categories: Collection[str]) -> Features:
-    """Features come in the order of their names, so that the columns' order changes nothing."""
+    """Encode columns as features, sorted by name so that their order changes nothing."""
     numbers, texts, left_out = _sort_by_kind(table, columns, categories)
     names, parts = [], []
     for column in sorted([*numbers, *texts], key=column_key):

@@ -30,7 +30,7 @@ class LabelledTable:
     notices: list[Notice]
 
     def digest(self) -> str:
-        """Of everything that the results depend on."""
+        """A hash of everything that the results depend on."""
         digest = hashlib.sha256(repr([name.casefold() for name in self.feature_names]).encode())
         if self.ids.name == "person_id":
             digest.update(repr(self.ids.tolist()).encode())
@@ -101,7 +101,7 @@ def _ids(table: Table, column: str | None) -> pd.Series:
 def _contents(
     matrix: sparse.csr_matrix, coded: NDArray[np.bool_], cases: NDArray[np.bool_] | None
 ) -> list[tuple[bytes, bytes, bool, bool]]:
-    """The truth comes last, so it orders only rows that the analysis cannot tell apart."""
+    """Order the rows by content. The truth only breaks ties, so it changes no estimate."""
     last = coded if cases is None else cases
     return [
         (matrix.indices[start:end].tobytes(), matrix.data[start:end].tobytes(), label, case)

@@ -60,12 +60,12 @@ def meant_as_numbers(cells: pd.Series) -> bool:
 
 
 def read_numbers(
-    table: Table, columns: Mapping[str, pd.Series], mend: str = NOT_A_NUMBER
+    table: Table, columns: Mapping[str, pd.Series], remedy: str = NOT_A_NUMBER
 ) -> dict[str, Floats]:
-    """All at once, since one column may show which decimal mark another uses."""
+    """Parse columns together, since one may show which decimal mark another uses."""
     readings = {name: _readings(cells) for name, cells in columns.items()}
     marks = {mark for each in readings.values() for mark in each.marks}
-    return {name: _settled(table, name, each, marks, mend) for name, each in readings.items()}
+    return {name: _settled(table, name, each, marks, remedy) for name, each in readings.items()}
 
 
 def _readings(cells: pd.Series) -> Readings:
@@ -84,10 +84,10 @@ def _value(word: str, mark: str) -> float:
 
 
 def _settled(
-    table: Table, column: str, readings: Readings, table_marks: set[str], mend: str
+    table: Table, column: str, readings: Readings, table_marks: set[str], remedy: str
 ) -> Floats:
     point, comma = readings.point, readings.comma
-    table.refuse(column, np.isnan(point) & np.isnan(comma) & ~readings.gaps, mend)
+    table.refuse(column, np.isnan(point) & np.isnan(comma) & ~readings.gaps, remedy)
     marks = readings.marks
     if len(marks) == 2:
         rarer = min(readings.only_point, readings.only_comma, key=np.count_nonzero)

@@ -19,7 +19,7 @@ OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".numbers", ".zip", ".sas7bdat", ".dta
 
 
 def read_table(source: TableSource, known_column: str, *other_names: str) -> Table:
-    """`known_column`, under any of its names, marks the header line of a text file."""
+    """Read a file or data frame. In text, `known_column` or an alias marks the header."""
     if isinstance(source, pd.DataFrame):
         return _from_frame(source)
     path = Path(source)

@@ -49,7 +49,7 @@ def _written(ids: Mapping[str, str]) -> list[str]:
 def _refuse_slipped_rows(
     table: Table, keys: pd.Series, ids: Mapping[str, str], id_column: str
 ) -> None:
-    """A mangled id does no harm. Another chart's id means that the wrong record may be read."""
+    """Refuse a row that carries another chart's person id. A mangled id does no harm."""
     if id_column not in map(column_key, table.cells.columns):
         return
     column = table.find(id_column)

@@ -35,19 +35,19 @@ def words(table: Table, column: str) -> pd.Series:
 
 
 def yes_or_no(cells: pd.Series) -> NDArray[np.float64]:
-    """1, 0, or NaN for any other word."""
+    """Read yes as 1, no as 0, and any other word as NaN."""
     meanings = [
         YES_NO.get(re.sub(r"(?<=^[01])[.,]0+$", "", word), np.nan) for word in cells.cat.categories
     ]
     return np.asarray(meanings)[cells.cat.codes.to_numpy()]
 
 
-def flags(table: Table, column: str, mend: str) -> NDArray[np.bool_]:
-    """A column in which every cell must say yes or no."""
+def flags(table: Table, column: str, remedy: str) -> NDArray[np.bool_]:
+    """Read a column as booleans, refusing any cell that is neither yes nor no."""
     answers = yes_or_no(words(table, column))
     table.refuse(
         column,
         np.isnan(answers),
-        f"That is neither yes nor no (1/0, true/false, yes/no, y/n). {mend}",
+        f"That is neither yes nor no (1/0, true/false, yes/no, y/n). {remedy}",
     )
     return np.asarray(answers == 1)

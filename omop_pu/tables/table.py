@@ -16,7 +16,7 @@ SUGGESTED_COLUMNS = 12
 
 
 def plain(text: str) -> str:
-    """Without what people overlook: case, padding and how accents are stored."""
+    """Normalise letter case, white space and the encoding of accents."""
     return unicodedata.normalize("NFC", " ".join(text.split()).casefold())
 
 
@@ -42,12 +42,12 @@ class Table:
     cells: pd.DataFrame
     """Indexed by the number that a message gives for each row."""
     delimiter: str | None = None
-    """Of a text file. Parquet and data frames have none."""
+    """The delimiter of a text file; None for Parquet and data frames."""
     has_unnamed_column: bool = False
 
     @classmethod
     def named(cls, cells: pd.DataFrame, names: Sequence[str], delimiter: str | None) -> "Table":
-        """Keeps the columns that have a name."""
+        """Make a table of the columns that have a name."""
         seen: set[str] = set()
         for name in filter(str.strip, names):
             if column_key(name) in seen:
@@ -56,8 +56,8 @@ class Table:
         if not len(cells):
             raise InputError("The table has a header and no rows. Give one row for each person.")
         has_name = np.array([bool(name.strip()) for name in names], dtype=bool)
-        kept = cells.loc[:, has_name].set_axis([n.strip() for n in names if n.strip()], axis=1)
-        return cls(kept, delimiter, bool((cells.loc[:, ~has_name] != "").any(axis=None)))
+        named = cells.loc[:, has_name].set_axis([n.strip() for n in names if n.strip()], axis=1)
+        return cls(named, delimiter, bool((cells.loc[:, ~has_name] != "").any(axis=None)))
 
     def find(self, name: str) -> str:
         """The column's name as the table spells it."""
@@ -71,7 +71,7 @@ class Table:
         raise InputError(f"The table has no column {quoted(name)}. {hint}")
 
     def text(self, column: str) -> pd.Series:
-        """Without padding. A gap is empty text."""
+        """A column as stripped text, with empty text for missing values."""
         cells = self.cells[column]
         values = cells.astype(object).where(cells.notna(), "").tolist()
         return pd.Series([str(value).strip() for value in values], cells.index, dtype=object)
@@ -80,7 +80,7 @@ class Table:
         return f"{'line' if self.delimiter else 'row'} {self.cells.index[position]}"
 
     def refuse(self, column: str, wrong: NDArray[np.bool_] | pd.Series, why: str) -> None:
-        """Names the first wrong cell, if there is one."""
+        """Raise an InputError that names the first wrong cell, if there is one."""
         if wrong.any():
             first = int(np.argmax(wrong))
             value = self.text(column).iloc[first]

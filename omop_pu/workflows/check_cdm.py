@@ -16,7 +16,7 @@ from omop_pu.disclosure.cdm_check import suppress_check
 from omop_pu.disclosure.suppression import check_min_cell_count
 from omop_pu.results.cdm_check import CdmCheck, Finding, TableRow
 from omop_pu.results.warnings import notice
-from omop_pu.study.file import load_study
+from omop_pu.study.file import as_study
 from omop_pu.study.model import ReportSettings, Study
 from omop_pu.workflows.count_study import cohort_counts
 
@@ -33,9 +33,34 @@ def check_cdm(
     min_cell_count: int | None = None,
     progress: Progress = silent,
 ) -> CdmCheck:
-    """Gives the findings with small counts hidden. A fault of the database is one of them."""
-    if study is not None and not isinstance(study, Study):
-        study = load_study(study)
+    """Check that a CDM, and a study on it, can be run. No model is fitted.
+
+    Parameters
+    ----------
+    db : str or Path
+        A database URL, or the path of a SQLite or DuckDB file or of a folder or zip of tables.
+    study : Study, str or Path, optional
+        A study, or the path of its file, whose population and codes are checked too.
+    cdm_schema, vocab_schema : str, optional
+        The schemas of the clinical tables and of the vocabulary. The second defaults to the
+        first.
+    min_cell_count : int, optional
+        Counts below this are hidden. By default the study's, or 5.
+    progress : callable, optional
+        Called with the name of a stage, the number of its steps done and the total.
+
+    Returns
+    -------
+    CdmCheck
+        The findings, with small counts hidden. A fault of the database is a finding, and is not
+        raised.
+
+    Raises
+    ------
+    InputError
+        If the study or `min_cell_count` is invalid.
+    """
+    study = None if study is None else as_study(study)
     if min_cell_count is None:
         min_cell_count = (study.report if study else ReportSettings()).min_cell_count
     check_min_cell_count(min_cell_count)

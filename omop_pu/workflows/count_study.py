@@ -8,7 +8,7 @@ from omop_pu.core.notice import Notice
 from omop_pu.core.progress import Progress, silent
 from omop_pu.core.seeds import check_seed
 from omop_pu.results.models import AttritionRow, CodeRow, Counts, Population
-from omop_pu.study.file import load_study
+from omop_pu.study.file import as_study
 from omop_pu.study.model import Study
 
 
@@ -22,12 +22,38 @@ def count_study(
     seed: int = 0,
     progress: Progress = silent,
 ) -> Counts:
-    """The attrition and the coded counts, unsuppressed. Fits no model.
+    """Count a study's population and its coded persons. No model is fitted.
 
-    `sample` and `seed` draw the same persons as they do in `run_study`.
+    Parameters
+    ----------
+    study : Study, str or Path
+        The study, or the path of its file.
+    db : str or Path
+        A database URL, or the path of a SQLite or DuckDB file or of a folder or zip of tables.
+    cdm_schema, vocab_schema : str, optional
+        The schemas of the clinical tables and of the vocabulary. The second defaults to the
+        first.
+    sample : int, optional
+        Count only this many persons, drawn at random.
+    seed : int, default 0
+        Seeds the sample, which holds the same persons as in `run_study`.
+    progress : callable, optional
+        Called with the name of a stage, the number of its steps done and the total.
+
+    Returns
+    -------
+    Counts
+        The attrition and the coded counts, with nothing hidden. See `suppress`.
+
+    Raises
+    ------
+    InputError
+        If the study is invalid, the CDM cannot be read or the population is empty.
+    SystemFailure
+        If the database fails.
     """
     check_seed(seed)
-    study = study if isinstance(study, Study) else load_study(study)
+    study = as_study(study)
     with cdm.open_cdm(db, cdm_schema, vocab_schema) as database:
         if sample is not None:
             cdm.draw_sample(database, study, sample, seed)

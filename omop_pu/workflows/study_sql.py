@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from omop_pu import cdm
-from omop_pu.study.file import load_study
+from omop_pu.study.file import as_study
 from omop_pu.study.model import Study
 
 # Nothing that the user wrote goes into a comment, where a line break would make it SQL.
@@ -25,8 +25,29 @@ def study_sql(
     cdm_schema: str | None = None,
     vocab_schema: str | None = None,
 ) -> str:
-    """Connects to nothing."""
-    study = study if isinstance(study, Study) else load_study(study)
+    """Render the queries that a study would run, without connecting to anything.
+
+    Parameters
+    ----------
+    study : Study, str or Path
+        The study, or the path of its file.
+    dialect : str
+        The SQL dialect, such as "postgresql", "tsql" or "snowflake".
+    cdm_schema, vocab_schema : str, optional
+        The schemas of the clinical tables and of the vocabulary. The second defaults to the
+        first.
+
+    Returns
+    -------
+    str
+        The statements, each under a comment that gives its purpose.
+
+    Raises
+    ------
+    InputError
+        If the study is invalid or the dialect unknown.
+    """
+    study = as_study(study)
     engine = cdm.engine_named(dialect)
     queries = cdm.list_queries(study, engine, cdm_schema, vocab_schema)
     statements = [f"-- {each.template}: {each.purpose}\n{each.sql};" for each in queries]

@@ -15,7 +15,7 @@ from omop_pu.core.errors import InputError
 from omop_pu.core.progress import Progress, silent
 from omop_pu.runs.cache.keys import study_question
 from omop_pu.runs.folder import is_run_of, read_persons, read_results
-from omop_pu.study.file import load_study
+from omop_pu.study.file import as_study
 from omop_pu.study.model import Study
 
 LARGEST_COHORT_ID = 2**31 - 1
@@ -47,9 +47,44 @@ def write_cohort(
     vocab_schema: str | None = None,
     progress: Progress = silent,
 ) -> WrittenCohorts:
-    """The probable cases are the unlabelled whose probability is at least `threshold`.
+    """Write a finished run's coded and probable cases to an OHDSI cohort table.
 
-    `study` is the run's own, and is needed only if it names a cohort.
+    Parameters
+    ----------
+    folder : str or Path
+        The run's folder.
+    db : str or Path
+        The database on which the run was made.
+    results_schema : str
+        The schema to write to.
+    coded_id, probable_id : int
+        The cohort definition ids of the coded persons and of the probable cases.
+    table : str, default "cohort"
+        The cohort table. Each person's probability goes to a second table beside it.
+    threshold : float, default 0.5
+        The lowest probability at which an unlabelled person is a probable case.
+    replace : bool, default False
+        Whether to replace rows that already have these ids.
+    study : Study, str or Path, optional
+        The run's own study, needed only if it names a cohort.
+    cdm_schema, vocab_schema : str, optional
+        The schemas of the clinical tables and of the vocabulary. The second defaults to the
+        first.
+    progress : callable, optional
+        Called with the name of a stage, the number of its steps done and the total.
+
+    Returns
+    -------
+    WrittenCohorts
+        The names of the two tables, the verdict, and the numbers of persons, not suppressed.
+
+    Raises
+    ------
+    InputError
+        If the run has no probabilities, the database or its persons are not the run's, or the
+        ids are taken.
+    SystemFailure
+        If the database fails.
     """
     folder, ids = Path(folder), (coded_id, probable_id)
     if coded_id == probable_id or not all(0 <= id_ <= LARGEST_COHORT_ID for id_ in ids):
@@ -102,7 +137,7 @@ def _own_study(folder: Path, stored: Study, given: Study | str | Path | None) ->
                 "Give its study file with --study."
             )
         return stored
-    study = given if isinstance(given, Study) else load_study(given)
+    study = as_study(given)
     if not is_run_of(folder, "study", study_question(study)):
         raise InputError("The run was made with another study. Give its own file as --study.")
     return study

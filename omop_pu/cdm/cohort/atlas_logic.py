@@ -30,18 +30,18 @@ _GROUP_LISTS = ("CriteriaList", "DemographicCriteriaList", "Groups")
 _NAMES_A_SET = re.compile(r"CodesetId$|SourceConcept$")
 
 Setting = tuple[str, Any, Any]
-"""Its place in words, the object or list that holds it, and its key there."""
+"""A setting's place in words, the object or list that holds it, and its key there."""
 
 
 def refuse_dropped_logic(
-    definition: dict[str, Any], write_sql: Callable[[dict[str, Any]], str], mend: str
+    definition: dict[str, Any], write_sql: Callable[[dict[str, Any]], str], remedy: str
 ) -> None:
     set_ids = [each["id"] for each in definition["ConceptSets"]]
     # The sets were checked as they were read, and only slow each trial down.
     logic = {key: value for key, value in definition.items() if key != "ConceptSets"}
     settings = list(_settings(logic, ""))
     if len(settings) > MAX_SETTINGS:
-        raise InputError(f"It is over the limit of {MAX_SETTINGS:,} settings. {mend}")
+        raise InputError(f"It is over the limit of {MAX_SETTINGS:,} settings. {remedy}")
     original = write_sql(logic)
     for place, holder, key in settings:
         value = holder[key]
@@ -49,15 +49,15 @@ def refuse_dropped_logic(
             raise InputError(f"{place} names a concept set that the file lacks. Export it again.")
         is_filter = isinstance(holder, dict) and "Text" in holder
         if is_filter or (isinstance(value, str) and not re.fullmatch(r"[\w!-]+", value)):
-            raise InputError(f"{place} filters by text, which is not supported. {mend}")
+            raise InputError(f"{place} filters by text, which is not supported. {remedy}")
         if _written_without(logic, holder, key, write_sql) == original:
-            raise InputError(f"{place} is not supported, and would be left out. {mend}")
+            raise InputError(f"{place} is not supported, and would be left out. {remedy}")
 
 
 def _written_without(
     logic: dict[str, Any], holder: Any, key: Any, write_sql: Callable[[dict[str, Any]], str]
 ) -> str | None:
-    """Nothing if the change breaks the definition, which also shows that it is read."""
+    """The SQL with one setting changed; None if that breaks it, which shows that it is read."""
     before, value = holder.copy(), holder[key]
     if isinstance(value, bool | dict):
         del holder[key]
@@ -89,7 +89,7 @@ def _settings(holder: Any, place: str) -> Iterator[Setting]:
 
 
 def _decides_nothing(holder: Any, key: Any, value: Any) -> bool:
-    """In ATLAS itself, which keeps settings that the user has since switched off."""
+    """Whether ATLAS itself ignores a setting, which it stores even once it is switched off."""
     if value is None or value is False or value == "":
         return True
     if isinstance(value, dict) and any(name in value for name in _GROUP_LISTS):

@@ -41,7 +41,7 @@ def concept_names(database: Database, concept_ids: Collection[int]) -> dict[int,
 
 
 def set_notices(database: Database, sets: Sequence[ConceptSet], whose: str) -> Iterator[Notice]:
-    """Whatever keeps the sets from meaning what they say. `whose` names their place."""
+    """Warn where concept sets do not mean what they say. `whose` names their place."""
     items = [item for each in sets for item in each.items]
     ids = {item.concept_id for item in items}
     if "concept" in database.tables and (unknown := ids - set(concept_names(database, ids))):

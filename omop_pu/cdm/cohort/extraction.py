@@ -39,6 +39,28 @@ class _Labelling(NamedTuple):
 
 
 def extract_cohort(database: Database, study: Study, progress: Progress = silent) -> Cohort:
+    """Select a study's population, and label its coded persons.
+
+    Parameters
+    ----------
+    database : Database
+        The open CDM.
+    study : Study
+        The study.
+    progress : callable, optional
+        Called with the name of a stage, the number of its steps done and the total.
+
+    Returns
+    -------
+    Cohort
+
+    Raises
+    ------
+    InputError
+        If the population is empty or the condition cannot be resolved.
+    SystemFailure
+        If the database fails.
+    """
     progress(STAGE, 0, 3)
     persons, attrition = select_population(database, study)
     person_ids = persons["person_id"].copy()

@@ -16,9 +16,25 @@ _COLUMNS = ("person_id", "excluded_by", "age", "observed_days", "gender", "race"
 
 
 def draw_sample(database: Database, study: Study, size: int, seed: int) -> None:
-    """From now on, read only `size` persons of the study's population, chosen by `seed`.
+    """Limit all later queries to a random sample of the study's population.
 
     Another period takes its own population by the same rule on ids, and so stays a fair sample.
+
+    Parameters
+    ----------
+    database : Database
+        The open CDM.
+    study : Study
+        The study.
+    size : int
+        The number of persons. A population no larger than this is read in full.
+    seed : int
+        Chooses the persons, the same on every engine.
+
+    Raises
+    ------
+    InputError
+        If `size` is not a whole number above 0, or the population is empty.
     """
     if isinstance(size, bool) or not isinstance(size, Integral) or size < 1:
         raise InputError(f"A sample cannot have {size!r} persons. Give a whole number, 1 or more.")
@@ -47,26 +63,28 @@ def select_population(
         persons["excluded_by"][(persons["excluded_by"] == 0) & ~inside] = len(_rules(study))
     remaining = len(persons)
     attrition = [AttritionStep("All persons in the database", 0, remaining)]
-    for number, (switched_on, reason, mend) in enumerate(_rules(study), start=1):
+    for number, (switched_on, reason, remedy) in enumerate(_rules(study), start=1):
         excluded = int(np.count_nonzero(persons["excluded_by"] == number))
         remaining -= excluded
         if not remaining:
-            raise EmptyPopulation(f'The population is empty after the exclusion "{reason}". {mend}')
+            raise EmptyPopulation(
+                f'The population is empty after the exclusion "{reason}". {remedy}'
+            )
         if switched_on or excluded:
             attrition.append(AttritionStep(reason, excluded, remaining))
-    kept = persons["excluded_by"] == 0
+    included = persons["excluded_by"] == 0
     if database.sample:
-        kept &= database.sample.holds(persons["person_id"])
-        if not (sampled := int(kept.sum())):
+        included &= database.sample.holds(persons["person_id"])
+        if not (sampled := int(included.sum())):
             raise EmptyPopulation(
                 "The population is empty in this period's sample. Raise --sample."
             )
         attrition.append(AttritionStep("Not in the random sample", remaining - sampled, sampled))
-    return persons[kept], tuple(attrition)
+    return persons[included], tuple(attrition)
 
 
 def _rules(study: Study) -> list[tuple[bool, str, str]]:
-    """In the order in which persons.sql numbers them, and then the cohort."""
+    """The exclusion rules, in the order of persons.sql, and then cohort membership."""
     rules = study.population
     return [
         (True, "Not observed in the period", "Choose a period that the database covers."),

@@ -36,7 +36,7 @@ CDM_TABLES = SIGNS_OF_A_CDM | {
 
 @dataclass(frozen=True)
 class Destination:
-    """Checked as far as it can be without connecting."""
+    """The table to write to, checked as far as it can be without connecting."""
 
     url: sqlalchemy.URL
     schema: str
@@ -64,7 +64,7 @@ def write_cohort_rows(
     read_schemas: Sequence[str | None],
     replace: bool,
 ) -> tuple[str, str]:
-    """All or nothing. Gives the names of the cohort table and of the one beside it."""
+    """Write in one transaction, and return the names of the cohort and probability tables."""
     with _transaction(destination.url) as connection:
         # Two writers at once would each find the ids free.
         connection.execute(sqlalchemy.select(sqlalchemy.func.pg_advisory_xact_lock(WRITERS_LOCK)))

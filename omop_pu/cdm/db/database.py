@@ -18,7 +18,24 @@ from omop_pu.core.notice import Notice
 
 
 class Database:
-    """Made by `open_cdm`. `tables` holds only the tables that exist and have rows."""
+    """An open CDM, on which SQL templates are run. Get one from `open_cdm`.
+
+    Parameters
+    ----------
+    url : sqlalchemy.URL
+        The address, from which the engine follows.
+    connection : Connection
+        A read-only connection to it.
+
+    Attributes
+    ----------
+    tables : dict
+        The CDM tables that exist and have rows, by name.
+    statements : list of (str, str)
+        The template name and the SQL of each query run so far.
+    sample : Sample or None
+        The persons to whom `draw_sample` has limited the queries.
+    """
 
     def __init__(self, url: sqlalchemy.URL, connection: Connection) -> None:
         self.engine = BY_BACKEND[url.get_backend_name()]
@@ -63,9 +80,8 @@ class Database:
         events: Sequence[str] = (),
         inspected: FoundTable | None = None,
     ) -> list[tuple[Any, ...]]:
-        """The whole of a small result. `events` are the tables that it reads."""
-        tables = self.tables | ({"inspected": inspected} if inspected else {})
-        query = self._render(template, values or {}, events, tables)
+        """Fetch all rows of a small query. `events` are the event tables that it reads."""
+        query = self._render(template, values or {}, events, inspected)
         # The cohort and the features ask some of the same questions of the same snapshot.
         if query not in self._answers:
             self.statements.append((template, query))
@@ -76,7 +92,7 @@ class Database:
 
     def each_row(self, template: str, values: Values) -> Iterator[Sequence[Any]]:
         """A large result with text in it, of which only a batch is held at a time."""
-        query = self._render(template, values, (), self.tables)
+        query = self._render(template, values, (), None)
         self.statements.append((template, query))
         with self._connection.cursor() as cursor:
             cursor.execute(query)
@@ -94,8 +110,7 @@ class Database:
         inspected: FoundTable | None = None,
     ) -> None:
         """Hand over a result of numbers in chunks. Raises if the transfer is cut off."""
-        tables = self.tables | ({"inspected": inspected} if inspected else {})
-        query = self._render(template, values, events, tables)
+        query = self._render(template, values, events, inspected)
         self.statements.append((template, query))
         with self._connection.cursor() as cursor:
             self.engine.transfer(cursor, query, row_type, receive)
@@ -116,8 +131,9 @@ class Database:
         return np.concatenate(chunks)
 
     def _render(
-        self, template: str, values: Values, events: Sequence[str], tables: Mapping[str, FoundTable]
+        self, template: str, values: Values, events: Sequence[str], inspected: FoundTable | None
     ) -> str:
+        tables = self.tables | ({"inspected": inspected} if inspected else {})
         diagnoses = self.present(DIAGNOSIS_TABLES)
         event_parts = {"events": events, "searched": events, "diagnoses": diagnoses}
         return render(

@@ -146,6 +146,22 @@ BY_BACKEND = {engine.backend: engine for engine in (*ENGINES.values(), FILES, SP
 
 
 def engine_named(dialect: str) -> Engine:
+    """Look up a database engine by the name of its dialect.
+
+    Parameters
+    ----------
+    dialect : str
+        A key of `ENGINES`, in any letter case.
+
+    Returns
+    -------
+    Engine
+
+    Raises
+    ------
+    InputError
+        If there is no such dialect.
+    """
     name = dialect.strip().lower()
     if name not in ENGINES:
         raise InputError(f'There is no dialect "{dialect}". {suggest(name, ENGINES)}')

@@ -1,4 +1,4 @@
-"""Turn a driver's error into a cause and a mend."""
+"""Turn a driver's error into a cause and a remedy."""
 
 import os
 import re
@@ -109,7 +109,20 @@ _DATA_EXCEPTION, _UNDEFINED_OPERATOR, _UNDEFINED_SCHEMA = "22", "42883", "3F000"
 
 
 def explain_failure(error: SQLAlchemyError, url: sqlalchemy.URL) -> OmopPuError:
-    """Raise the result `from None`: the original may quote a password or a whole query."""
+    """Turn SQLAlchemy's error into one that names the cause and the remedy.
+
+    Parameters
+    ----------
+    error : SQLAlchemyError
+        The original, which may quote a password or a whole query.
+    url : sqlalchemy.URL
+        The address that was in use.
+
+    Returns
+    -------
+    OmopPuError
+        Raise it ``from None``, so that the original is not shown.
+    """
     if isinstance(error, NoSuchModuleError):
         return InputError("This needs a SQLite file or a database server. Give another --db.")
     if isinstance(error, ArgumentError):

@@ -23,7 +23,28 @@ _SMALL_NUMBER = 100_000_000
 def open_cdm(
     db: str | Path, cdm_schema: str | None = None, vocab_schema: str | None = None
 ) -> Iterator[Database]:
-    """One read-only snapshot. The vocabulary is sought in the CDM's schema unless told."""
+    """Open a CDM for reading, as a context manager.
+
+    Parameters
+    ----------
+    db : str or Path
+        A database URL, or the path of a SQLite or DuckDB file or of a folder or zip of tables.
+    cdm_schema, vocab_schema : str, optional
+        The schemas of the clinical tables and of the vocabulary. The second defaults to the
+        first.
+
+    Yields
+    ------
+    Database
+        One read-only snapshot.
+
+    Raises
+    ------
+    InputError
+        If the address, the credentials or the tables are wrong.
+    SystemFailure
+        If the database fails.
+    """
     url = database_url(db)
     with BY_BACKEND[url.get_backend_name()].connect(url) as connection:
         database = Database(url, connection)
@@ -34,6 +55,17 @@ def open_cdm(
 
 
 def describe_source(database: Database) -> Source:
+    """Read the engine and the versions of a CDM.
+
+    Parameters
+    ----------
+    database : Database
+        The open CDM.
+
+    Returns
+    -------
+    Source
+    """
     cdm_version = vocabulary_version = None
     if "cdm_source" in database.tables:
         [(cdm_version, vocabulary_version)] = database.rows("cdm_source")
@@ -77,7 +109,7 @@ def find_schema(connection: Connection, wanted: str | None, option: str) -> str 
 
 
 def find_relation(database: Database, schema: str | None, wanted: str) -> FoundTable:
-    """Any table or view, with rows or without."""
+    """Look up any table or view, with rows or without."""
     names = database.connection.relations(schema)
     spellings = [name for name in sorted(names) if name.lower() == wanted.lower()]
     if not spellings:
@@ -150,12 +182,12 @@ def _check_date_type(database: Database, column: FoundTable, kind: Kind, place: 
 def _choose_date_reader(database: Database, column: FoundTable, place: str) -> str:
     [found] = database.rows("date_storage", inspected=column)
     unreadable, has_text, needs_trimming, lowest, highest, off_midnight = found
-    mend = "Store dates as YYYY-MM-DD text, or as numbers of seconds since 1970."
+    remedy = "Store dates as YYYY-MM-DD text, or as numbers of seconds since 1970."
     if unreadable:
-        raise InputError(f"The column {place} holds text that is not an ISO date. {mend}")
+        raise InputError(f"The column {place} holds text that is not an ISO date. {remedy}")
     if lowest is None:
         return "text_date" if needs_trimming else "plain_date"
     too_small = off_midnight and max(-lowest, highest) < _SMALL_NUMBER
     if too_small or lowest < _EPOCH_RANGE[0] or highest >= _EPOCH_RANGE[1]:
-        raise InputError(f"The column {place} holds numbers that are no plausible dates. {mend}")
+        raise InputError(f"The column {place} holds numbers that are no plausible dates. {remedy}")
     return "mixed_date" if has_text else "epoch_date"

@@ -33,7 +33,7 @@ def parse_spark_url(text: str) -> sqlalchemy.URL:
 
 
 def spark_remote(url: sqlalchemy.URL) -> str:
-    """For Spark's client alone, since it holds the token."""
+    """The address for Spark's client. It holds the token, so it must never be shown."""
     options = {**url.query, **({"token": url.password} if url.password else {})}
     written = "".join(f";{name}={quote(str(value), safe='')}" for name, value in options.items())
     return f"{BACKEND}://{url.host}:{url.port}/{written}"

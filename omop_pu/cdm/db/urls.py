@@ -23,7 +23,23 @@ _MALFORMED = (
 
 
 def database_url(db: str | Path) -> sqlalchemy.URL:
-    """A path becomes a URL, and every server's URL names its driver. Connects to nothing."""
+    """Parse a database address, without connecting.
+
+    Parameters
+    ----------
+    db : str or Path
+        A database URL, or the path of a SQLite or DuckDB file or of a folder or zip of tables.
+
+    Returns
+    -------
+    sqlalchemy.URL
+        The URL, with its driver named.
+
+    Raises
+    ------
+    InputError
+        If it is malformed or its engine is not supported. The message holds no password.
+    """
     text = str(db).strip()
     if not re.match(r"[\w+]+://", text):
         # A mistyped URL must not be echoed as a missing file.
@@ -69,7 +85,7 @@ def _with_driver(url: sqlalchemy.URL) -> sqlalchemy.URL:
 
 
 def _kind_of_path(path: Path) -> str:
-    """By its header: `.db` names both kinds. A file that is yet to be written is SQLite."""
+    """Tell the engine by the header, since `.db` names two. A new file is SQLite."""
     with file_errors(path):
         if path.is_dir():
             return "files"
@@ -99,7 +115,7 @@ def _parse(text: str) -> sqlalchemy.URL:
 
 
 def describe_url(url: sqlalchemy.URL) -> str:
-    """The same for every role and password that reaches this database."""
+    """Name the database without the role or password."""
     if url.get_backend_name() in _ON_DISK:
         return f"{url.get_backend_name()}:///{Path(url.database or '').resolve()}"
     postgresql = url.get_backend_name() == "postgresql"

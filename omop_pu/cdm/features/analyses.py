@@ -66,7 +66,7 @@ def own_analyses(names: Sequence[str]) -> list[Analysis]:
 def describe_features(
     ids: list[int], names: dict[int, str | None], own: Sequence[Analysis] = ()
 ) -> tuple[Feature, ...]:
-    """A name holds the concept id only where it is needed to tell features apart."""
+    """Name each feature, adding its concept id only where two names would be equal."""
     by_id = _BY_ID | {analysis.id: analysis for analysis in own}
     parts = [(id_ // ID_FACTOR, by_id[id_ % ID_FACTOR]) for id_ in ids]
 

@@ -22,12 +22,16 @@ class Cells:
         self, analysis: Analysis, rows: np.ndarray, concept_ids: np.ndarray, values: np.ndarray
     ) -> None:
         values = values.astype(np.float32)
-        kept = values != 0
-        codes, concepts = pd.factorize(concept_ids[kept])
+        nonzero = values != 0
+        codes, concepts = pd.factorize(concept_ids[nonzero])
         ids = [concept * ID_FACTOR + analysis.id for concept in concepts.tolist()]
         columns = [self._column_of.setdefault(id_, len(self._column_of)) for id_ in ids]
         self._chunks.append(
-            (rows[kept].astype(np.int32), np.array(columns, dtype=np.int32)[codes], values[kept])
+            (
+                rows[nonzero].astype(np.int32),
+                np.array(columns, dtype=np.int32)[codes],
+                values[nonzero],
+            )
         )
         self.count += len(codes)
 

@@ -28,6 +28,30 @@ STAGE = "Extracting features"
 def extract_features(
     database: Database, study: Study, cohort: Cohort, progress: Progress = silent
 ) -> Features:
+    """Build the feature matrix, without the concepts that would reveal the label.
+
+    Parameters
+    ----------
+    database : Database
+        The open CDM.
+    study : Study
+        The study.
+    cohort : Cohort
+        The persons, from `extract_cohort`.
+    progress : callable, optional
+        Called with the name of a stage, the number of its steps done and the total.
+
+    Returns
+    -------
+    Features
+
+    Raises
+    ------
+    InputError
+        If no feature is left, or one of the study's own queries is refused.
+    SystemFailure
+        If the database fails.
+    """
     steps = len(DOMAINS) + 2
     progress(STAGE, 0, steps)
     label = resolve_label(database, study, SOURCE_CODED_TABLES)

@@ -23,7 +23,7 @@ class Readings:
     """A cheap reading of the usual spelling, which is tried first."""
     macros: tuple[str, ...]
     meaning: str
-    mend: str
+    remedy: str
 
 
 _IN_FULL = "Export it with all its digits and no separators; a float or a spreadsheet rounds ids."
@@ -44,7 +44,7 @@ CONTINENTAL_NUMBERS = replace(
 def read_column(
     database: DuckDBPyConnection, rows: DuckDBPyRelation, column: str, readings: Readings, file: str
 ) -> Expression:
-    """A reading must fit every cell, and all that do must agree."""
+    """Choose how to parse a column: a format must fit every cell, and all that fit must agree."""
     text = ColumnExpression(column).cast(dtype("VARCHAR"))
     plain = FunctionExpression(readings.plain, text)
     if not len(rows.filter(text.isnotnull() & plain.isnull()).limit(1)):
@@ -63,13 +63,13 @@ def read_column(
         example = _example(unread[min(failures, key=failures.__getitem__)])
         raise InputError(
             f"In {file}, the column {column} holds {example}, which cannot be read with "
-            f"certainty as {readings.meaning}. {readings.mend}"
+            f"certainty as {readings.meaning}. {readings.remedy}"
         )
     for other in fitting[1:]:
         if example := _example(cells.filter(read[fitting[0]] != read[other])):
             raise InputError(
                 f"In {file}, the column {column} is ambiguous: {example} reads as "
-                f"{readings.meaning} in two ways. {readings.mend}"
+                f"{readings.meaning} in two ways. {readings.remedy}"
             )
     return FunctionExpression(fitting[0], cleaned)
 

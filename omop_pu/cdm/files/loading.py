@@ -25,10 +25,11 @@ from omop_pu.cdm.db.connections import Connection
 from omop_pu.cdm.db.duckdb_connection import DuckConnection, duckdb_sql, private_duckdb
 from omop_pu.cdm.files import cell_readings
 from omop_pu.cdm.files.table_files import TableFile, find_table_files
-from omop_pu.cdm.files.text_layout import Layout, find_layout, not_utf8, plain_name
+from omop_pu.cdm.files.text_layout import not_utf8, plain_name, read_layout
 from omop_pu.cdm.tables import NUMBER_ROLES, TABLES, TEXT_ROLES, Table
 from omop_pu.core.errors import InputError
 from omop_pu.core.files import file_errors
+from omop_pu.tables.delimited import Layout
 
 _NUMERIC_TYPES = ("DOUBLE", "FLOAT", "DECIMAL")
 _INTEGER_TYPES = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT")
@@ -71,7 +72,7 @@ def _shape(rows: DuckDBPyRelation) -> list[tuple[str, str]]:
 def _typed_rows(
     database: DuckDBPyConnection, table: Table, file: TableFile
 ) -> DuckDBPyRelation | None:
-    """Only the columns that a study reads. Nothing if the file has no rows."""
+    """Load the columns that a study reads. Return None if the file has no rows."""
     roles = {column: role for role, column in {**table.required, **table.optional}.items()}
     # DuckDB takes every path as a pattern.
     path = glob.escape(str(file.path.resolve()))
@@ -79,7 +80,7 @@ def _typed_rows(
     if file.path.suffix.lower() == ".parquet":
         source = database.read_parquet(path, hive_partitioning=False)
         names = [plain_name(name) for name in source.columns]
-    elif layout := find_layout(file, roles):
+    elif layout := read_layout(file, roles):
         source, names = _read_text(database, path, layout, table), layout.names
     else:
         return None
@@ -108,13 +109,13 @@ def _read_text(
     database: DuckDBPyConnection, path: str, layout: Layout, table: Table
 ) -> DuckDBPyRelation:
     # Athena separates with tabs and never quotes, so a quote in its files is plain text.
-    athena = table.in_vocabulary and layout.separator == "\t" and not layout.quoted_header
+    athena = table.in_vocabulary and layout.delimiter == "\t" and not layout.quoted_header
     return database.read_csv(
         path,
         auto_detect=False,
         header=False,
         skiprows=layout.lines_above,
-        sep=layout.separator,
+        sep=layout.delimiter,
         quotechar="" if athena else '"',
         escapechar="" if athena else '"',
         columns={f"column{number}": "VARCHAR" for number in range(len(layout.names))},
@@ -123,7 +124,7 @@ def _read_text(
 
 
 def _is_data(columns: list[str]) -> Expression:
-    """Neither an empty row nor the header, which recurs where files were joined."""
+    """A filter that drops empty rows, and the header, which recurs where files were joined."""
     filled = [ColumnExpression(column).isnotnull() for column in columns]
     named = [
         FunctionExpression("is_heading", ColumnExpression(column), ConstantExpression(column))
@@ -157,7 +158,7 @@ def _typed(
     elif role in NUMBER_ROLES:
         if stored.startswith(_NUMERIC_TYPES):
             return cell.cast(duckdb.dtype("DOUBLE"))
-        continental = layout and layout.separator == ";"
+        continental = layout and layout.delimiter == ";"
         readings = cell_readings.CONTINENTAL_NUMBERS if continental else cell_readings.NUMBERS
     elif stored in _INTEGER_TYPES:
         return cell.cast(duckdb.dtype("BIGINT"))
@@ -182,7 +183,7 @@ def _blaming(file: TableFile) -> Iterator[None]:
 
 
 def _explain_unreadable(file: TableFile, text: str) -> InputError:
-    """In our own words: DuckDB's quote a whole record, and offer options that users lack."""
+    """Reword DuckDB's error, which quotes a person's record and offers options users lack."""
     if re.search(r"invalid unicode|not utf-8", text, re.IGNORECASE):
         return not_utf8(file)
     if file.path.suffix.lower() == ".parquet":

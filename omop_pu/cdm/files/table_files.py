@@ -25,7 +25,7 @@ _UNPACK = "Unpack it, and give the folder as --db."
 @dataclass(frozen=True)
 class TableFile:
     name: str
-    """As the user knows it, for messages."""
+    """The file's name as the user knows it, for messages."""
     path: Path
 
 

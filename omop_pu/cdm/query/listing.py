@@ -39,6 +39,23 @@ class ListedQuery:
 def list_queries(
     study: Study, engine: Engine, cdm_schema: str | None, vocab_schema: str | None
 ) -> list[ListedQuery]:
+    """Render a study's queries for an engine, without connecting.
+
+    Parameters
+    ----------
+    study : Study
+        The study.
+    engine : Engine
+        The engine, from `engine_named`.
+    cdm_schema, vocab_schema : str or None
+        The schemas of the clinical tables and of the vocabulary. The second defaults to the
+        first.
+
+    Returns
+    -------
+    list of ListedQuery
+        Each query's template name, purpose and SQL.
+    """
     schemas = {"cdm": cdm_schema, "vocab": vocab_schema or cdm_schema}
     tables = {
         name: _standard(engine, table, schemas["vocab" if table.in_vocabulary else "cdm"])
@@ -162,7 +179,7 @@ def _values(study: Study) -> Values:
 
 
 def _standard(engine: Engine, table: Table, schema: str | None) -> FoundTable:
-    """With every column, as the CDM's own scripts create it."""
+    """Describe a table with every column, as the CDM's own scripts create it."""
     spell = str.upper if engine.upper_case_names else str
     catalog, schema = "", spell(schema or "")
     if engine.has_catalogs:

@@ -18,7 +18,7 @@ class Lookup:
     also: tuple["Lookup", ...] = ()
     without: "Lookup | None" = None
     values: tuple[tuple[str, Any], ...] = ()
-    """For its templates alone, which then need a `prefix` to their names."""
+    """Values for these templates alone, whose names then need a `prefix`."""
     prefix: str = ""
 
     def __bool__(self) -> bool:
@@ -40,7 +40,7 @@ def is_in(subject: Any, members: Any) -> Any:
 
 
 def matches_any(code: Any, patterns: Collection[str]) -> Any:
-    """Compares pieces rather than using LIKE, so `_` and `%` mean themselves."""
+    """Match a code by substrings rather than LIKE, so `_` and `%` mean themselves."""
     exact = {pattern for pattern in patterns if not re.search(r"[*?]", pattern)}
     heads = defaultdict(set)
     for pattern in set(patterns) - exact:

@@ -25,7 +25,7 @@ Values = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Written:
-    """As the value named x: finished SQL that takes the place of `part.x`."""
+    """Finished SQL. Given as the value named x, it takes the place of `part.x`."""
 
     sql: str
 
@@ -211,7 +211,7 @@ def _translate(node: Any, engine: Engine, values: Values) -> Any:
 
 
 def literal(value: object, engine: Engine) -> Any:
-    """Nothing for a collection, which the expression around it takes."""
+    """A value as a SQL literal; None for a collection, which its parent expression renders."""
     if isinstance(value, date):
         text = exp.Literal.string(value.isoformat())
         return _rewrite(engine, "date_literal", text) or exp.cast(text, "date")

@@ -33,7 +33,7 @@ class Sample:
         return (keys < self.last_key) | tied
 
     def condition(self, person_id: Any) -> Any:
-        """As SQL. It lets the rare tie for the last key through, to compute each key only once."""
+        """The sample as a SQL test. Ties for the last key pass, so each key is computed once."""
         return sample_key(person_id, self.seed) <= self.last_key
 
 

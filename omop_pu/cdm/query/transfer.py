@@ -26,7 +26,7 @@ def by_cursor(cursor: Any, query: str, row_type: np.dtype, receive: Receiver) ->
 
 
 def by_batches(cursor: Any, query: str, row_type: np.dtype, receive: Receiver) -> None:
-    """Asks no more of a driver than the DBAPI promises."""
+    """Fetch rows in batches, using only what the DBAPI promises."""
     cursor.execute(query)
     while rows := cursor.fetchmany(CHUNK_ROWS):
         receive(np.fromiter(map(tuple, rows), dtype=row_type))
