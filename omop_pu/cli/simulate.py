@@ -15,7 +15,9 @@ def demo(
     scenario: options.Scenario = "random",
     seed: options.Seed = 0,
     jobs: options.Jobs = None,
-    min_cell_count: options.MinCellCount = 5,
+    min_cell_count: Annotated[
+        int, typer.Option(min=0, help="Hide counts below this; 0 hides none.")
+    ] = 5,
 ) -> None:
     """Simulate a CDM in SQLite, run a PTSD study on it and write the report."""
     with output.progress_bars() as progress:

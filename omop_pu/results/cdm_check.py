@@ -48,6 +48,8 @@ class CdmCheck(Value):
 
     Attributes
     ----------
+    format_version : int
+        The version of these keys.
     exit_code : int
         0 if nothing blocks a study, 1 if the database failed, and otherwise 2.
     findings : list of Finding

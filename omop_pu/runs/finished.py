@@ -33,6 +33,23 @@ class StoredReview(BaseModel):
 
 
 def read_results(folder: Path) -> Results:
+    """Read the private results of a finished run.
+
+    Parameters
+    ----------
+    folder : pathlib.Path
+        The run's folder.
+
+    Returns
+    -------
+    Results
+        The results with nothing hidden, in today's format.
+
+    Raises
+    ------
+    InputError
+        If the folder holds no finished run, or one of a later format.
+    """
     read_manifest(folder)  # Refuses a later format before its results can look damaged.
     if not (folder / RESULTS).is_file():
         raise InputError(f"The run in {folder} did not finish. Run the study again.")

@@ -48,6 +48,7 @@ class RunFolder:
     Parameters
     ----------
     path : str or pathlib.Path
+        The folder, which need not exist yet.
     identity : mapping, optional
         What the run is of, by name. A folder that holds a run of something else is refused.
     """

@@ -39,7 +39,21 @@ def fingerprint_of(identity: Any) -> str:
 
 
 def is_run_of(folder: Path, part: str, identity: Any) -> bool:
-    """Whether the folder's "study" or "database" is this one."""
+    """Tell whether a folder's run was made with this study or on this database.
+
+    Parameters
+    ----------
+    folder : pathlib.Path
+        The run's folder.
+    part : {"study", "database"}
+        Which of the two to compare.
+    identity : object
+        Its description, as given to `RunFolder`.
+
+    Returns
+    -------
+    bool
+    """
     return read_manifest(folder).fingerprint.get(part) == fingerprint_of(identity)
 
 

@@ -53,12 +53,15 @@ class RemovalExperiment:
     Parameters
     ----------
     matrix : ndarray or sparse matrix of shape (persons, features)
+        The features.
     labels : ndarray of bool
         True for the labelled.
     scorer : Scorer, optional
         By default, regularised boosted trees.
     plan : RemovalPlan, optional
+        The shares of labels to remove, and how many times.
     seed : int, default 0
+        Seeds the removals, the folds and the classifier.
     jobs : int, default 1
         Fits to run at once.
     progress : callable, optional
@@ -186,10 +189,13 @@ def label_removal(
     estimator : estimator
         It is cloned for each fit.
     X : array-like or sparse matrix of shape (persons, features)
+        The features.
     s : array-like of shape (persons,)
         1 for the labelled and 0 for the unlabelled.
     plan : RemovalPlan, optional
+        The shares of labels to remove, and how many times.
     seed : int, default 0
+        Seeds the removals, the folds and the classifier.
     jobs : int, default 1
         Fits to run at once.
 

@@ -46,9 +46,11 @@ def write_synthetic_cdm(
     db : str or pathlib.Path
         A PostgreSQL URL or a SQLite file.
     persons : int, default 40000
+        The number of persons to simulate.
     scenario : str, default "random"
         A key of `synthetic_cdm.SCENARIOS`.
     seed : int, default 0
+        The same seed gives the same result.
     cdm_schema, vocab_schema : str, optional
         The schemas of the clinical tables, and of the vocabulary if that has its own.
     truth : str or pathlib.Path, optional
@@ -90,9 +92,11 @@ def run_demo(
     out : str or pathlib.Path, default "omop-pu-demo"
         The run folder.
     persons : int, default 32000
+        The number of persons to simulate.
     scenario : str, default "random"
         A key of `synthetic_cdm.SCENARIOS`.
     seed : int, default 0
+        The same seed gives the same result.
     jobs : int, optional
         Fits to run at once. By default, one for each core.
     min_cell_count : int, default 5

@@ -174,3 +174,17 @@ def test_any_text_gives_a_table_or_a_message(tmp_path_factory, lines):
         assert str(error).endswith(".")
     else:
         assert np.isfinite(found.matrix.data).all()
+
+
+@pytest.mark.parametrize(
+    ("lines", "delimiter", "above"),
+    [
+        (["age", "", "age;sex", "40;f"], ";", 2),
+        (["age, by year, in 2020", "age|sex", "40|f"], "|", 1),
+        (["age,size", "age,1,2"], ",", 0),
+        (["A title", "agee\tsize\tnote"], "\t", 1),
+        (["A title", "age"], ",", 1),
+    ],
+)
+def test_the_header_is_the_first_line_that_names_the_most_columns(lines, delimiter, above):
+    assert delimited.find_layout(lines, {"age", "sex"})[:2] == (delimiter, above)
