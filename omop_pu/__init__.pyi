@@ -15,6 +15,7 @@ from .estimation import (
     AlphaEstimator as AlphaEstimator,
     ClassifierEstimator as ClassifierEstimator,
     ElkanNoto as ElkanNoto,
+    RepeatCodes as RepeatCodes,
     RocMixture as RocMixture,
     ScoreEstimator as ScoreEstimator,
     Scorer as Scorer,

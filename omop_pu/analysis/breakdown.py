@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
+from omop_pu.estimation import Scores
 from omop_pu.estimation.inputs import Integers
 from omop_pu.validation.groups import factors_of
 from omop_pu.validation.subgroups import EstimatedTotal, Subgroup, counted_subgroup, rake
@@ -35,6 +36,22 @@ class Breakdown:
         self._cells: dict[frozenset[str], tuple[Levels, dict[Levels, Cell]]] = {
             frozenset(): ((), {(): Cell(np.arange(len(persons)), total)})
         }
+
+    @classmethod
+    def estimated(
+        cls,
+        persons: pd.DataFrame,
+        age_edges: Sequence[int],
+        total: Subgroup,
+        scores: Scores,
+        method: str,
+        seed: int,
+    ) -> Self:
+        # The groups' own mixtures hold the error of the total's, and no other method's.
+        error = total.cases[1] * total.persons / max(total.uncoded, 1)
+        other_error = 0.0 if method == "roc_mixture" else error
+        model = EstimatedTotal(scores, total.uncoded, seed, other_error, method)
+        return cls(persons, age_edges, total, model)
 
     def by(self, *names: str) -> dict[Levels, Cell]:
         """The cells that hold somebody. Their cases sum to the total's and to each factor's."""

@@ -3,20 +3,22 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from omop_pu.analysis import summaries
-from omop_pu.analysis.coding import CodingEvidence, CodingFit
+from omop_pu.analysis.coding import CodingEvidence, CodingFit, with_code_days
 from omop_pu.analysis.inputs import Inputs
 from omop_pu.analysis.settings import Settings
-from omop_pu.estimation import METHODS, Scores
-from omop_pu.estimation.inputs import Flags, carrier_counts
+from omop_pu.estimation import METHODS, RepeatCodes, Scores
+from omop_pu.estimation.inputs import carrier_counts
 from omop_pu.results.models import Classifier, Leak, MethodResult
 from omop_pu.stats.intervals import Interval
 from omop_pu.validation import Recovery, RemovalExperiment, checks
-from omop_pu.validation.checks import Check
+from omop_pu.validation.checks import Check, Doubt
 from omop_pu.validation.leak import find_leak
 from omop_pu.validation.recovery import favoured
+from omop_pu.validation.thinning import thin_records
 from omop_pu.validation.workers import Workers
 
 
@@ -42,12 +44,14 @@ class Fits:
     methods: dict[str, MethodFit] = field(default_factory=dict)
     favoured_method: str | None = None
     coding: CodingFit | None = None
+    doubts: tuple[Doubt, ...] = ()
     leak: Leak | None = None
     """Its prevalence takes every code to be right."""
 
-    def scores(self, labels: Flags, weighted: bool = True) -> Scores:
+    def scores(self, persons: pd.DataFrame) -> Scores:
         assert self.logits is not None
-        return Scores(self.logits, labels, weights=self.missed_odds if weighted else None)
+        scores = Scores(self.logits, persons["coded"].to_numpy(), weights=self.missed_odds)
+        return with_code_days(scores, persons)
 
 
 def fit(inputs: Inputs, settings: Settings, workers: Workers) -> Fits:
@@ -65,17 +69,38 @@ def fit(inputs: Inputs, settings: Settings, workers: Workers) -> Fits:
         if checks.verdict_of(signal) == "not_estimable":
             return fits
         evidence = CodingEvidence(inputs, experiment.scores)
-        fits = replace(fits, missed_odds=evidence.weighted_scores.weights)
+        coding = evidence.weigh(settings.seed)
+        fits = replace(fits, missed_odds=evidence.weighted_scores.weights, coding=coding)
         if not settings.methods:
             return fits
-        tested = {name: _test(name, experiment, evidence) for name in settings.methods}
+        tested = {
+            name: _test(name, experiment, evidence)
+            if name in METHODS
+            else (_test_repeat_codes(evidence, coding, inputs.min_code_days, experiment), None)
+            for name in settings.methods
+        }
         return replace(
             fits,
             methods={name: method for name, (method, _) in tested.items()},
             favoured_method=favoured({name: line for name, (_, line) in tested.items() if line}),
-            coding=evidence.examine(settings.seed, workers),
+            coding=evidence.cross_check(coding, settings.seed, workers),
             leak=_leak(inputs, experiment),
         )
+
+
+def _test_repeat_codes(
+    evidence: CodingEvidence, coding: CodingFit, least: int, experiment: RemovalExperiment
+) -> MethodFit:
+    """Removing whole labels would leave the counts' shape as it is, so the codes are thinned."""
+    counter, scores = RepeatCodes(min_code_days=least), evidence.scores
+    if coding.repeat_count is None or scores.code_days is None:
+        return MethodFit(summaries.summarise_obstacle(counter, str(coding.obstacle)))
+    line = thin_records(
+        scores, scores.code_days, least, experiment.seed, experiment.workers, counter
+    )
+    result = summaries.summarise_method(counter.fit_scores(scores), coding.repeat_count, line)
+    slope = checks.slope_check(line) if line else Check("slope_not_one", "not_run")
+    return MethodFit(result, coding.repeat_count, slope)
 
 
 def _test(
@@ -86,7 +111,7 @@ def _test(
         fitted, recovery = experiment.test(estimator, estimator.display_name, evidence.missed_odds)
     except (ValueError, ArithmeticError, RuntimeError) as error:
         return MethodFit(summaries.summarise_failure(estimator, error)), None
-    result = summaries.summarise_method(fitted, recovery)
+    result = summaries.summarise_method(fitted, recovery.headline(), recovery)
     return MethodFit(result, recovery.headline(), checks.slope_check(recovery)), recovery
 
 

@@ -6,16 +6,17 @@ from typing import Self
 
 from omop_pu.core.errors import InputError, suggest
 from omop_pu.core.seeds import check_seed
-from omop_pu.estimation import METHODS
+from omop_pu.estimation import ESTIMATORS
 from omop_pu.study.model import DEFAULT_GAMMA, Strata, Study
 
-DEFAULT_METHODS = ("roc_mixture", "pulscar", "km1", "km2", "tice")
+DEFAULT_METHODS = ("roc_mixture", "repeat_codes", "pulscar", "km1", "km2", "tice")
 
 
 @dataclass(frozen=True)
 class Settings:
     methods: tuple[str, ...]
-    headline: str
+    headline: str | None
+    """None leaves the choice between the mixture and the repeat codes to the evidence."""
     seed: int
     jobs: int
 
@@ -28,6 +29,12 @@ class Assumptions:
     gamma: float = DEFAULT_GAMMA
     strata: Strata = field(default_factory=Strata)
     min_age: int = 0
+    columns: tuple[str, ...] = ()
+    """Further factors to stratify by, each alone: see `validation.groups.OWN_FACTOR`."""
+
+    @property
+    def by(self) -> list[tuple[str, ...]]:
+        return [*self.strata.distinct_by, *((name,) for name in self.columns)]
 
     @classmethod
     def of(cls, study: Study) -> Self:
@@ -41,20 +48,22 @@ def checked_settings(
     jobs: int | None = None,
     headline: str | None = None,
 ) -> Settings:
-    """Unless named, the headline is the chosen method that comes first in `METHODS`."""
+    """Of named methods the first in `ESTIMATORS` leads, unless they hold both lines of evidence."""
     check_seed(seed)
     if jobs is not None and jobs < 1 and jobs != -1:
         raise InputError("The number of jobs must be 1 or more. Leave it out to use every core.")
     given = [methods] if isinstance(methods, str) else methods or DEFAULT_METHODS
-    names = {_known(name, [*METHODS, "all"]) for each in given for name in each.split(",")}
-    headline = _known(headline, list(METHODS)) if headline else None
+    names = {_known(name, [*ESTIMATORS, "all"]) for each in given for name in each.split(",")}
+    headline = _known(headline, list(ESTIMATORS)) if headline else None
     if headline:
         names.add(headline)
     if "roc_mixture" in names:
         # Readers know the published method, so it always stands beside ours.
         names.add("pulscar")
-    chosen = tuple(name for name in METHODS if names & {name, "all"})
-    return Settings(chosen, headline or chosen[0], seed, jobs or -1)
+    chosen = tuple(name for name in ESTIMATORS if names & {name, "all"})
+    if not headline and chosen[:2] != ("roc_mixture", "repeat_codes"):
+        headline = chosen[0]
+    return Settings(chosen, headline, seed, jobs or -1)
 
 
 def _known(spelling: str, choices: list[str]) -> str:

@@ -72,7 +72,10 @@ def standardised(
     return Standardised(
         coded=as_coded,
         corrected=Estimate.model_validate(replace(found.scaled(ppv), lower=lower, upper=upper)),
-        plausible=Range(lower=lower, upper=min(1.0, upper * plausible.upper / headline.upper)),
+        plausible=Range(
+            lower=max(lower, ppv * (as_coded.estimate or 0)),
+            upper=min(1.0, upper * plausible.upper / headline.upper),
+        ),
         smallest_count=smallest,
     )
 

@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from statistics import mode
 from typing import NamedTuple
 
 from omop_pu.analysis import summaries
 from omop_pu.analysis.breakdown import Breakdown, Cell
-from omop_pu.analysis.settings import Assumptions
+from omop_pu.analysis.headline import range_rule
+from omop_pu.analysis.settings import Assumptions, Settings
 from omop_pu.analysis.standardised import standardised
 from omop_pu.analysis.years import Year
 from omop_pu.results.models import (
@@ -22,11 +24,12 @@ from omop_pu.results.models import (
 from omop_pu.stats.intervals import Interval
 from omop_pu.validation import checks
 from omop_pu.validation.contrasts import MEASURES, change, difference
+from omop_pu.validation.gamma import gamma_curve
+from omop_pu.validation.groups import factor_of
+from omop_pu.validation.plausible import RangeRule
 from omop_pu.validation.subgroups import (
-    EstimatedTotal,
     Subgroup,
     counted_subgroup,
-    estimate_subgroup,
 )
 
 # A stratum makes these checks on its own persons.
@@ -48,15 +51,16 @@ class _Row:
 @dataclass(frozen=True, eq=False)
 class Stratifier:
     assumed: Assumptions
-    seed: int
+    settings: Settings
     total_checks: Sequence[checks.Check]
-    leak_factor: float = 1.0
-    """How much higher the total's estimate is without its leaking features."""
+    rule: RangeRule | None = None
+    """The total's. A year has its own, with the total's `doubts`."""
+    doubts: Sequence[float] = ()
 
     def results(self, period: Breakdown, years: Sequence[Year]) -> StrataResults:
         by_year = [(year, self._breakdown(year)) for year in years]
         found = StrataResults([], [], [])
-        for names in self.assumed.strata.distinct_by:
+        for names in self.assumed.by:
             if "year" in names:
                 table = [each for pair in by_year for each in self._year_strata(names, *pair)]
             else:
@@ -73,12 +77,13 @@ class Stratifier:
     def _breakdown(self, year: Year) -> Breakdown | None:
         if year.persons is None:
             return None
-        total, model = counted_subgroup(year.persons["coded"].to_numpy(dtype=bool)), None
+        ages, seed = self.assumed.strata.age_groups, self.settings.seed
+        total = counted_subgroup(year.persons["coded"].to_numpy(dtype=bool))
         if year.scores and checks.verdict_of(self.total_checks) != "not_estimable":
-            total = estimate_subgroup(year.scores, self.seed)
+            total, method = year.estimate(self.settings.headline, seed)
             if total.estimable:
-                model = EstimatedTotal(year.scores, total.uncoded, self.seed)
-        return Breakdown(year.persons, self.assumed.strata.age_groups, total, model)
+                return Breakdown.estimated(year.persons, ages, total, year.scores, method, seed)
+        return Breakdown(year.persons, ages, total, None)
 
     def _year_strata(
         self, names: Sequence[str], year: Year, breakdown: Breakdown | None
@@ -98,14 +103,14 @@ class Stratifier:
     def _strata(
         self, names: Sequence[str], breakdown: Breakdown, year: Year | None = None
     ) -> Iterator[_Row]:
-        factors = {name: name.removesuffix("_group") for name in names if name != "year"}
+        factors = {name: factor_of(name) for name in names if name != "year"}
         above = [*(year.checks if year else ())]
         if year and not breakdown.model:
             above += breakdown.by()[()].group.checks
         above += [check for check in self.total_checks if check.code not in OWN_CHECKS]
         for key, cell in breakdown.by(*factors.values()).items():
             open_checks = [each for each in (*cell.group.checks, *above) if each.status != "passed"]
-            prevalence = self._prevalence(breakdown, cell)
+            prevalence = self._prevalence(breakdown, cell, year)
             in_standard = standardised(
                 breakdown,
                 dict(zip(factors.values(), key, strict=True)),
@@ -123,13 +128,16 @@ class Stratifier:
             )
             yield _Row(stratum, cell.group)
 
-    def _prevalence(self, breakdown: Breakdown, cell: Cell) -> Prevalence:
-        group = cell.group
-        if not (breakdown.model and group.estimable):
+    def _prevalence(self, breakdown: Breakdown, cell: Cell, year: Year | None) -> Prevalence:
+        group, model, rule = cell.group, breakdown.model, self.rule
+        if model and year:
+            rule = range_rule(year.coding, breakdown.by()[()].group.cases[0], self.doubts)
+        if not (model and rule and group.estimable):
             return Prevalence(coded=Estimate.model_validate(group.coded_prevalence))
-        scores = breakdown.model.scores.take(cell.rows)
+        anchor = group.cases[0] if model.method == "roc_mixture" else None
+        curve = gamma_curve(model.scores.take(cell.rows), self.assumed.gamma, anchor)
         return summaries.summarise_prevalence(
-            group, group.prevalence, scores, "roc_mixture", self.assumed, self.leak_factor
+            group, group.prevalence, model.method, rule, curve, self.assumed.ppv
         )
 
     def _differences(self, series: list[_Row], factor: str) -> Iterator[Difference]:
@@ -152,12 +160,15 @@ class Stratifier:
                 )
 
     def _trend(self, series: list[_Row]) -> Iterator[Trend]:
-        years = {
-            int(each.stratum.levels["year"]): each.group
+        whole_years = [
+            (found.method, int(each.stratum.levels["year"]), each.group)
             for each in series
-            if each.group and each.group.estimable
+            if each.group and (found := each.stratum.prevalence.corrected)
             if all(warning.code != "partial_year" for warning in each.stratum.warnings)
-        }
+        ]
+        # A change of method would pass for a change in the disease.
+        usual = mode([method for method, _, _ in whole_years] or [""])
+        years = {year: group for method, year, group in whole_years if method == usual}
         if len(years) > 1:
             yield Trend(
                 levels={k: level for k, level in series[0].stratum.levels.items() if k != "year"},

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 import numpy as np
 
 from omop_pu.analysis.inputs import Inputs
-from omop_pu.analysis.settings import Assumptions
 from omop_pu.estimation import AlphaEstimator, Scores
 from omop_pu.estimation.inputs import Integers, carrier_counts
 from omop_pu.results.models import (
     Characteristic,
     Classifier,
+    CurvePoint,
     Estimate,
     FeatureRow,
     Headline,
@@ -19,38 +19,62 @@ from omop_pu.results.models import (
     MethodResult,
     Plausible,
     Prevalence,
+    Range,
     RemovalPoint,
     ScoreBin,
 )
 from omop_pu.stats.intervals import Interval
 from omop_pu.validation import Recovery
 from omop_pu.validation.checks import coded_auc
-from omop_pu.validation.plausible import plausible_range
+from omop_pu.validation.gamma import GammaCurve
+from omop_pu.validation.plausible import TOO_WIDE, RangeRule
 from omop_pu.validation.subgroups import Subgroup
 
 SCORE_BINS = 20
 TOP_FEATURES = 15
+OBSTACLES = {
+    "no_code_days": "These data do not say on how many days each person was coded.",
+    "too_few": "Too few persons were coded on the least number of days, or on one more.",
+    "copied": "Few persons have the least number of code days, as when codes are copied forward.",
+    "too_low": "It counted fewer cases than the scores show, as when codes are copied forward.",
+}
 
 
 def summarise_prevalence(
-    group: Subgroup,
-    as_coded: Interval,
-    scores: Scores,
-    method: str,
-    assumed: Assumptions,
-    leak_factor: float,
+    group: Subgroup, as_coded: Interval, method: str, rule: RangeRule, curve: GammaCurve, ppv: float
 ) -> Prevalence:
-    """`as_coded` takes every code to be right. `scores` carry the weights that it used."""
+    """`as_coded` takes every code to be right."""
+    coded = group.coded / group.persons
+    lower, upper = rule.limits(as_coded, coded)
     # Wrong codes dilute the coded with non-cases, which scales every count of cases alike.
-    headline = as_coded.scaled(assumed.ppv)
-    plausible = plausible_range(scores, as_coded, assumed.gamma).scaled(assumed.ppv)
+    plausible = Plausible(
+        lower=ppv * lower,
+        upper=ppv * upper,
+        factor=rule.factor,
+        too_wide=upper > TOO_WIDE * lower,
+        headline_gamma=curve.headline_gamma,
+        gamma=curve.gamma,
+        curve=[CurvePoint(gamma=x.gamma, prevalence=ppv * x.prevalence) for x in curve.points],
+    )
+
+    def uncoded(prevalence: float) -> float:
+        return ppv * group.persons * max(prevalence - coded, 0)
+
     return Prevalence(
         coded=Estimate.model_validate(group.coded_prevalence),
-        corrected=Headline(**vars(headline), method=method),
-        plausible=Plausible.model_validate(plausible.reaching(leak_factor * headline.upper)),
+        corrected=Headline(**vars(as_coded.scaled(ppv)), method=method),
+        plausible=plausible,
         coding_sensitivity=group.sensitivity.estimate,
         coding_sensitivity_interval=Limits.model_validate(group.sensitivity),
-        positive_predictive_value=assumed.ppv,
+        coding_sensitivity_plausible=Range(lower=coded / upper, upper=coded / lower),
+        uncoded_cases=Estimate(
+            estimate=uncoded(as_coded.estimate),
+            lower=uncoded(as_coded.lower),
+            upper=uncoded(as_coded.upper),
+            standard_error=as_coded.scaled(ppv * group.persons).standard_error,
+        ),
+        uncoded_cases_plausible=Range(lower=uncoded(lower), upper=uncoded(upper)),
+        positive_predictive_value=ppv,
     )
 
 
@@ -70,7 +94,22 @@ def characteristics(
     ]
 
 
-def summarise_method(fitted: AlphaEstimator, recovery: Recovery) -> MethodResult:
+def summarise_method(
+    fitted: AlphaEstimator, corrected: Interval | None, recovery: Recovery | None
+) -> MethodResult:
+    return MethodResult(
+        display_name=fitted.display_name,
+        citation=fitted.citation,
+        alpha=fitted.alpha_,
+        prevalence=fitted.prevalence_,
+        corrected=Estimate.model_validate(corrected) if corrected else None,
+        at_floor=fitted.at_floor_,
+        details=fitted.details_,
+        label_removal=_removal_line(recovery) if recovery else None,
+    )
+
+
+def _removal_line(recovery: Recovery) -> LabelRemoval:
     trials = recovery.trials
     points = [
         RemovalPoint(repeat=repeat, removed=removed, uncoded=uncoded)
@@ -79,16 +118,12 @@ def summarise_method(fitted: AlphaEstimator, recovery: Recovery) -> MethodResult
         )
     ]
     line = {name: getattr(recovery, name) for name in LabelRemoval.model_fields if name != "points"}
-    return MethodResult(
-        display_name=fitted.display_name,
-        citation=fitted.citation,
-        alpha=fitted.alpha_,
-        prevalence=fitted.prevalence_,
-        corrected=Estimate.model_validate(recovery.headline()),
-        at_floor=fitted.at_floor_,
-        details=fitted.details_,
-        label_removal=LabelRemoval(**line, points=points),
-    )
+    return LabelRemoval(**line, points=points)
+
+
+def summarise_obstacle(estimator: AlphaEstimator, obstacle: str) -> MethodResult:
+    failure = summarise_failure(estimator, ValueError(OBSTACLES[obstacle]))
+    return failure.model_copy(update={"why_not": OBSTACLES[obstacle]})
 
 
 def summarise_failure(estimator: AlphaEstimator, error: Exception) -> MethodResult:

@@ -32,7 +32,8 @@ Methods = Annotated[
     Option(
         "--method",
         metavar="NAME",
-        help="An estimator: roc_mixture, pulscar, pulsnar, dedpul, bbe, km1, km2, tice, "
+        help="An estimator: roc_mixture, repeat_codes, pulscar,"
+        " pulsnar, dedpul, bbe, km1, km2, tice, "
         "elkan_noto, or all. Repeat for several.",
     ),
 ]

@@ -200,7 +200,11 @@ class Rounder:
             changes["corrected"] = _widened(corrected, slack)
             curve = [restating.prevalences(each, "prevalence") for each in exact.plausible.curve]
             plausible = restating.prevalences(exact.plausible, "lower", "upper")
-            changes["plausible"] = _widened(plausible, slack).model_copy(update={"curve": curve})
+            plausible = _widened(plausible, slack)
+            lowest = (
+                max(plausible.lower, ppv * restating.share) if plausible.factor else plausible.lower
+            )
+            changes["plausible"] = plausible.model_copy(update={"curve": curve, "lower": lowest})
             changes["coding_sensitivity"] = ppv * restating.share / (corrected.estimate or 1)
             if limits := exact.coding_sensitivity_interval:
                 ratio = changes["coding_sensitivity"] / exact.coding_sensitivity

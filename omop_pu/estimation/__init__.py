@@ -7,6 +7,7 @@ from omop_pu.estimation.elkan_noto import ElkanNoto
 from omop_pu.estimation.km import KM1, KM2
 from omop_pu.estimation.pulscar import PULSCAR
 from omop_pu.estimation.pulsnar import PULSNAR
+from omop_pu.estimation.ratio_regression import RepeatCodes
 from omop_pu.estimation.roc_mixture import RocMixture
 from omop_pu.estimation.scorer import Scorer
 from omop_pu.estimation.scores import Scores
@@ -23,7 +24,10 @@ METHODS: dict[str, type[AlphaEstimator]] = {
     "tice": TIcE,
     "elkan_noto": ElkanNoto,
 }
-"""Each estimator under its name for `--method`, in order of preference for the headline."""
+"""The estimators that need features and labels alone, under their names for `--method`."""
+
+ESTIMATORS = {"roc_mixture": RocMixture, "repeat_codes": RepeatCodes, **METHODS}
+"""Every estimator that a run can use, in order of preference for the headline."""
 
 __all__ = [
     "BBE",
@@ -36,6 +40,7 @@ __all__ = [
     "AlphaEstimator",
     "ClassifierEstimator",
     "ElkanNoto",
+    "RepeatCodes",
     "RocMixture",
     "ScoreEstimator",
     "Scorer",

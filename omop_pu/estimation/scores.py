@@ -34,6 +34,10 @@ class Scores:
         Each feature's share of the classifier's gain.
     weights : array-like of shape (n_rows,), optional
         How many hidden positives each labelled row stands for, up to a common factor.
+    code_days : array-like of shape (n_rows,), optional
+        The number of days on which each row has the code. `RepeatCodes` needs it.
+    covariates : ndarray of shape (n_rows, n_covariates), optional
+        Ranks from 0 to 4, such as fifths of age, on which `RepeatCodes` lets coding depend.
 
     Raises
     ------
@@ -51,17 +55,19 @@ class Scores:
     folds: Integers | None = None
     importances: Floats | None = None
     weights: Floats | None = None
+    code_days: Integers | None = None
+    covariates: Integers | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "labels", as_flags(self.labels))
-        for name in ("logits", "folds", "weights", "importances"):
+        for name in ("logits", "folds", "weights", "importances", "code_days"):
             if (given := getattr(self, name)) is None:
                 continue
             values = np.asarray(given)
             per_row = name != "importances"
             if values.dtype.kind not in "fiu" or (per_row and values.shape != self.labels.shape):
                 raise InputError(f"Give the {name} as one column of numbers, one for each label.")
-            if name != "folds" and values.dtype.kind != "f":
+            if name not in ("folds", "code_days") and values.dtype.kind != "f":
                 values = values.astype(float)
             object.__setattr__(self, name, values)
 
@@ -102,7 +108,6 @@ class Scores:
         -------
         Scores
         """
-        folds = None if self.folds is None else self.folds[rows]
-        weights = None if self.weights is None else self.weights[rows]
-        logits, labels = self.logits[rows], self.labels[rows]
-        return replace(self, logits=logits, labels=labels, folds=folds, weights=weights)
+        names = ("logits", "labels", "folds", "weights", "code_days", "covariates")
+        given = {name: getattr(self, name) for name in names}
+        return replace(self, **{name: x[rows] for name, x in given.items() if x is not None})

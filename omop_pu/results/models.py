@@ -14,6 +14,7 @@ from omop_pu.results.classes import (
     NESTED,
     PREVALENCE,
     PRIVATE,
+    RATIO,
     SETTING,
     STANDARD_ERROR,
     Value,
@@ -98,8 +99,11 @@ class Limits(Range):
 
 
 class Plausible(Range):
-    """From the headline's lower limit to the upper limit under an assumed `gamma`."""
+    """Where the truth has lain on real records. The gammas describe the mixture's own curve."""
 
+    factor: Annotated[float | None, FREE] = None
+    """The allowance for bias. None in an earlier release's range, which reached to `gamma`."""
+    too_wide: Annotated[bool, FREE] = False
     headline_gamma: Annotated[float, FREE]
     gamma: Annotated[float, SETTING]
     curve: Annotated[list[CurvePoint], INHERITED]
@@ -122,6 +126,10 @@ class Prevalence(Value):
     plausible: Annotated[Plausible | None, DERIVED] = None
     coding_sensitivity: Annotated[float | None, DERIVED] = None
     coding_sensitivity_interval: Annotated[Limits | None, DERIVED] = None
+    coding_sensitivity_plausible: Annotated[Range | None, RATIO] = None
+    uncoded_cases: Annotated[Estimate | None, RATIO] = None
+    """An estimated number of persons."""
+    uncoded_cases_plausible: Annotated[Range | None, RATIO] = None
     positive_predictive_value: Annotated[float, SETTING] = 1.0
     """As the study assumed it."""
     standardised: Annotated[Standardised | None, NESTED] = None
@@ -215,6 +223,8 @@ class MethodResult(Value):
     at_floor: Annotated[bool | None, FREE] = None
     details: Annotated[dict[str, int | float | str | list[int] | list[float]], DERIVED] = {}
     error: Annotated[str | None, PRIVATE] = None
+    why_not: Annotated[str | None, FREE] = None
+    """The error, where its words are known to be safe to share."""
 
 
 class GroupRow(Value):

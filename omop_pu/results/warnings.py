@@ -84,6 +84,16 @@ _CHECKS = {
         "give the codes' positive_predictive_value.",
         days=SETTING,
     ),
+    "codes_copied_forward": Words(
+        "The numbers of code days look as if codes were copied forward from visit to visit, so "
+        "they cannot count the uncoded cases or vouch for the estimate. If the source marks copied "
+        "or problem-list codes, leave them out; otherwise confirm by chart review."
+    ),
+    "at_floor": Words(
+        "The method found next to no uncoded case in this group, which can be a failure of the "
+        "method. Its estimate lies halfway between that and the total's coding sensitivity, and "
+        "its interval spans both. Claim no difference in coding without a chart review."
+    ),
     "label_leak": Words(
         "Nearly only coded persons have {features:; }. If that follows from being coded, it hides "
         "the uncoded cases.< Without it the estimate is {without:.2%}.> Exclude it "

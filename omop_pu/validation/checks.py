@@ -38,6 +38,15 @@ class Check:
     """Given where the user should know or do something."""
 
 
+@dataclass(frozen=True)
+class Doubt:
+    """A check that applies to some data only."""
+
+    check: Check
+    factor: float = 1.0
+    """How many times higher than the headline the prevalence would be, if the fault is real."""
+
+
 def warned(entry: str, status: Status = "failed", /, **values: Any) -> Check:
     """A check that did not pass, with the warning of this entry in the catalogue."""
     warning = notice(entry, **values)

@@ -16,6 +16,8 @@ SIGNIFICANCE = 0.001
 # Smaller gaps can come from the estimator, which errs a little differently in each group.
 SMALLEST_GAP = 0.1
 LEAST_ERROR = 0.0025
+OWN_FACTOR = "group: "
+"""Starts the name of each column of the persons that holds a factor of the user's own."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,14 @@ def factors_of(
         low, high = visits[persons["coded"]].quantile([1 / 3, 2 / 3])
         codes = (visits > low).astype(int) + (visits > high)
         factors["use of care"] = pd.Categorical.from_codes(codes, ["low", "middle", "high"])
+    for name in persons:
+        if name.startswith(OWN_FACTOR):
+            factors[factor_of(name.removeprefix(OWN_FACTOR))] = persons[name]
     return factors
+
+
+def factor_of(stratum: str) -> str:
+    return "age" if stratum == "age_group" else stratum
 
 
 def estimable_groups(groups: Mapping[str, Mapping[str, Subgroup]]) -> list[Group]:

@@ -1,76 +1,35 @@
-"""How the prevalence moves if uncoded cases are milder than the coded.
+"""The range in which the truth has lain, relative to the estimate, on real records."""
 
-Gamma is how far the uncoded cases rank below the coded by score, in standard deviations. Where
-severity drives only the first code no data can show it, so it is an assumption.
-"""
-
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import softmax
 
-from omop_pu.estimation import Scores
-from omop_pu.estimation.inputs import Floats
-from omop_pu.estimation.repeat_codes import normal_scores
-from omop_pu.estimation.roc_mixture import fit_mixture
 from omop_pu.stats.intervals import Interval
 
-LEAST_FURTHER_GAMMA = 0.25
-CURVE_STEP = 0.1
-MAX_TILT = 4.0
+# `calibrated_factor` of the real tasks, as `python -m benchmarks.real_records` prints it.
+WITH_REPEAT_CODES, WITHOUT_REPEAT_CODES = 1.47, 2.2
+QUANTILE = 0.9
+TOO_WIDE = 3.0
+"""Beyond this ratio of its top to its bottom, a range leaves the estimate meaningless."""
+
+
+def calibrated_factor(truth_over_estimate: Sequence[float]) -> float:
+    return float(np.quantile(truth_over_estimate, QUANTILE))
 
 
 @dataclass(frozen=True)
-class CurvePoint:
-    gamma: float
-    prevalence: float
+class RangeRule:
+    """How a total's estimate, and each of its strata's, is widened."""
 
+    factor: float
+    above: float = 1.0
+    """The highest estimate that the evidence or a failed check suggests, over the headline."""
+    below: float = 1.0
+    """The lowest such estimate, over the headline."""
 
-@dataclass(frozen=True, eq=False)
-class Plausible:
-    lower: float
-    upper: float
-    headline_gamma: float
-    """What the headline's weights already allow for."""
-    gamma: float
-    curve: list[CurvePoint]
-
-    def scaled(self, factor: float) -> Self:
-        curve = [CurvePoint(point.gamma, factor * point.prevalence) for point in self.curve]
-        return replace(self, lower=factor * self.lower, upper=factor * self.upper, curve=curve)
-
-    def reaching(self, upper: float) -> Self:
-        return replace(self, upper=max(self.upper, min(1.0, upper)))
-
-
-def plausible_range(scores: Scores, headline: Interval, gamma: float) -> Plausible:
-    """`scores` carry the weights that the headline used, if any."""
-    ranks = normal_scores(scores.logits[scores.labels])
-    log_weights = (
-        np.zeros_like(ranks) if scores.weights is None else np.log(scores.weights[scores.labels])
-    )
-
-    def gamma_of(tilt: float) -> float:
-        return float(-softmax(log_weights - tilt * ranks) @ ranks)
-
-    def weights_for(wanted: float) -> Floats:
-        reachable = np.clip(wanted, gamma_of(-MAX_TILT), gamma_of(MAX_TILT))
-        tilt = brentq(lambda tilt: gamma_of(tilt) - reachable, -MAX_TILT, MAX_TILT)
-        weights = np.zeros(len(scores.labels))
-        weights[scores.labels] = softmax(log_weights - tilt * ranks)
-        return weights
-
-    shown = 0.0 if scores.weights is None else gamma_of(0)
-    gamma = max(gamma, shown + LEAST_FURTHER_GAMMA)
-    steps = np.unique(np.r_[np.arange(0, gamma + 0.2, CURVE_STEP).round(6), shown, gamma])
-    fits = [fit_mixture(replace(scores, weights=weights_for(step))) for step in steps]
-    # Milder uncoded cases cannot mean fewer of them, whatever one noisy fit says.
-    alphas = np.maximum.accumulate([fit.alpha for fit in fits])
-    coded = scores.labels.mean()
-    added = (alphas - alphas[steps == shown]) * (1 - coded)
-    prevalences = np.clip(headline.estimate + added, coded, 1)
-    upper = prevalences[steps == gamma].item() * headline.upper / headline.estimate
-    curve = [CurvePoint(*each) for each in zip(steps.tolist(), prevalences.tolist(), strict=True)]
-    return Plausible(headline.lower, min(1.0, upper), shown, gamma, curve)
+    def limits(self, estimate: Interval, coded: float) -> tuple[float, float]:
+        """Both take every code to be right. Chance and bias add as independent errors do."""
+        spread = np.hypot(np.log(self.factor), np.log(estimate.upper / estimate.estimate))
+        upper = min(1.0, self.above * estimate.estimate * float(np.exp(spread)))
+        return max(self.below * estimate.lower, coded), upper

@@ -1,13 +1,13 @@
 """Estimates the uncoded cases within each group of a population, in agreement with its total."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 
-from omop_pu.estimation import Scores
+from omop_pu.estimation import RepeatCodes, ScoreEstimator, Scores
 from omop_pu.estimation.inputs import Flags, Floats, Integers
 from omop_pu.estimation.roc_mixture import Mixture, fit_mixture
 from omop_pu.stats.intervals import Interval, critical_value, proportion_interval
@@ -20,7 +20,11 @@ RAKING_ROUNDS = 30
 CRITICAL_VALUE = critical_value(RESAMPLES - 1)
 # The estimator errs a little differently in each group, and the total errs too.
 RELATIVE_MODEL_ERROR = 0.05
+# Uncoded cases for each coded one that count as none, and the share of resamples that may show so.
+FLOOR, FLOORED_SHARE = 0.05, 0.1
 
+Estimator = Callable[[Scores], tuple[float, float]]
+"""Gives alpha, and the part of its standard error that resampling cannot show."""
 Key = TypeVar("Key", bound=Hashable)
 
 
@@ -33,6 +37,8 @@ class Subgroup:
     checks: tuple[Check, ...] = ()
     covariance: Floats | None = None
     """Of the coded and the uncoded share."""
+    at_floor: bool = False
+    """Whether resamples of the group often show next to no uncoded case."""
 
     @property
     def estimable(self) -> bool:
@@ -85,8 +91,24 @@ def subgroup_from_headline(labels: Flags, headline: Interval) -> Subgroup:
     return Subgroup(persons, coded, max(headline.estimate * persons - coded, 0), (), covariance)
 
 
-def estimate_subgroup(scores: Scores, seed: int, like: Mixture | None = None) -> Subgroup:
-    """The ROC mixture on these persons alone, if they are enough and can be told apart."""
+def by_mixture(like: Mixture | None = None) -> Estimator:
+    def estimate(scores: Scores) -> tuple[float, float]:
+        mixture = fit_mixture(scores, like)
+        return mixture.alpha, mixture.shape_error
+
+    return estimate
+
+
+def by_estimator(estimator: ScoreEstimator, covariates: bool = True) -> Estimator:
+    def estimate(scores: Scores) -> tuple[float, float]:
+        fitted = estimator.fit_scores(scores if covariates else replace(scores, covariates=None))
+        return fitted.alpha_, fitted.model_error_
+
+    return estimate
+
+
+def estimate_subgroup(scores: Scores, seed: int, estimator: Estimator) -> Subgroup:
+    """The estimate from these persons alone, if they are enough and can be told apart."""
     group = counted_subgroup(scores.labels)
     found = list(group.checks)
     if checks.verdict_of(found) != "not_estimable":
@@ -96,55 +118,74 @@ def estimate_subgroup(scores: Scores, seed: int, like: Mixture | None = None) ->
 
     def shares(sample: Scores) -> tuple[float, float]:
         coded = float(sample.labels.mean())
-        return coded, fit_mixture(sample, like).alpha * (1 - coded)
+        return coded, estimator(sample)[0] * (1 - coded)
 
     draws = [shares(scores.take(resampled_rows(group.persons, seed, k))) for k in range(RESAMPLES)]
-    covariance, mixture = np.cov(draws, rowvar=False), fit_mixture(scores, like)
+    covariance, (alpha, error) = np.cov(draws, rowvar=False), estimator(scores)
     unlabelled = group.persons - group.coded
-    model_error = np.hypot(RELATIVE_MODEL_ERROR * mixture.alpha, mixture.shape_error)
+    model_error = np.hypot(RELATIVE_MODEL_ERROR * alpha, error)
     covariance[1, 1] += (model_error * unlabelled / group.persons) ** 2
+    floored = sum(uncoded < FLOOR * coded for coded, uncoded in draws) > RESAMPLES * FLOORED_SHARE
     return Subgroup(
-        group.persons, group.coded, mixture.alpha * unlabelled, tuple(found), covariance
+        group.persons, group.coded, alpha * unlabelled, tuple(found), covariance, floored
     )
 
 
 @dataclass(frozen=True, eq=False)
 class EstimatedTotal:
-    """A population whose `uncoded` cases are already estimated."""
+    """A population whose `uncoded` cases the `method` has already estimated."""
 
     scores: Scores
     uncoded: float
     seed: int
     other_error: float = 0.0
-    """The relative standard error of `uncoded`, if another method gave it. All groups share it."""
+    """The relative standard error of `uncoded`, if the groups' own errors do not hold it."""
+    method: str = "roc_mixture"
 
     @cached_property
-    def mixture(self) -> Mixture:
-        return fit_mixture(self.scores)
+    def _estimator(self) -> Estimator:
+        """A group takes the shape of the total's curve, which its own few persons cannot show."""
+        if self.method != "repeat_codes" or (days := self.scores.code_days) is None:
+            return by_mixture(fit_mixture(self.scores))
+        counter = RepeatCodes(min_code_days=int(days[self.scores.labels].min()))
+        slope = counter.fit_scores(self.scores).details_["line_slope"]
+        return by_estimator(counter.set_params(line_slope=slope), covariates=False)
+
+    @cached_property
+    def _uncoded_per_coded(self) -> float:
+        labels = self.scores.labels
+        return float(self._estimator(self.scores)[0] * (~labels).sum() / labels.sum())
 
     def split(self, rows: Mapping[Key, Integers]) -> dict[Key, Subgroup]:
         """`rows` hold every person once. The groups' uncoded cases sum to the total's."""
         groups = [
-            estimate_subgroup(self.scores.take(each), self.seed, self.mixture)
+            estimate_subgroup(self.scores.take(each), self.seed, self._estimator)
             for each in rows.values()
         ]
-        per_coded = self.mixture.alpha * (~self.scores.labels).sum() / self.scores.labels.sum()
-        own = np.array([p.uncoded if p.estimable else per_coded * p.coded for p in groups])
+        coded = np.array([group.coded for group in groups])
+        usual = self._uncoded_per_coded * coded
+        own = np.array([g.uncoded if g.estimable else usual[k] for k, g in enumerate(groups)])
         room = np.array([group.persons - group.coded for group in groups], dtype=float)
-        shared = _share_out(self.uncoded, own, room)
+        # What the groups' own estimates leave of the total goes by their coded persons.
+        alike, left = self.uncoded * coded / coded.sum(), max(self.uncoded - own.sum(), 0)
+        alone = _share_out(self.uncoded, own + left * coded / coded.sum(), room)
         # Scaling up scales the errors too. Scaling down does not make a group more certain.
         scale = np.array([1, np.clip(self.uncoded / max(own.sum(), 1e-9), 1, 2)])
-        return {
-            key: replace(
-                group,
-                uncoded=float(uncoded),
-                covariance=np.outer(scale, scale) * group.covariance
-                + np.diag([0, (self.other_error * uncoded / group.persons) ** 2])
-                if group.estimable
-                else None,
-            )
-            for key, group, uncoded in zip(rows, groups, shared, strict=True)
-        }
+        # An estimator at its floor may be right or may have failed, so the interval spans both.
+        at_floor = np.array([group.at_floor for group in groups])
+        doubt = np.where(at_floor, (alike - alone) / 2, 0)
+        shared = _share_out(self.uncoded, alone + doubt, room)
+        found = {}
+        for k, (key, group) in enumerate(zip(rows, groups, strict=True)):
+            found[key] = replace(group, uncoded=float(shared[k]))
+            if group.covariance is not None:
+                added = np.hypot(self.other_error * shared[k], doubt[k]) / group.persons
+                covariance = np.outer(scale, scale) * group.covariance + np.diag([0, added**2])
+                floor = [checks.warned("at_floor")] if doubt[k] > FLOOR * group.coded else []
+                found[key] = replace(
+                    found[key], covariance=covariance, checks=(*group.checks, *floor)
+                )
+        return found
 
 
 def rake(groups: Sequence[Subgroup], margins: Sequence[tuple[Flags, float]]) -> list[float]:

@@ -72,7 +72,8 @@ def test_one_methods_failure_does_not_end_the_run(monkeypatch):
 @pytest.mark.parametrize(
     ("methods", "headline", "chosen", "first"),
     [
-        (None, None, ("roc_mixture", "pulscar", "km1", "km2", "tice"), "roc_mixture"),
+        (None, None, ("roc_mixture", "repeat_codes", "pulscar", "km1", "km2", "tice"), None),
+        (["repeat_codes", "pulscar"], None, ("repeat_codes", "pulscar"), "repeat_codes"),
         (["TIcE", "pulscar"], None, ("pulscar", "tice"), "pulscar"),
         (["km1"], "elkan-noto", ("km1", "elkan_noto"), "elkan_noto"),
         (["roc_mixture"], None, ("roc_mixture", "pulscar"), "roc_mixture"),
@@ -81,4 +82,4 @@ def test_one_methods_failure_does_not_end_the_run(monkeypatch):
 def test_choice_of_methods(methods, headline, chosen, first):
     settings = checked_settings(methods, headline=headline)
     assert (settings.methods, settings.headline) == (chosen, first)
-    assert len(checked_settings(["all"]).methods) == 9
+    assert len(checked_settings(["all"]).methods) == 10

@@ -8,8 +8,8 @@ from omop_pu import RocMixture, Scorer
 from omop_pu.analysis.breakdown import Breakdown
 from omop_pu.stats.intervals import Interval
 from omop_pu.validation import bias_checks, groups
+from omop_pu.validation.gamma import gamma_curve
 from omop_pu.validation.leak import find_leak
-from omop_pu.validation.plausible import plausible_range
 from omop_pu.validation.subgroups import EstimatedTotal, counted_subgroup
 from omop_pu.validation.thinning import thin_records
 from omop_pu.validation.workers import Workers
@@ -29,11 +29,11 @@ def test_the_curve_meets_the_truth_at_the_true_gamma():
     milder = (persons.case & ~persons.coded).to_numpy()
     scores = replace(scores, logits=scores.logits - 0.5 * milder)
     estimate = RocMixture().fit_scores(scores).prevalence_
-    plausible = plausible_range(scores, Interval(estimate, 0.95 * estimate, 1.05 * estimate), 0.75)
-    curve = {point.gamma: point.prevalence for point in plausible.curve}
-    assert curve[0] == estimate < 0.8 * persons.case.mean()
+    curve = {point.gamma: point.prevalence for point in gamma_curve(scores, 0.75).points}
+    assert curve[0] == pytest.approx(estimate, rel=0.01)
+    assert estimate < 0.8 * persons.case.mean()
     assert curve[0.5] == pytest.approx(persons.case.mean(), rel=0.06)
-    assert plausible.lower < persons.case.mean() < plausible.upper
+    assert curve[0.75] > persons.case.mean()
 
 
 def test_a_group_that_is_coded_less_often_is_found():

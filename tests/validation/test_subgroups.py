@@ -88,3 +88,18 @@ def test_parts_share_the_error_of_another_methods_total():
     halves = {"first": np.arange(4000), "second": np.arange(4000, 8000)}
     group = EstimatedTotal(scores, 400, 0, other_error=0.5).split(halves)["first"]
     assert group.cases[1] > 0.5 * group.uncoded / group.persons
+
+
+def test_a_group_at_the_floor_supports_no_claim_of_better_coding():
+    persons, scores = coded_population(20_000)
+    # In the first 3,000, the uncoded cases leave no trace, so the mixture finds none there.
+    unseen = (persons.case & ~persons.coded & (persons.person_id < 3000)).to_numpy()
+    scores = replace(scores, logits=scores.logits - 3 * unseen)
+    rows = {"few": np.arange(3000), "rest": np.arange(3000, 20_000)}
+    few, rest = (
+        EstimatedTotal(scores, (persons.case & ~persons.coded).sum(), 0).split(rows).values()
+    )
+    gap = difference(few, rest, MEASURES["coding_sensitivity"])
+    assert gap.lower < 0 < gap.upper
+    assert few.prevalence.lower < persons.case[:3000].mean() < few.prevalence.upper
+    assert few.checks[-1].code == "at_floor"

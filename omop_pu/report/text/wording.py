@@ -34,6 +34,7 @@ CHECKS = {
     "rule_out_codes": "No sign of rule-out codes",
     "methods_disagree": "The ROC mixture and PULSCAR agree with the headline",
     "headline_failed": "The headline method gave an estimate",
+    "codes_copied_forward": "No sign that codes are copied forward",
     "slope_not_one": "Removed labels are found again, one for one",
 }
 
