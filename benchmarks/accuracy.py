@@ -10,7 +10,7 @@ from benchmarks.accuracy_jobs import label_faults, peer_error, whole_run
 from benchmarks.jobs import run_jobs
 from benchmarks.pages import benchmark_parser, markdown_table, publish
 from benchmarks.populations import reported_seeds
-from omop_pu.estimation import METHODS
+from omop_pu.estimation import ESTIMATORS
 from synthetic_cdm import LEAK_CONCEPT_ID
 
 SOUND = ("random", "weak", "rare", "complete")
@@ -24,10 +24,8 @@ Runs = list[dict[str, Any]]
 
 
 def slow_seeds(scenario: str, method: str) -> int:
-    """PULSNAR gets most where it is meant to be at its best."""
-    if method == "pulsnar":
-        return 3 if scenario in ("selective", "subtypes") else 1
-    return 2
+    """PULSNAR is by far the slowest, so it runs only where it is meant to be at its best."""
+    return int(scenario in ("selective", "subtypes")) if method == "pulsnar" else 2
 
 
 def over_truth(runs: Runs, part: str, end: str) -> np.ndarray:
@@ -35,19 +33,20 @@ def over_truth(runs: Runs, part: str, end: str) -> np.ndarray:
 
 
 def error_and_bias(errors: Any) -> str:
-    return f"{np.abs(errors).mean():.1%} ({np.mean(errors):+z.1%})"
+    return f"{np.abs(errors).mean():.1%} ({np.mean(errors):+z.1%})" if len(errors) else "none"
 
 
 def headline_row(runs: Runs) -> list[str]:
     estimated = [run for run in runs if run["prevalence"]["corrected"]]
     if not estimated:
-        return [str(len(runs)), *["none"] * 5]
+        return [str(len(runs)), *["none"] * 6]
     estimate, lower, upper = (
         over_truth(estimated, "corrected", end) for end in ("estimate", "lower", "upper")
     )
     least, most = (over_truth(estimated, "plausible", end) for end in ("lower", "upper"))
     return [
         str(len(runs)),
+        str(sum(run["prevalence"]["corrected"]["method"] == "repeat_codes" for run in estimated)),
         error_and_bias(estimate - 1),
         str(((lower <= 1) & (upper >= 1)).sum()),
         f"{((upper - lower) / 2 / estimate).mean():.1%}",
@@ -68,7 +67,8 @@ def verdict_row(runs: Runs) -> list[object]:
 
 
 def method_errors(scenario: str, runs: Runs, jobs: int) -> dict[str, Any]:
-    errors = dict(pd.DataFrame([pd.Series(run["raw"]) / run["truth"] - 1 for run in runs]))
+    raw = pd.DataFrame([pd.Series(run["raw"], dtype=float) / run["truth"] - 1 for run in runs])
+    errors = {name: raw[name].dropna() if name in raw else [] for name in ESTIMATORS}
     for method in FEATURE_METHODS:
         seeds = reported_seeds(min(len(runs), slow_seeds(scenario, method)))
         errors[method] = run_jobs(peer_error, [(scenario, seed, method) for seed in seeds], jobs)
@@ -77,23 +77,7 @@ def method_errors(scenario: str, runs: Runs, jobs: int) -> dict[str, Any]:
 
 def method_row(scenario: str, runs: Runs, jobs: int) -> list[str]:
     errors, coded = method_errors(scenario, runs, jobs), over_truth(runs, "coded", "estimate") - 1
-    return [error_and_bias(each) for each in (coded, *(errors[name] for name in METHODS))]
-
-
-def peer_table(runs: dict[str, Runs], jobs: int) -> str:
-    """The headline against the best peer, over the scenarios in which coding is not selective."""
-    ours = np.mean([np.abs(over_truth(runs[s], "corrected", "estimate") - 1).mean() for s in SOUND])
-    errors = [method_errors(scenario, runs[scenario], jobs) for scenario in SOUND]
-    peers = {
-        name: np.mean([np.abs(each[name]).mean() for each in errors])
-        for name in METHODS
-        if name != "roc_mixture"
-    }
-    best = min(peers, key=peers.__getitem__)
-    return markdown_table(
-        ["Headline", f"Best peer ({METHODS[best].display_name})", "Ratio"],
-        [[f"{ours:.2%}", f"{peers[best]:.2%}", f"{ours / peers[best]:.2f}"]],
-    )
+    return [error_and_bias(each) for each in (coded, *(errors[name] for name in ESTIMATORS))]
 
 
 def fault_table(seeds: int, jobs: int) -> str:
@@ -114,16 +98,14 @@ def fault_table(seeds: int, jobs: int) -> str:
 
 def main() -> None:
     parser = benchmark_parser(__doc__)
-    parser.add_argument("--seeds", type=int, default=20)
-    parser.add_argument("--rare-seeds", type=int, default=20, help="it has five times the persons")
+    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--rare-seeds", type=int, default=3, help="it has five times the persons")
     parser.add_argument("--jobs", type=int, default=-1)
     options = parser.parse_args()
 
-    def runs_of(scenario: str, most: int, headline: str = "roc_mixture", days: int = 1) -> Runs:
+    def runs_of(scenario: str, most: int, days: int = 1) -> Runs:
         seeds = reported_seeds(min(most, options.seeds))
-        return run_jobs(
-            whole_run, [(scenario, seed, headline, days) for seed in seeds], options.jobs
-        )
+        return run_jobs(whole_run, [(scenario, seed, days) for seed in seeds], options.jobs)
 
     fewer = {"rare": options.rare_seeds, "leak": FAULT_RUNS, "ruleout": FAULT_RUNS}
     plain = {name: runs_of(name, fewer.get(name, options.seeds)) for name in SCENARIOS}
@@ -135,6 +117,7 @@ def main() -> None:
             [
                 "Scenario",
                 "Runs",
+                "Repeat codes lead",
                 "Error (bias)",
                 "Interval covers",
                 "Half-width",
@@ -155,13 +138,12 @@ def main() -> None:
             ([name, *verdict_row(each)] for name, each in runs.items()),
         ),
         "methods": markdown_table(
-            ["Scenario", "Counting codes", *(each.display_name for each in METHODS.values())],
+            ["Scenario", "Counting codes", *(each.display_name for each in ESTIMATORS.values())],
             ([f"`{name}`", *method_row(name, each, options.jobs)] for name, each in plain.items()),
         ),
-        "peers": peer_table(plain, options.jobs),
         "faults": fault_table(options.seeds, options.jobs),
     }
-    publish("accuracy.md", tables, options.update_docs)
+    publish("accuracy-simulator.md", tables, options.update_docs)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from benchmarks.populations import STUDY, as_duckdb, population
 from omop_pu.analysis.breakdown import Breakdown
 from omop_pu.analysis.estimate import estimate
 from omop_pu.analysis.fit import fit
-from omop_pu.analysis.settings import Assumptions, Settings
+from omop_pu.analysis.settings import Assumptions, Settings, checked_settings
 from omop_pu.analysis.strata import Stratifier
 from omop_pu.analysis.years import Year, yearly_studies
 from omop_pu.cdm import extract_cohort, extract_features, open_cdm
@@ -26,19 +26,20 @@ from omop_pu.validation.workers import Workers
 from omop_pu.workflows.count_study import cohort_counts
 from synthetic_cdm import simulate
 
-STRATIFIED = ("random", "subtypes")
+BOTH_LINES = ("roc_mixture", "repeat_codes")
+STRATIFIED = ("random", "subtypes", "hurdle")
 STRATA = Strata(by=(("sex",), ("age_group",), ("race",), ("ethnicity",), ("sex", "age_group")))
 KEPT_RESULTS = {"prevalence", "methods", "coding", "leak", "strata", "differences"}
 
 
-def whole_run(scenario: str, seed: int, headline: str, min_code_days: int) -> dict[str, Any]:
-    """The product's analysis with label removal for the headline alone, and peers on its scores."""
+def whole_run(scenario: str, seed: int, min_code_days: int) -> dict[str, Any]:
+    """The product's analysis with the methods that can lead, and their peers on its scores."""
     cohort, features, truth = population(scenario, seed)
     # No feature depends on the label, so a stricter rule needs no new extraction.
     cohort = replace(cohort, coded=cohort.code_days >= min_code_days)
     inputs = cdm_inputs(cohort, features, min_code_days)
     strata = STRATA if scenario in STRATIFIED else Strata()
-    settings, assumed = Settings((headline,), headline, seed, jobs=1), Assumptions(strata=strata)
+    settings, assumed = checked_settings(BOTH_LINES, seed, jobs=1), Assumptions(strata=strata)
     fits, counts = fit(inputs, settings, Workers()), cohort_counts(cohort)
     run, persons = estimate(scenario, inputs.persons, counts, fits, settings, assumed)
     scores = Scores.from_probabilities(persons["score"], cohort.coded)
@@ -67,15 +68,15 @@ def _truth_in(stratum: Stratum, persons: pd.DataFrame, truth: pd.DataFrame) -> d
     }
 
 
-def yearly_run(scenario: str, seed: int) -> dict[str, Any]:
+def yearly_run(scenario: str, seed: int, persons: int) -> dict[str, Any]:
     """A study's years, without the analysis of the whole period, which no trend reads."""
     study = STUDY.model_copy(update={"strata": Strata(by=(("year",),))})
-    cdm, years, truths = simulate(40_000, scenario, seed), [], []
+    cdm, years, truths = simulate(persons, scenario, seed), [], []
     with as_duckdb(cdm) as path, open_cdm(path) as database:
         for each in yearly_studies(study):
             cohort = extract_cohort(database, each)
             inputs = cdm_inputs(cohort, extract_features(database, each, cohort))
-            fits = fit(inputs, Settings((), "roc_mixture", seed, jobs=1), Workers())
+            fits = fit(inputs, Settings((), None, seed, jobs=1), Workers())
             years.append(Year.fitted(each.period, inputs.persons, fits))
             cases = cdm.truth.set_index("person_id")[f"case_{each.period.start.year}"]
             truths.append(float(cases.loc[cohort.person_ids].mean()))

@@ -12,6 +12,7 @@ from benchmarks.populations import reported_seeds
 
 # Which of the corrected prevalence and the sensitivity truly rises.
 TRENDS = {"coding_rises": "coding_sensitivity", "disease_rises": "corrected"}
+SMALL_SAMPLES = (4_000, 12_000)
 
 Runs = list[dict[str, Any]]
 
@@ -38,7 +39,14 @@ def strata_row(runs: Runs) -> list[object]:
         )
     ]
     men = [men_against_women(run) for run in runs]
-    return [len(runs), *covers, men.count("lower"), men.count("higher")]
+    # No scenario ties coding to race or ethnicity, so any such claim is false.
+    claims = [
+        each["coding_sensitivity"]["direction"] != "unclear"
+        for run in runs
+        for each in run["differences"]
+        if each["factor"] in ("race", "ethnicity")
+    ]
+    return [len(runs), *covers, men.count("lower"), men.count("higher"), share_of(claims)]
 
 
 def men_against_women(run: dict[str, Any]) -> str:
@@ -66,28 +74,52 @@ def trend_row(runs: Runs, rising: str) -> list[object]:
     return [len(runs), *ratios, told, error_and_bias(errors), covers]
 
 
+def small_year_row(runs: Runs) -> list[object]:
+    years = [
+        (stratum, found, found["estimate"] / truth - 1, found["lower"] <= truth <= found["upper"])
+        for run in runs
+        for stratum, truth in zip(run["strata"], run["strata_truths"], strict=True)
+        if (found := stratum["prevalence"]["corrected"])
+    ]
+    return [
+        round(np.mean([stratum["population"]["coded"] for stratum, *_ in years])),
+        error_and_bias([error for *_, error, _ in years]),
+        share_of([covers for *_, covers in years]),
+        sum(x["verdict"] == "supported" and abs(error) > 0.2 for x, _, error, _ in years),
+    ]
+
+
 def main() -> None:
     parser = benchmark_parser(__doc__)
-    parser.add_argument("--seeds", type=int, default=20)
-    parser.add_argument("--trend-seeds", type=int, default=10)
+    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--trend-seeds", type=int, default=5)
+    parser.add_argument("--small-seeds", type=int, default=20)
     parser.add_argument("--jobs", type=int, default=-1)
     options = parser.parse_args()
 
     strata, trends = [], []
     for name in STRATIFIED:
-        jobs = [(name, seed, "roc_mixture", 1) for seed in reported_seeds(options.seeds)]
+        jobs = [(name, seed, 1) for seed in reported_seeds(options.seeds)]
         strata.append([f"`{name}`", *strata_row(run_jobs(whole_run, jobs, options.jobs))])
     for name, rising in TRENDS.items():
-        years = [(name, seed) for seed in reported_seeds(options.trend_seeds)]
+        years = [(name, seed, 40_000) for seed in reported_seeds(options.trend_seeds)]
         trends.append([f"`{name}`", *trend_row(run_jobs(yearly_run, years, options.jobs), rising)])
+    small = []
+    for size in SMALL_SAMPLES:
+        years = [("coding_rises", seed, size) for seed in reported_seeds(options.small_seeds)]
+        small.append([f"{size:,}", *small_year_row(run_jobs(yearly_run, years, options.jobs))])
     covers = ["Prevalence interval covers", "Sensitivity interval covers", "Range covers"]
     ratios = ["Coded, 2019 / 2018", "Corrected", "Sensitivity"]
     of_years = ["A year's error (bias)", "Its interval covers"]
     tables = {
         "strata": markdown_table(
-            ["Scenario", "Runs", *covers, "Men coded less", "Men coded more"], strata
+            ["Scenario", "Runs", *covers, "Men coded less", "Men coded more", "False disparities"],
+            strata,
         ),
         "trends": markdown_table(["Scenario", "Runs", *ratios, "Told apart", *of_years], trends),
+        "small": markdown_table(
+            ["Persons", "Coded in a year", *of_years, "Supported, over 20% off"], small
+        ),
     }
     publish("accuracy-strata.md", tables, options.update_docs)
 

@@ -109,7 +109,10 @@ class Stratifier:
             above += breakdown.by()[()].group.checks
         above += [check for check in self.total_checks if check.code not in OWN_CHECKS]
         for key, cell in breakdown.by(*factors.values()).items():
-            open_checks = [each for each in (*cell.group.checks, *above) if each.status != "passed"]
+            own = [*cell.group.checks]
+            if cell.group.estimable:
+                own.append(checks.precision_check(cell.group.prevalence))
+            open_checks = [each for each in (*own, *above) if each.status != "passed"]
             prevalence = self._prevalence(breakdown, cell, year)
             in_standard = standardised(
                 breakdown,

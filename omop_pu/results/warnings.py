@@ -89,6 +89,10 @@ _CHECKS = {
         "they cannot count the uncoded cases or vouch for the estimate. If the source marks copied "
         "or problem-list codes, leave them out; otherwise confirm by chart review."
     ),
+    "wide_interval": Words(
+        "The interval reaches over a fifth above the estimate, so chance alone can put it far off. "
+        "Quote the interval with it, or study more persons or wider groups."
+    ),
     "at_floor": Words(
         "The method found next to no uncoded case in this group, which can be a failure of the "
         "method. Its estimate lies halfway between that and the total's coding sensitivity, and "

@@ -11,6 +11,7 @@ from omop_pu.core.notice import Notice
 from omop_pu.estimation import Scores
 from omop_pu.estimation.inputs import Flags
 from omop_pu.results.warnings import notice
+from omop_pu.stats.intervals import Interval
 from omop_pu.validation.recovery import Recovery
 
 MIN_PERSONS = 50
@@ -20,6 +21,7 @@ CHANCE_STANDARD_ERRORS = 4
 LOWEST_AUC = 0.55
 WEAK_AUC = 0.8
 SLOPE_TOLERANCE = 0.1
+WIDEST_INTERVAL = 1.2
 
 BLOCKING = (
     *("too_few_coded", "too_few_unlabelled", "no_signal", "headline_failed"),
@@ -104,6 +106,11 @@ def strength_check(auc: float, labels: Flags) -> Check:
 def score_checks(auc: float, labels: Flags) -> list[Check]:
     signal = signal_check(auc, labels)
     return [signal, strength_check(auc, labels)] if signal.status == "passed" else [signal]
+
+
+def precision_check(found: Interval) -> Check:
+    """For a stratum, which has no label removal of its own to show that it is too small."""
+    return judged("wide_interval", found.upper > WIDEST_INTERVAL * found.estimate)
 
 
 def slope_check(recovery: Recovery) -> Check:
