@@ -50,6 +50,9 @@ class Scenario:
     ruled_out_share: float = 0.0
     leak_share: float = 0.0
     years: tuple[Year, ...] = ()
+    # A fault of the database, as `faults` names it, and the share of the persons whom it affects.
+    fault: str = ""
+    affected_share: float = 0.5
 
 
 SCENARIOS: Mapping[str, Scenario] = MappingProxyType(
@@ -81,6 +84,28 @@ SCENARIOS: Mapping[str, Scenario] = MappingProxyType(
         "disease_rises": Scenario(
             "The disease rises by half from 2018 to 2019, while half of the cases are coded.",
             years=(Year(2018, 0.08, 0.5), Year(2019, 0.12, 0.5)),
+        ),
+        "short_observation": Scenario(
+            "As random, but half of the persons are observed for six weeks only.",
+            fault="cut observation",
+        ),
+        "empty_records": Scenario(
+            "As random, but 30% of the persons have no records.",
+            fault="lost records",
+            affected_share=0.3,
+        ),
+        "uncoded_visits": Scenario(
+            "As random, but half of the persons have another visit concept and never get the code.",
+            fault="no codes at the office",
+        ),
+        "uncoded_site": Scenario(
+            "As random, but half of the persons attend a care site that never gives the code.",
+            fault="no codes at one site",
+        ),
+        "duplicates": Scenario(
+            "As random, but every person's records are copied under a second id.",
+            fault="copies",
+            affected_share=1.0,
         ),
     }
 )

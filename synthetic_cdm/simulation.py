@@ -9,6 +9,7 @@ import pandas as pd
 from synthetic_cdm.catalogue import build_catalogue
 from synthetic_cdm.errors import SimulationError
 from synthetic_cdm.event_tables import event_tables, visit_table
+from synthetic_cdm.faults import IN_HISTORY, IN_TABLES
 from synthetic_cdm.histories import draw_history
 from synthetic_cdm.person_tables import person_tables
 from synthetic_cdm.scenarios import SCENARIOS
@@ -68,10 +69,14 @@ def simulate(
     _check_request(persons, scenario, seed, concepts)
     settings = SCENARIOS[scenario]
     # A stream for each stage: scenarios that differ only in coding share their persons and care.
-    population_rng, care_rng, coding_rng, layout_rng = np.random.default_rng(seed).spawn(4)
+    streams = np.random.default_rng(seed).spawn(5)
+    population_rng, care_rng, coding_rng, layout_rng, fault_rng = streams
+    affected = fault_rng.random(persons) < settings.affected_share
 
     catalogue = build_catalogue(concepts)
     history = draw_history(persons, settings, catalogue, (population_rng, care_rng, coding_rng))
+    if spoil_history := IN_HISTORY.get(settings.fault):
+        history = spoil_history(history, affected, catalogue)
     truth = history.truth
 
     tables = {
@@ -82,6 +87,8 @@ def simulate(
         "cdm_source": _cdm_source(f"{persons} persons, scenario {scenario}, seed {seed}"),
     }
     truth.insert(0, "person_id", tables["person"]["person_id"])
+    if spoil_tables := IN_TABLES.get(settings.fault):
+        tables, truth = spoil_tables(tables, truth, affected)
     return SyntheticCdm(tables, truth)
 
 

@@ -143,7 +143,11 @@ def _from_records(
         found.append(Check("label_leak", "passed"))
     if fits.coding.obstacle in ("copied", "too_low"):
         doubts.append(Doubt(checks.warned("codes_copied_forward")))
-    found += [*(doubt.check for doubt in doubts), *coding_checks, method.slope_check]
+    found += [
+        *(doubt.stated(ppv * as_coded.estimate) for doubt in doubts),
+        *coding_checks,
+        method.slope_check,
+    ]
     found.append(_agreement(as_coded, scores, headline, ppv))
 
     factors = [doubt.factor for doubt in doubts]

@@ -17,6 +17,7 @@ from omop_pu.stats.intervals import Interval
 from omop_pu.validation import Recovery, RemovalExperiment, checks
 from omop_pu.validation.checks import Check, Doubt
 from omop_pu.validation.leak import find_leak
+from omop_pu.validation.records import examine_records
 from omop_pu.validation.recovery import favoured
 from omop_pu.validation.thinning import thin_records
 from omop_pu.validation.workers import Workers
@@ -79,11 +80,13 @@ def fit(inputs: Inputs, settings: Settings, workers: Workers) -> Fits:
             else (_test_repeat_codes(evidence, coding, inputs.min_code_days, experiment), None)
             for name in settings.methods
         }
+        records = inputs.persons, inputs.matrix, inputs.features, inputs.relatives
         return replace(
             fits,
             methods={name: method for name, (method, _) in tested.items()},
             favoured_method=favoured({name: line for name, (_, line) in tested.items() if line}),
             coding=evidence.cross_check(coding, settings.seed, workers),
+            doubts=examine_records(*records, experiment.scores, settings.seed),
             leak=_leak(inputs, experiment),
         )
 

@@ -14,7 +14,8 @@ class Inputs:
     persons: pd.DataFrame
     """One row for each row of the matrix: an id first, then `coded`.
 
-    A CDM adds `code_days`, `age`, `sex`, `race`, `ethnicity`, `visit_days` and `observed_days`.
+    A CDM adds `code_days`, `age`, `sex`, `race`, `ethnicity`, `care_site`, `visit_days`,
+    `observed_days` (in the period) and `window_days` (with the look-back).
     """
     matrix: Matrix
     features: pd.DataFrame
@@ -22,6 +23,8 @@ class Inputs:
     statements: list[tuple[str, str]] = field(default_factory=list)
     """The name and text of each SQL statement that was run."""
     min_code_days: int = 1
+    relatives: pd.DataFrame | None = None
+    """In a CDM, one row for each carrier of each code that is related to the condition's."""
 
     @property
     def labels(self) -> Flags:

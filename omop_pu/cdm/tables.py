@@ -1,7 +1,7 @@
 """The CDM's tables and columns that a study reads, and how one database spells them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ TABLES = {
         Table(
             "person",
             _same("person_id", "year_of_birth", "gender_concept_id"),
-            _same("race_concept_id", "ethnicity_concept_id"),
+            _same("race_concept_id", "ethnicity_concept_id", "care_site_id"),
         ),
         Table("observation_period", _same("person_id", *_PERIOD_DATES), dates=_PERIOD_DATES),
         _events("condition_occurrence", "condition", "condition_start_date"),
@@ -68,7 +68,8 @@ TABLES = {
         _events("drug_exposure", "drug", "drug_exposure_start_date"),
         _events("procedure_occurrence", "procedure", "procedure_date"),
         _events("measurement", "measurement", "measurement_date", "value_as_number", *_RANGE),
-        _events("visit_occurrence", "visit", "visit_start_date", sources=False),
+        _events("visit_occurrence", "visit", "visit_start_date", "care_site_id", sources=False),
+        Table("care_site", {}, _same("care_site_id", "care_site_name")),
         Table("cdm_source", {}, _same("cdm_version", "vocabulary_version")),
         Table("vocabulary", {}, _same("vocabulary_id", "vocabulary_version"), in_vocabulary=True),
         _vocabulary(
@@ -79,7 +80,10 @@ TABLES = {
             "concept_class_id",
             "concept_code",
         ),
-        _vocabulary("concept_ancestor", "ancestor_concept_id", "descendant_concept_id"),
+        replace(
+            _vocabulary("concept_ancestor", "ancestor_concept_id", "descendant_concept_id"),
+            optional=_same("min_levels_of_separation"),
+        ),
         _vocabulary("concept_relationship", "concept_id_1", "concept_id_2", "relationship_id"),
     )
 }
@@ -103,7 +107,10 @@ TEXT_ROLES = (
     "concept_class_id",
     "concept_code",
     "relationship_id",
+    "care_site_name",
 )
+# No estimate reads these, so a table that lacks one gets no warning.
+CHECK_ROLES = ("care_site_id", "min_levels_of_separation")
 
 REQUIRED_TABLES = ("person", "observation_period", "condition_occurrence")
 DIAGNOSIS_TABLES = ("condition_occurrence", "observation")

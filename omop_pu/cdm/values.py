@@ -128,6 +128,16 @@ class Feature:
     concept_id: int
 
 
+@dataclass(frozen=True)
+class Relative:
+    """A code or concept that is related to the condition's, and is not among them."""
+
+    name: str
+    concept_id: int
+    close: bool
+    """Whether it is the same concept, a descendant, or in the same ICD subcategory."""
+
+
 @dataclass(frozen=True, eq=False)
 class Features:
     """What the classifier sees of a cohort.
@@ -148,3 +158,10 @@ class Features:
     columns: tuple[Feature, ...]
     visit_days: Integers
     notices: tuple[Notice, ...]
+    window_days: Integers
+    """Days observed in the period and its look-back."""
+    care_site_ids: Integers
+    care_site_names: dict[int, str]
+    relatives: tuple[Relative, ...]
+    relative_carriers: Integers
+    """Pairs of a person's row and the number of one of `relatives`."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from math import ceil
 from typing import Any
 
 from omop_pu.core.notice import Notice
@@ -46,6 +47,7 @@ PRIVATE_TEXT = "The details are in private/results.json."
 # For results that do not record the carriers: the leak check asks for this many.
 FEWEST_LEAK_CARRIERS = 20
 RATIO_DIGITS = 2
+NAMED_COUNT_STEP = 10
 
 Release = Callable[[str, float], float]
 """From a number's field name and exact value to its value as shown."""
@@ -57,12 +59,13 @@ def gated(suppressed: Model, private: Value, min_cell_count: int, step: int = 0)
     names = leak.features if leak else []
     carriers = (leak.carriers if leak else []) or [FEWEST_LEAK_CARRIERS] * len(names)
     common = {name for name, n in zip(names, carriers, strict=True) if n >= min_cell_count}
-    return _Gate(common, step).model(suppressed, None)
+    return _Gate(common, min_cell_count, step).model(suppressed, None)
 
 
 @dataclass(frozen=True)
 class _Gate:
     common_features: set[str]
+    min_cell_count: int
     step: int
     population: models.Population | None = None
     """Whom the present model describes, with hidden counts as None."""
@@ -102,6 +105,8 @@ class _Gate:
                 return mapped(value, lambda each: self._item(name, each, None))
             case Disclosure.FEATURES:
                 return [each if each in self.common_features else RARE_FEATURE for each in value]
+            case Disclosure.NAMED_COUNTS:
+                return self._named_counts(value)
             case Disclosure.PRIVATE if isinstance(value, str):
                 return PRIVATE_TEXT
             case Disclosure.COUNT | Disclosure.DERIVED:
@@ -115,6 +120,11 @@ class _Gate:
         if release is None:
             return type(value)() if isinstance(value, list | dict) else None
         return mapped(value, lambda each: self._item(name, each, release))
+
+    def _named_counts(self, counts: dict[str, int]) -> dict[str, int]:
+        unit = self.step if self.step > 1 else NAMED_COUNT_STEP
+        step = unit * ceil(max(self.min_cell_count, NAMED_COUNT_STEP) / unit)
+        return {name: step * round(n / step) for name, n in counts.items() if n >= step}
 
     def _item(self, name: str, item: Any, release: Release | None) -> Any:
         if isinstance(item, Notice):

@@ -27,6 +27,9 @@ class Disclosure(Enum):
     """Shared beside an exact interval. Otherwise it is computed from the interval as shown."""
     FEATURES = auto()
     """Names of features, each shared only if enough persons are known to have it."""
+    NAMED_COUNTS = auto()
+    """Numbers of persons by the name of a code or group. A small one is left out with its name,
+    and the others are rounded, so that no difference from another count is exact."""
     NESTED = auto()
     """Models or warnings, whose own fields declare their classes."""
     PRIVATE = auto()
@@ -37,6 +40,7 @@ SETTING, FREE, PRIVATE = Disclosure.SETTING, Disclosure.FREE, Disclosure.PRIVATE
 COUNT, DERIVED, FEATURES = Disclosure.COUNT, Disclosure.DERIVED, Disclosure.FEATURES
 PREVALENCE, RATIO, NESTED = Disclosure.PREVALENCE, Disclosure.RATIO, Disclosure.NESTED
 INHERITED, STANDARD_ERROR = Disclosure.INHERITED, Disclosure.STANDARD_ERROR
+NAMED_COUNTS = Disclosure.NAMED_COUNTS
 
 
 class Value(BaseModel):

@@ -6,7 +6,7 @@ An entry is named by its code. Where one code has several wordings, it is named 
 from typing import Any
 
 from omop_pu.core.notice import Notice
-from omop_pu.results.classes import FEATURES, FREE, PRIVATE, RATIO, SETTING
+from omop_pu.results.classes import FEATURES, FREE, NAMED_COUNTS, PRIVATE, RATIO, SETTING
 from omop_pu.results.wording import Words
 
 VARIANT = "variant"
@@ -110,6 +110,51 @@ _CHECKS = {
         "{headline:.2%}>. Report these side by side, and confirm by chart review.",
         others=RATIO,
         headline=RATIO,
+    ),
+}
+
+_IF_COMPARABLE = (
+    "< If they are like others of their sex and age, the prevalence is {prevalence:.2%}.>"
+)
+_RECORDS = {
+    "duplicate_persons": Words(
+        "Some persons< (about {share:.0%})> are copies of another under a second id. A copy gives "
+        "the label away to the classifier, so the estimate is too low and its interval too narrow."
+        "< Without the copies it would be about {prevalence:.2%}.> Merge or remove them, and run "
+        "again.",
+        share=RATIO,
+        prevalence=RATIO,
+    ),
+    "thin_records": Words(
+        "Many persons< (about {share:.0%})> are barely observed or have next to no records, and "
+        "are seldom coded. Cases among them are out of the headline's reach, so it is too low "
+        "unless they are healthy." + _IF_COMPARABLE + " Check that their records were loaded, or "
+        "leave them out with min_observed_days or a cohort under [population].",
+        share=RATIO,
+        prevalence=RATIO,
+    ),
+    "thin_records.short_period": Words(
+        "So short a period leaves it to the look-back to show who is a case, and some persons< "
+        "(about {share:.0%})> have too little record there. Cases among them may be out of the "
+        "headline's reach." + _IF_COMPARABLE + " Set both lookback_days and "
+        "prior_observation_days to {days} or more.",
+        share=RATIO,
+        prevalence=RATIO,
+        days=SETTING,
+    ),
+    "related_code": Words(
+        "The definition leaves out a related code that behaves like the condition's own.< "
+        "Unlabelled persons who carry one: {carriers:about}.> The estimate is probably too low. If "
+        "the code means the condition, add it under [condition]. If it does not, add its concept "
+        "to exclude_concept_ids under [features].",
+        carriers=NAMED_COUNTS,
+    ),
+    "uneven_coding": Words(
+        "A large group is almost never coded, although its other records look like those of "
+        "cases.< Persons in it: {groups:about}.> The model may miss the group's cases, which "
+        "makes the estimate too low. Find out how the condition is recorded there and add those "
+        "codes, or leave the group out with a cohort under [population].",
+        groups=NAMED_COUNTS,
     ),
 }
 
@@ -318,7 +363,7 @@ _SHARING = {
     ),
 }
 
-CATALOGUE = _CHECKS | _YEARS | _DATABASE | _COHORT | _FEATURES | _SHARING
+CATALOGUE = _CHECKS | _RECORDS | _YEARS | _DATABASE | _COHORT | _FEATURES | _SHARING
 _STORED = Words(
     "{opening}<{features:; }><{middle}><{estimates}><{closing}>",
     opening=FREE,

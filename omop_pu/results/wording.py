@@ -13,6 +13,10 @@ _LISTS: dict[str, Callable[[Any], str]] = {
         ", ".join(map(str, items[:MOST_LISTED])) + " and others" * (len(items) > MOST_LISTED)
     ),
     "gives": lambda shares: " and ".join(f"{name} gives {x:.2%}" for name, x in shares.items()),
+    "about": lambda counts: (
+        "; ".join([f"{name} (about {n:,})" for name, n in counts.items()][:MOST_LISTED])
+        + " and others" * (len(counts) > MOST_LISTED)
+    ),
 }
 
 

@@ -1,5 +1,6 @@
 """Turns what was extracted from a CDM into what the analysis reads."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -17,6 +18,21 @@ def _categories(concept_ids: np.ndarray, names: Mapping[int, str | None]) -> pd.
         for id_ in np.unique(concept_ids).tolist()
     }
     return pd.Series(concept_ids).map(spelled).astype("category")
+
+
+def _care_sites(features: cdm.Features) -> pd.Series:
+    """A name holds the id only where it is needed to tell sites apart."""
+    names, uses = features.care_site_names, Counter(features.care_site_names.values())
+    spelled = {id_: str(id_) for id_ in np.unique(features.care_site_ids).tolist()}
+    spelled |= {id_: name if uses[name] == 1 else f"{name} [{id_}]" for id_, name in names.items()}
+    return pd.Series(features.care_site_ids).map(spelled | {0: "unknown"}).astype("category")
+
+
+def _relatives(features: cdm.Features) -> pd.DataFrame:
+    rows, numbers = features.relative_carriers.T
+    kinds = {"name": "category", "concept_id": "int64", "close": "bool"}
+    relatives = pd.DataFrame(map(vars, features.relatives), columns=list(kinds)).astype(kinds)
+    return relatives.iloc[numbers].reset_index(drop=True).assign(row=rows)
 
 
 def cdm_inputs(
@@ -38,9 +54,18 @@ def cdm_inputs(
             "observed_days": cohort.observed_days,
             "race": _categories(cohort.race_concept_ids, names or {}),
             "ethnicity": _categories(cohort.ethnicity_concept_ids, names or {}),
+            "care_site": _care_sites(features),
+            "window_days": features.window_days,
         }
     )
     if not cohort.has_code_days:
         del persons["code_days"]
     columns = pd.DataFrame(features.columns)
-    return Inputs(persons, features.matrix, columns, list(statements), min_code_days)
+    return Inputs(
+        persons,
+        features.matrix,
+        columns,
+        list(statements),
+        min_code_days,
+        relatives=_relatives(features),
+    )

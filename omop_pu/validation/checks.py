@@ -1,7 +1,7 @@
 """The checks behind the verdict. A failed check says what the user can do."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 from omop_pu.core.notice import Notice
 from omop_pu.estimation import Scores
 from omop_pu.estimation.inputs import Flags
-from omop_pu.results.warnings import notice
+from omop_pu.results.warnings import notice, worded
 from omop_pu.stats.intervals import Interval
 from omop_pu.validation.recovery import Recovery
 
@@ -47,6 +47,14 @@ class Doubt:
     check: Check
     factor: float = 1.0
     """How many times higher than the headline the prevalence would be, if the fault is real."""
+
+    def stated(self, headline: float) -> Check:
+        """The check, whose warning gives that prevalence if it has a place for one."""
+        warning = self.check.notice
+        if not warning or "prevalence" not in warning.values or self.factor <= 1:
+            return self.check
+        values = {**warning.values, "prevalence": min(1.0, self.factor * headline)}
+        return replace(self.check, notice=worded(Notice(warning.code, values=values)))
 
 
 def warned(entry: str, status: Status = "failed", /, **values: Any) -> Check:

@@ -71,4 +71,6 @@ def results(db, study=None, **schemas):
         "codes": cohort.code_matches,
         "columns": features.columns,
         "cells": c.cells(cohort, features),
+        "relatives": (features.relatives, features.relative_carriers.tolist()),
+        "care sites": (features.care_site_ids.tolist(), features.care_site_names),
     }

@@ -61,12 +61,16 @@ def test_the_listing_gives_the_rows_of_a_run(case, dialect, tmp_path, request):
         db = c.write_postgres(tables, request.getfixturevalue("postgres_url"))
     else:
         db = {"sqlite": c.write_sqlite, "duckdb": write_duckdb}[dialect](tables, tmp_path)
+    driver = {"sqlite": sqlite3, "postgresql": psycopg2, "duckdb": duckdb}[dialect]
+    with closing(driver.connect(db)) as connection:
+        for statement in c.WITH_CARE_SITES:
+            connection.cursor().execute(statement)
+        connection.commit()
     with open_cdm(db) as database:
         extract_features(database, study, extract_cohort(database, study))
     listed = list_queries(study, ENGINES[dialect], None, None)
     checks = {"any_row", "date_storage", "postgresql_settings"}
     ran = [each for each in database.statements if each[0] not in checks | ASKED_OTHERWISE]
-    driver = {"sqlite": sqlite3, "postgresql": psycopg2, "duckdb": duckdb}[dialect]
     with closing(driver.connect(db)) as connection:
         if dialect == "postgresql":
             connection.cursor().execute("SET jit = off")

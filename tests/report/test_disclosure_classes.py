@@ -190,6 +190,19 @@ def test_words_outside_the_catalogue_and_error_texts_are_not_shared():
     assert shared.methods["km1"].error
 
 
+@pytest.mark.parametrize(
+    ("minimum", "step", "shown"),
+    [(5, 0, {"A": 150, "B": 10}), (15, 0, {"A": 160}), (5, 100, {"A": 200})],
+)
+def test_a_warning_rounds_its_counts_and_names_no_small_group(minimum, step, shown):
+    warning = notice("related_code", carriers={"A": 152, "B": 13, "rare code": 3})
+    results = by_sex().model_copy(update={"warnings": [warning]})
+    shared = suppress(results, minimum, step)
+    assert shared.warnings[0].values == {"carriers": shown}
+    assert f"A (about {shown['A']})" in shared.warnings[0].message
+    assert "rare code" not in shared.model_dump_json()
+
+
 def test_a_warning_without_words_gets_them_from_the_catalogue():
     raised = Notice("id_column", values={"columns": '"mrn"'})
     counts = Counts(population={"persons": 9, "coded": 0}, warnings=[raised])

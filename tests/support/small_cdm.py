@@ -35,6 +35,17 @@ COLUMNS = {
     "concept_ancestor": "ancestor_concept_id INT, descendant_concept_id INT",
     "concept_relationship": "concept_id_1 INT, concept_id_2 INT, relationship_id TEXT",
 }
+# Adds the optional columns that only the checks read.
+WITH_CARE_SITES = [
+    "ALTER TABLE person ADD COLUMN care_site_id INT",
+    "ALTER TABLE visit_occurrence ADD COLUMN care_site_id INT",
+    "ALTER TABLE concept_ancestor ADD COLUMN min_levels_of_separation INT",
+    "CREATE TABLE care_site (care_site_id INT, care_site_name VARCHAR(50))",
+    "INSERT INTO care_site VALUES (1, 'North'), (2, NULL)",
+    "UPDATE person SET care_site_id = 1 WHERE person_id > 0",
+    "UPDATE visit_occurrence SET care_site_id = 2",
+    "UPDATE concept_ancestor SET min_levels_of_separation = 1",
+]
 START, END = date(2018, 1, 1), date(2019, 12, 31)
 DAY = date(2018, 6, 1)
 

@@ -10,6 +10,12 @@ from benchmarks.scenarios import measure, true_gamma
 from synthetic_cdm import LEAK_CONCEPT_ID, SCENARIOS, simulate
 
 pytestmark = pytest.mark.slow
+CODED_DESPITE_FAULT = {
+    "short_observation": 0.29,
+    "empty_records": 0.35,
+    "uncoded_visits": 0.25,
+    "uncoded_site": 0.25,
+}
 
 
 @cache
@@ -59,7 +65,8 @@ def test_shares_of_cases_and_of_coded(scenario):
     if scenario == "complete":
         assert truth.coded.equals(truth.case)
     else:
-        assert cases(scenario).coded.mean() == pytest.approx(0.5, abs=0.05)
+        share = CODED_DESPITE_FAULT.get(scenario, 0.5)
+        assert cases(scenario).coded.mean() == pytest.approx(share, abs=0.05)
     if scenario != "ruleout":
         assert truth.case[truth.coded].all()
 

@@ -80,7 +80,9 @@ def test_the_cdm_is_valid(cdm):
 def test_tiny_populations_are_valid(scenario):
     persons = 1 + list(SCENARIOS).index(scenario) ** 2
     tiny = simulate(persons, scenario, seed=persons)
-    assert len(tiny.truth) == len(tiny.tables["person"]) == persons
+    assert (
+        len(tiny.truth) == len(tiny.tables["person"]) == persons * (1 + (scenario == "duplicates"))
+    )
     assert_valid(tiny.tables)
 
 
@@ -92,7 +94,9 @@ def test_the_seed_decides_everything():
     assert not first.truth.equals(other.truth)
 
 
-def test_the_truth_agrees_with_the_records(cdm):
+@pytest.mark.parametrize("scenario", ["leak", *(n for n, each in SCENARIOS.items() if each.fault)])
+def test_the_truth_agrees_with_the_records(scenario):
+    cdm = simulate(10_000 if scenario == "leak" else 2_000, scenario, seed=3)
     truth = cdm.truth.set_index("person_id")
     codes = ptsd_records(cdm)
     counted = codes[codes.observed & codes.day.between(START, END)]

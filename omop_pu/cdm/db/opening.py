@@ -8,7 +8,7 @@ from omop_pu.cdm.db.connections import Connection, Kind
 from omop_pu.cdm.db.database import Database
 from omop_pu.cdm.db.engines import BY_BACKEND
 from omop_pu.cdm.db.urls import database_url
-from omop_pu.cdm.tables import REQUIRED_TABLES, TABLES, FoundTable, Table
+from omop_pu.cdm.tables import CHECK_ROLES, REQUIRED_TABLES, TABLES, FoundTable, Table
 from omop_pu.cdm.values import Source
 from omop_pu.core.errors import InputError
 from omop_pu.results.warnings import notice
@@ -139,7 +139,7 @@ def find_columns(
     for role, column in {**table.required, **table.optional}.items():
         place = f"{table.name}.{column}"
         if column not in actual:
-            if table.required:
+            if table.required and role not in CHECK_ROLES:
                 database.notices.append(notice("missing_column", column=place))
             continue
         spelling, kind = actual[column], kinds[actual[column]]

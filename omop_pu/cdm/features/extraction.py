@@ -10,8 +10,10 @@ from omop_pu.cdm.cohort.window import window_values
 from omop_pu.cdm.db.database import Database
 from omop_pu.cdm.features import analyses
 from omop_pu.cdm.features.analyses import DOMAINS, ID_FACTOR, Analysis, Domain, describe_features
+from omop_pu.cdm.features.care_sites import care_site_names, main_care_sites
 from omop_pu.cdm.features.cells import Cells
 from omop_pu.cdm.features.own_features import own_rows
+from omop_pu.cdm.features.relatives import find_relatives
 from omop_pu.cdm.query.alignment import align, locate
 from omop_pu.cdm.query.rendering import Values
 from omop_pu.cdm.tables import SOURCE_CODED_TABLES
@@ -59,7 +61,8 @@ def extract_features(
     excluded = expand(database, chosen.exclude_concept_set).members.union(
         chosen.exclude_concept_ids
     )
-    hidden = revealing_concept_ids(database, label) | excluded
+    defining = revealing_concept_ids(database, label)
+    hidden = defining | excluded
     values: Values = {
         **window_values(study),
         "label_concept_ids": label.concept_ids,
@@ -74,12 +77,12 @@ def extract_features(
     own = analyses.own_analyses([feature.name for feature in chosen.sql])
     for analysis, feature in zip(own, chosen.sql, strict=True):
         notices += _add_own(cells, analysis, own_rows(database, feature, study, values), cohort)
+    window_days = cohort.observed_days
+    if study.condition.lookback_days:
+        window_days = _days(database, "window_days", values, cohort)
     if chosen.uses("demographics"):
         _add_demographics(cells, cohort, hidden)
-        observed_days = cohort.observed_days
-        if study.condition.lookback_days:
-            observed_days = _days(database, "window_days", values, cohort)
-        cells.add_for_everyone(analyses.OBSERVED_DAYS, observed_days)
+        cells.add_for_everyone(analyses.OBSERVED_DAYS, window_days)
     # Even without visit features, since the checks compare groups by their use of care.
     visit_days = np.zeros_like(cohort.person_ids)
     if "visit_occurrence" in database.tables:
@@ -95,9 +98,20 @@ def extract_features(
         raise InputError("No feature is left. Exclude less under [features].")
     matrix, ids = cells.finish()
     names = concept_names(database, {id_ // ID_FACTOR for id_ in ids} - {0})
+    sites = main_care_sites(database, values, cohort.person_ids)
+    relatives, carriers = find_relatives(database, label, defining, values, cohort.person_ids)
     progress(STAGE, steps, steps)
-    columns = describe_features(ids, names, own)
-    return Features(matrix, columns, visit_days, tuple(dict.fromkeys(notices)))
+    return Features(
+        matrix=matrix,
+        columns=describe_features(ids, names, own),
+        visit_days=visit_days,
+        notices=tuple(dict.fromkeys(notices)),
+        window_days=window_days,
+        care_site_ids=sites,
+        care_site_names=care_site_names(database, sites),
+        relatives=relatives,
+        relative_carriers=carriers,
+    )
 
 
 def _for_table(table: str, values: Values) -> Values:

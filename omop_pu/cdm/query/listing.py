@@ -15,6 +15,7 @@ from omop_pu.cdm.cohort.window import window_values
 from omop_pu.cdm.db.engines import Engine
 from omop_pu.cdm.features.analyses import DOMAINS
 from omop_pu.cdm.features.own_features import own_query
+from omop_pu.cdm.features.relatives import icd_categories
 from omop_pu.cdm.query.outside_sql import Locator
 from omop_pu.cdm.query.predicates import Lookup
 from omop_pu.cdm.query.rendering import Values, render
@@ -121,12 +122,17 @@ def _steps(study: Study) -> Iterator[tuple[str, ...]]:
     if not condition.cohort:
         yield "person_codes", "Who has which of the condition's codes."
         yield "label_dates", "Where the condition's records lie. Run only if nobody matched."
-    if condition.lookback_days and study.features.uses("demographics"):
+    if condition.lookback_days:
         yield "window_days", "Each person's days observed in the window."
     yield "visit_days", "Each person's days with a visit.", "visit_occurrence"
     for domain in DOMAINS:
         if study.features.uses(domain.name):
             yield domain.template, f"Features from {domain.table}.", domain.table
+    yield "person_sites", "Each person's own care site."
+    yield "visit_sites", "Each person's days with a visit to each care site."
+    yield "care_site_names", "The names of the care sites."
+    yield "relatives", "The concepts that are related to the condition's."
+    yield "related_records", "Who has a code that is related to the condition's."
 
 
 def _matches_sources(study: Study) -> bool:
@@ -156,6 +162,8 @@ def _values(study: Study) -> Values:
     if features.exclude_concept_set:
         excluded = union(excluded, members_lookup(features.exclude_concept_set, "hidden"))
     by_source = _matches_sources(study)
+    mapped = concepts_of("mapped_concepts", "carried_concepts", wanted=by_source)
+    defining = Lookup((), mapped, also=(label, sources))
     return {
         **window_values(study),
         **study.population.model_dump(),
@@ -170,11 +178,10 @@ def _values(study: Study) -> Values:
             *(side_lookup(each, name, excluded=True) for name, each in sets.items())
         ),
         "unknown_source_ids": Lookup((), concepts_of("unknown_sources", wanted=by_source)),
-        "hidden_concept_ids": Lookup(
-            (),
-            concepts_of("mapped_concepts", "carried_concepts", wanted=by_source),
-            also=(label, sources, excluded),
-        ),
+        "hidden_concept_ids": union(defining, excluded),
+        "defining_concept_ids": defining,
+        "related_concept_ids": Lookup((), (("relatives", "concept_id"),), also=(defining,)),
+        "icd_categories": icd_categories(patterns),
     }
 
 

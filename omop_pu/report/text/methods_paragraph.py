@@ -31,9 +31,9 @@ def _persons(results: SharedResults) -> Iterator[str]:
         asked = study.condition
         sample = "a random sample of " if has_warning(results, "sampled") else ""
         yield (
-            f"We studied the period prevalence of {plain_words.condition(asked)} from "
-            f"{study.period.start} to {study.period.end} in a database in the OMOP common data "
-            f"model, among {sample}{persons} {plain_words.eligibility(study)}."
+            f"We studied the {wording.measure(study, plain_words.condition(asked))} in a database "
+            f"in the OMOP common data model, among {sample}{persons} "
+            f"{plain_words.eligibility(study)}."
         )
         days = f" on at least {asked.min_code_days} days" if asked.min_code_days > 1 else ""
         rule = "a cohort entry overlapping" if asked.cohort else f"a matching record{days} in"

@@ -28,6 +28,10 @@ CHECKS = {
     "too_few_coded": "Enough persons are coded",
     "too_few_unlabelled": "Enough persons are unlabelled",
     "no_signal": "The records tell coded persons apart better than chance",
+    "duplicate_persons": "No person is there twice",
+    "thin_records": "Nearly everybody has enough record to be recognised",
+    "related_code": "The definition leaves out no code that behaves like its own",
+    "uneven_coding": "No large group goes without the code",
     "weak_signal": "The classifier has enough to go on",
     "label_leak": "No feature gives the code away",
     "selective_coding": "No sign that some cases are coded more often than others",
@@ -139,14 +143,18 @@ def window(study: Study) -> str:
     return f"{start} to {study.period.end}"
 
 
+def measure(study: Study, condition: str) -> str:
+    start, end = study.period.start, study.period.end
+    if start == end:
+        return f"point prevalence of {condition} on {start}"
+    return f"period prevalence of {condition} from {start} to {end}"
+
+
 def answer(results: SharedResults) -> str:
     """The finding in one sentence."""
     quantity = "prevalence"
     if study := results.study:
-        quantity = (
-            f"period prevalence of {study.condition.label} "
-            f"from {study.period.start} to {study.period.end}"
-        )
+        quantity = measure(study, study.condition.label)
     coded, corrected = results.prevalence.coded, results.prevalence.corrected
     outcome = "estimated" if results.verdict == "not_estimable" else "shared"
     if coded.estimate is None:

@@ -30,5 +30,5 @@ def extraction_key(study: Study, database_state: object) -> str:
 
 def fit_key(inputs: Inputs, settings: Settings) -> str:
     """The extraction, the methods and the seed."""
-    data = inputs.persons, inputs.matrix, inputs.features, inputs.min_code_days
+    data = inputs.persons, inputs.matrix, inputs.features, inputs.relatives, inputs.min_code_days
     return digest([data, settings.methods, settings.seed])

@@ -1,0 +1,90 @@
+"""Who carries codes that are related to the condition's, but are not among them."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from omop_pu.cdm.cohort.concept_sets import concept_names
+from omop_pu.cdm.cohort.label import LONGEST_ICD9CM, Label, Pattern, pattern_values
+from omop_pu.cdm.db.database import Database
+from omop_pu.cdm.query.alignment import locate
+from omop_pu.cdm.query.rendering import Values
+from omop_pu.cdm.tables import DIAGNOSIS_TABLES
+from omop_pu.cdm.values import Integers, Relative
+
+# Characters of an ICD code without its dot: F43 is a category, and F43.1 a subcategory.
+CATEGORY, SUBCATEGORY = 3, 4
+
+
+def icd_categories(patterns: Sequence[Pattern]) -> set[str]:
+    return {pattern.plain[:CATEGORY].removesuffix("*") + "*" for pattern in patterns}
+
+
+def find_relatives(
+    database: Database, label: Label, defining: frozenset[int], values: Values, person_ids: Integers
+) -> tuple[tuple[Relative, ...], Integers]:
+    """The relatives, and for each carrier of each a pair: the person's row and its number.
+
+    `defining` are the condition's concepts, with those that its codes map to.
+    """
+    if not database.present(DIAGNOSIS_TABLES):
+        return (), np.empty((0, 2), np.int64)
+    hierarchy = []
+    if "concept_ancestor" in database.tables:
+        hierarchy = database.rows("relatives", {"defining_concept_ids": defining})
+    close = defining | {id_ for id_, is_close in hierarchy if is_close}
+    related = defining | {id_ for id_, _ in hierarchy}
+    asked = {
+        **values,
+        **pattern_values(label.patterns),
+        "related_concept_ids": related,
+        "icd_categories": icd_categories(label.patterns),
+    }
+    by_record: dict[tuple[int, int, str], array[int]] = defaultdict(lambda: array("q"))
+    for person_id, concept, source, code in database.each_row("related_records", asked):
+        by_record[concept, source, code].append(int(person_id))
+
+    # A relative is an ICD code where the record has one, since unmapped records have it too.
+    kinds = defaultdict(list)
+    for record in sorted(by_record):
+        concept, source, code = record
+        if any(label.matches(*record)):
+            continue
+        if _shares(code, label.patterns, CATEGORY):
+            kinds[code, 0].append(record)
+        elif concept in related or source in related:
+            kinds["", concept if concept in related else source].append(record)
+
+    # By excluding its concept, the study says that a code is not the condition.
+    excluded = values["excluded_concept_ids"]
+    concepts = {
+        kind: kind[1] or max(records, key=lambda each: (each[0] != 0, len(by_record[each])))[0]
+        for kind, records in kinds.items()
+        if excluded.isdisjoint(id_ for record in records for id_ in record[:2])
+    }
+    names = concept_names(database, set(concepts.values()) - {0})
+    relatives, pairs = [], [np.empty((0, 2), np.int64)]
+    for number, (kind, concept) in enumerate(concepts.items()):
+        code, records = kind[0], kinds[kind]
+        is_close = concept in close or _shares(code, label.patterns, SUBCATEGORY)
+        relatives.append(Relative(_name(code, concept, names.get(concept)), concept, is_close))
+        rows, _ = locate(person_ids, np.unique(np.concatenate([by_record[r] for r in records])))
+        pairs.append(np.column_stack([rows, np.full(len(rows), number)]))
+    return tuple(relatives), np.concatenate(pairs)
+
+
+def _shares(code: str, patterns: Sequence[Pattern], length: int) -> bool:
+    return len(code) >= length and any(
+        code[:length] == pattern.plain[:length]
+        and (pattern.vocabulary != "ICD9CM" or len(code) <= LONGEST_ICD9CM)
+        for pattern in patterns
+    )
+
+
+def _name(code: str, concept_id: int, concept_name: str | None) -> str:
+    # The E codes of ICD-9-CM have four characters before the dot. ICD-10 has no E91 to E99.
+    dot = SUBCATEGORY if "E91" <= code[:CATEGORY] <= "E99" else CATEGORY
+    dotted = f"{code[:dot]}.{code[dot:]}".rstrip(".")
+    return ", ".join(filter(None, [dotted, concept_name, concept_id and f"concept {concept_id}"]))
