@@ -65,6 +65,7 @@ def faulty_records(name: str) -> list[str]:
     fault = FAULTS[name]
     run, truth = run_with(fault)
     headline, plausible = run.prevalence.corrected, run.prevalence.plausible
+    assert headline and plausible
     return [
         f"`{fault.scenario}`{fault.setting}",
         f"{truth:.1%}",

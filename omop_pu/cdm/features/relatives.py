@@ -87,4 +87,5 @@ def _name(code: str, concept_id: int, concept_name: str | None) -> str:
     # The E codes of ICD-9-CM have four characters before the dot. ICD-10 has no E91 to E99.
     dot = SUBCATEGORY if "E91" <= code[:CATEGORY] <= "E99" else CATEGORY
     dotted = f"{code[:dot]}.{code[dot:]}".rstrip(".")
-    return ", ".join(filter(None, [dotted, concept_name, concept_id and f"concept {concept_id}"]))
+    concept = f"concept {concept_id}" if concept_id else None
+    return ", ".join(filter(None, [dotted, concept_name, concept]))

@@ -11,6 +11,7 @@ MIN_CARRIERS = 20
 # Unlabelled carriers, as a share of the coded.
 MATERIAL_SHARE = 0.05
 STANDARD_ERRORS = 3
+ODDS_RATIO = 1.5
 CASE_LIKE_QUANTILE = 0.25
 
 
@@ -20,7 +21,7 @@ def related_code(
     """`relatives` has the `row` of each carrier, and the code's `name`, `concept_id` and `close`.
 
     A different disease can go with the condition as closely as its symptoms and drugs do. So a
-    relative that is not close must mark the coded more strongly than any unrelated feature.
+    relative that is not close must mark the coded far more strongly than any other feature.
     """
     labels, rows = scores.labels, relatives["row"].to_numpy()
     carriers = relatives.assign(
@@ -36,14 +37,15 @@ def related_code(
     )
     unrelated = ~features["concept_id"].isin(set(relatives["concept_id"].unique()) - {0}).to_numpy()
     coded, total = carrier_counts(matrix[labels])[unrelated], carrier_counts(matrix)[unrelated]
-    strongest = _least_share(coded, total, 2).max(initial=labels.mean())
+    strongest = _least_share(coded, total, 2)[total >= MIN_CARRIERS].max(initial=labels.mean())
 
     own = codes["coded"].to_numpy()
     marks = _least_share(own, own + codes["unlabelled"].to_numpy(), STANDARD_ERRORS)
     like_cases = codes["logit"] >= np.quantile(scores.logits[labels], CASE_LIKE_QUANTILE)
     clear = scores.logits >= np.median(scores.logits[labels])
     like_cases |= marks > (labels[clear].mean() + labels.mean()) / 2
-    suspect = (marks > strongest) | (codes["close"] & like_cases)
+    stands_out = marks * (1 - strongest) > ODDS_RATIO * strongest * (1 - marks)
+    suspect = stands_out | (codes["close"] & like_cases)
     found = codes.loc[suspect & (codes["unlabelled"] >= MIN_CARRIERS), "unlabelled"]
 
     missed = carriers.loc[carriers["unlabelled"] & carriers["name"].isin(found.index), "row"]

@@ -15,7 +15,9 @@ LONGEST_WINDOW = 730
 # A shorter period than this leaves the recognition of a case to the look-back.
 SHORT_PERIOD = 90
 ENOUGH_LOOK_BACK = 365
-MATERIAL_SHARE = 0.05
+SHARE_WITHOUT_LOOK_BACK = 0.05
+# Of all codes. In sound data the healthy have few records too, and lack some.
+MATERIAL_SHARE = 0.1
 STANDARD_ERRORS = 3
 # A group of sex and age leans on the overall rate as if that came from so many persons.
 PRIOR_PERSONS = 20
@@ -31,7 +33,7 @@ def thin_records(persons: pd.DataFrame, matrix: Matrix, features: pd.DataFrame) 
 
     if persons["observed_days"].max() < SHORT_PERIOD:
         needed = int(np.clip(days.max(), SHORT_PERIOD, ENOUGH_LOOK_BACK))
-        if (days < needed).mean() >= MATERIAL_SHARE:
+        if (days < needed).mean() >= SHARE_WITHOUT_LOOK_BACK:
             thin |= days < needed
             check = warned(
                 "thin_records.short_period",

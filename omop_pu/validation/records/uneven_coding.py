@@ -71,7 +71,7 @@ def _groupings(persons: pd.DataFrame, matrix: Matrix, features: pd.DataFrame) ->
 def _rarely_coded(labels: Flags, rows: Integers) -> bool:
     if len(rows) < MIN_PERSONS or len(rows) == len(labels):
         return False
-    coded = np.count_nonzero(labels[rows])
+    coded = int(np.count_nonzero(labels[rows]))
     rate_elsewhere = (np.count_nonzero(labels) - coded) / (len(labels) - len(rows))
     return _far_below(coded, rate_elsewhere * len(rows))
 
