@@ -39,6 +39,10 @@ class Scenario:
         The share of the coded who get a procedure because they were coded.
     years : tuple of Year
         Where given, these take the place of `prevalence` and `code_days`.
+    fault : str
+        A fault of the database, as `synthetic_cdm.faults` names it.
+    affected_share : float
+        The share of the persons whom the fault affects, at random.
     """
 
     description: str
@@ -50,7 +54,6 @@ class Scenario:
     ruled_out_share: float = 0.0
     leak_share: float = 0.0
     years: tuple[Year, ...] = ()
-    # A fault of the database, as `faults` names it, and the share of the persons whom it affects.
     fault: str = ""
     affected_share: float = 0.5
 

@@ -1,6 +1,6 @@
 """What extraction hands to the later steps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -152,16 +152,24 @@ class Features:
         Each person's days with a visit, even where visits are not features.
     notices : tuple of Notice
         Warnings raised during extraction.
+    window_days : ndarray, optional
+        Each person's days observed in the period and its look-back.
+    care_site_ids : ndarray, optional
+        Each person's main care site, or 0.
+    care_site_names : dict of int to str
+        The names that the CDM gives to those sites.
+    relatives : tuple of Relative
+        The codes that are related to the condition's, and are not among them.
+    relative_carriers : ndarray of shape (n_pairs, 2), optional
+        A person's row, and the number of one of `relatives` that the person carries.
     """
 
     matrix: csr_matrix
     columns: tuple[Feature, ...]
     visit_days: Integers
     notices: tuple[Notice, ...]
-    window_days: Integers
-    """Days observed in the period and its look-back."""
-    care_site_ids: Integers
-    care_site_names: dict[int, str]
-    relatives: tuple[Relative, ...]
-    relative_carriers: Integers
-    """Pairs of a person's row and the number of one of `relatives`."""
+    window_days: Integers | None = None
+    care_site_ids: Integers | None = None
+    care_site_names: dict[int, str] = field(default_factory=dict)
+    relatives: tuple[Relative, ...] = ()
+    relative_carriers: Integers | None = None

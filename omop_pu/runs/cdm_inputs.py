@@ -20,15 +20,17 @@ def _categories(concept_ids: np.ndarray, names: Mapping[int, str | None]) -> pd.
     return pd.Series(concept_ids).map(spelled).astype("category")
 
 
-def _care_sites(features: cdm.Features) -> pd.Series:
+def _care_sites(ids: np.ndarray, names: Mapping[int, str]) -> pd.Series:
     """A name holds the id only where it is needed to tell sites apart."""
-    names, uses = features.care_site_names, Counter(features.care_site_names.values())
-    spelled = {id_: str(id_) for id_ in np.unique(features.care_site_ids).tolist()}
+    uses = Counter(names.values())
+    spelled = {id_: str(id_) for id_ in np.unique(ids).tolist()}
     spelled |= {id_: name if uses[name] == 1 else f"{name} [{id_}]" for id_, name in names.items()}
-    return pd.Series(features.care_site_ids).map(spelled | {0: "unknown"}).astype("category")
+    return pd.Series(ids).map(spelled | {0: "unknown"}).astype("category")
 
 
-def _relatives(features: cdm.Features) -> pd.DataFrame:
+def _relatives(features: cdm.Features) -> pd.DataFrame | None:
+    if features.relative_carriers is None:
+        return None
     rows, numbers = features.relative_carriers.T
     kinds = {"name": "category", "concept_id": "int64", "close": "bool"}
     relatives = pd.DataFrame(map(vars, features.relatives), columns=list(kinds)).astype(kinds)
@@ -54,10 +56,12 @@ def cdm_inputs(
             "observed_days": cohort.observed_days,
             "race": _categories(cohort.race_concept_ids, names or {}),
             "ethnicity": _categories(cohort.ethnicity_concept_ids, names or {}),
-            "care_site": _care_sites(features),
-            "window_days": features.window_days,
         }
     )
+    if features.care_site_ids is not None:
+        persons["care_site"] = _care_sites(features.care_site_ids, features.care_site_names)
+    if features.window_days is not None:
+        persons["window_days"] = features.window_days
     if not cohort.has_code_days:
         del persons["code_days"]
     columns = pd.DataFrame(features.columns)

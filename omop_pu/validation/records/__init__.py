@@ -21,7 +21,28 @@ def examine_records(
     scores: Scores,
     seed: int,
 ) -> tuple[Doubt, ...]:
-    """The checks that apply. A table does not say which of its columns are records."""
+    """Run the checks that apply. A table does not say which columns are records, so few do.
+
+    Parameters
+    ----------
+    persons : pandas.DataFrame
+        One row for each row of the matrix, with `coded` and what a CDM tells of the person.
+    matrix : ndarray or sparse matrix
+        The features.
+    features : pandas.DataFrame
+        One row for each column of the matrix. From a CDM, it has `domain` and `concept_id`.
+    relatives : pandas.DataFrame or None
+        One row for each carrier of each code that is related to the condition's.
+    scores : Scores
+        The classifier's out-of-fold scores.
+    seed : int
+        The same seed gives the same result.
+
+    Returns
+    -------
+    tuple of Doubt
+        In the order in which a reader should see them.
+    """
     doubts = [duplicate_persons(matrix, features, scores, seed)]
     if "domain" in features:
         doubts.append(thin_records(persons, matrix, features))
