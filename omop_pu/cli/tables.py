@@ -28,6 +28,15 @@ def estimate(
     truth: Annotated[
         str | None, Option(metavar="COLUMN", help="Says who is a case. Only judges the result.")
     ] = None,
+    code_days: Annotated[
+        str | None, Option(metavar="COLUMN", help="Counts the days with the code. Not a feature.")
+    ] = None,
+    visits: Annotated[
+        str | None, Option(metavar="COLUMN", help="Counts each person's visits.")
+    ] = None,
+    by: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Gives strata. Repeat for several.")
+    ] = None,
     methods: options.Methods = None,
     headline: options.Headline = None,
     seed: options.Seed = 0,
@@ -48,6 +57,9 @@ def estimate(
             ignore=ignore or (),
             categories=categories or (),
             truth=truth,
+            code_days=code_days,
+            visits=visits,
+            by=by or (),
             methods=methods,
             headline=headline,
             seed=seed,

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,8 @@ from scipy import sparse
 
 from omop_pu.core.errors import InputError
 from omop_pu.core.notice import Notice
+from omop_pu.tables.counts import read_code_days, read_counts
+from omop_pu.tables.factors import AgeGrouping, read_factors
 from omop_pu.tables.features import encode_features
 from omop_pu.tables.reading import TableSource, read_table
 from omop_pu.tables.spellings import flags
@@ -28,6 +31,11 @@ class LabelledTable:
     matrix: sparse.csr_matrix
     feature_names: list[str]
     notices: list[Notice]
+    counts: pd.DataFrame
+    """`code_days` and `visit_days`, as far as the table gives them."""
+    factors: pd.DataFrame
+    """The levels of each stratum."""
+    min_code_days: int
 
     def digest(self) -> str:
         """A hash of everything that the results depend on."""
@@ -37,6 +45,9 @@ class LabelledTable:
         matrix = self.matrix
         for values in (self.coded, self.truth, matrix.indptr, matrix.indices, matrix.data):
             digest.update(b"" if values is None else values.tobytes())
+        for frame in (self.counts, self.factors):
+            for name, column in frame.items():
+                digest.update(repr((name, column.tolist())).encode())
         return digest.hexdigest()
 
 
@@ -47,12 +58,21 @@ def read_labelled(
     ignore: Sequence[str] = (),
     truth: str | None = None,
     categories: Sequence[str] = (),
+    *,
+    code_days: str | None = None,
+    visits: str | None = None,
+    by: Sequence[str] = (),
+    age_groups: AgeGrouping = pd.Series,
 ) -> LabelledTable:
     table = read_table(source, label)
     label = table.find(label)
-    id_column, truth = (None if name is None else table.find(name) for name in (id_column, truth))
+    id_column, truth, code_days, visits = (
+        None if name is None else table.find(name) for name in (id_column, truth, code_days, visits)
+    )
     ignored, as_categories = ({table.find(n) for n in names} for names in (ignore, categories))
-    with_role = [name for name in (label, id_column, truth, *as_categories) if name]
+    by = [table.find(name) for name in by]
+    never_features = label, id_column, truth, code_days
+    with_role = [name for name in (*never_features, *{visits, *as_categories, *by}) if name]
     for name in with_role:
         if with_role.count(name) > 1:
             raise InputError(f"Column {quoted(name)} was given two roles. Give each its own.")
@@ -65,11 +85,18 @@ def read_labelled(
         )
     cases = flags(table, truth, "Give the truth for every person.") if truth else None
     ids = _ids(table, id_column)
-    not_features = {label, id_column, truth, *ignored}
+    counts, least = pd.DataFrame(index=range(len(coded))), 1
+    factors = pd.DataFrame(read_factors(table, by, as_categories, age_groups), counts.index)
+    if code_days:
+        counts["code_days"], least = read_code_days(table, code_days, label, coded)
+    if visits:
+        counts["visit_days"] = read_counts(table, visits)
+    not_features = {*never_features, *ignored}
     columns = [name for name in table.cells.columns if name not in not_features]
     features = encode_features(table, columns, as_categories)
 
-    keys = ids.tolist() if id_column else _contents(features.matrix, coded, cases)
+    others = [coded, *(each for frame in (counts, factors) for _, each in frame.items()), cases]
+    keys = ids.tolist() if id_column else _contents(features.matrix, others)
     order = sorted(range(len(keys)), key=keys.__getitem__)
     return LabelledTable(
         ids.iloc[order].reset_index(drop=True),
@@ -78,6 +105,9 @@ def read_labelled(
         features.matrix[order],
         features.names,
         features.notices + ([Notice("unnamed_column")] if table.has_unnamed_column else []),
+        counts.iloc[order].reset_index(drop=True),
+        factors.iloc[order].reset_index(drop=True),
+        least,
     )
 
 
@@ -98,14 +128,10 @@ def _ids(table: Table, column: str | None) -> pd.Series:
     return ids.rename("person_id")
 
 
-def _contents(
-    matrix: sparse.csr_matrix, coded: NDArray[np.bool_], cases: NDArray[np.bool_] | None
-) -> list[tuple[bytes, bytes, bool, bool]]:
-    """Order the rows by content. The truth only breaks ties, so it changes no estimate."""
-    last = coded if cases is None else cases
+def _contents(matrix: sparse.csr_matrix, columns: Sequence[Any]) -> list[tuple[Any, ...]]:
+    """Order the rows by content. The truth comes last and breaks ties, so it changes nothing."""
+    values = [column.tolist() for column in columns if column is not None]
     return [
-        (matrix.indices[start:end].tobytes(), matrix.data[start:end].tobytes(), label, case)
-        for (start, end), label, case in zip(
-            pairwise(matrix.indptr.tolist()), coded.tolist(), last.tolist(), strict=True
-        )
+        (matrix.indices[start:end].tobytes(), matrix.data[start:end].tobytes(), *cells)
+        for (start, end), *cells in zip(pairwise(matrix.indptr.tolist()), *values, strict=True)
     ]

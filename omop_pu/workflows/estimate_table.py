@@ -18,6 +18,7 @@ from omop_pu.tables.labelled import read_labelled
 from omop_pu.tables.reading import TableSource
 from omop_pu.tables.table import column_key
 from omop_pu.validation.accuracy import person_accuracy, relative_error
+from omop_pu.validation.groups import OWN_FACTOR, age_groups
 
 
 def estimate_table(
@@ -38,6 +39,9 @@ def estimate_table(
     scheduler: str | None = None,
     fresh: bool = False,
     progress: Progress = silent,
+    code_days: str | None = None,
+    visits: str | None = None,
+    by: Sequence[str] = (),
 ) -> Run:
     """Estimate a prevalence from a table with one row for each person.
 
@@ -77,6 +81,12 @@ def estimate_table(
         Discard the work that an earlier run stored in `out`.
     progress : callable, optional
         Called with a stage, its steps done and its steps in all.
+    code_days : str, optional
+        The column that counts the days on which each person has the code. It is never a feature.
+    visits : str, optional
+        The column that counts each person's visits.
+    by : sequence of str
+        Columns to stratify by, each alone.
 
     Returns
     -------
@@ -95,18 +105,21 @@ def estimate_table(
     check_rounding(round_counts_to)
     with open_workspace(out, scheduler, progress) as work:
         progress("Reading the table", 0, 1)
-        read = read_labelled(table, label, id_column, _names(ignore), truth, _names(categories))
+        read = read_labelled(table, label, id_column, _names(ignore), truth, _names(categories), code_days=code_days, visits=visits, by=_names(by), age_groups=age_groups)
         progress("Reading the table", 1, 1)
         # The digest is taken after the column options are applied, so it covers them.
         content = [read.digest(), column_key(label)]
         work.claim({"table or choice of columns": content, "seed": seed}, fresh)
 
         persons = read.ids.to_frame().assign(coded=read.coded)
-        inputs = Inputs(persons, read.matrix, pd.DataFrame({"name": read.feature_names}))
+        persons = persons.join(read.counts).join(read.factors.add_prefix(OWN_FACTOR))
+        features = pd.DataFrame({"name": read.feature_names})
+        inputs = Inputs(persons, read.matrix, features, min_code_days=read.min_code_days)
         population = Population(persons=len(persons), coded=int(read.coded.sum()))
         counts = Counts(population=population, warnings=read.notices)
         fits, name = work.fit(inputs, settings), f"Prevalence from the label “{label}”"
-        results, persons = estimate(name, persons, counts, fits, settings, Assumptions())
+        assumed = Assumptions(columns=tuple(read.factors))
+        results, persons = estimate(name, persons, counts, fits, settings, assumed)
         run = Run(**dict(results), inputs=inputs, persons=persons)
         if read.truth is not None:
             run = run.model_copy(update={"truth": _accuracy(run, read.truth)})
