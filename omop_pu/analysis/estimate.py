@@ -85,6 +85,7 @@ def estimate(
         checks=[CheckRow.model_validate(check) for check in every],
         prevalence=found.prevalence.model_copy(update={"standardised": in_standard}),
         methods=_methods(fits, persons, headline, strata.strata),
+        headline_named=settings.headline is not None,
         favoured_method=fits.favoured_method,
         coding=found.coding,
         leak=found.leak,

@@ -38,7 +38,8 @@ Methods = Annotated[
     ),
 ]
 Headline = Annotated[
-    str | None, Option(metavar="NAME", help="The estimator that gives the corrected prevalence.")
+    str | None,
+    Option(metavar="NAME", help="The estimator that leads. By default the evidence chooses it."),
 ]
 Seed = Annotated[int, Option(help="The same seed gives the same result.")]
 Jobs = Annotated[int | None, Option(help="Fits to run at once. By default, one for each core.")]

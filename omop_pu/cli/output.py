@@ -115,7 +115,7 @@ def show_results(
     results: "SharedResults", folder: Path, as_json: bool, truth: float | None = None
 ) -> None:
     from omop_pu.cli.strata_output import show_standardised, show_strata
-    from omop_pu.report.text import wording
+    from omop_pu.report.text import evidence, wording
     from omop_pu.results.models import require_shared
 
     require_shared(results)
@@ -125,14 +125,23 @@ def show_results(
     console, prevalence = new_console(), results.prevalence
     console.print(f"\n{wording.answer(results)}\n")
     console.print(f"  Coded prevalence      {wording.interval(prevalence.coded)}")
-    if prevalence.corrected:
+    if prevalence.plausible and prevalence.plausible.too_wide:
+        console.print("  Corrected prevalence  no usable figure")
+    elif prevalence.corrected:
         console.print(f"  Corrected prevalence  {wording.interval(prevalence.corrected)}")
     if plausible := prevalence.plausible:
-        console.print(f"  Plausible range       {wording.limits(plausible)}")
+        basis = ", calibrated on real records" if plausible.factor else ""
+        console.print(f"  Plausible range       {wording.limits(plausible)}{basis}")
+    if coded := prevalence.coding_sensitivity_plausible:
+        console.print(f"    Cases coded         {wording.limits(coded, wording.whole_percent)}")
+    if uncoded := prevalence.uncoded_cases_plausible:
+        console.print(f"    Uncoded cases       {wording.limits(uncoded, wording.about)}")
     if truth is not None:
         console.print(f"  Simulator's truth     {wording.percent(truth)}")
     if results.truth:
         _show_accuracy(console, results.truth)
+    if why := evidence.why_it_leads(results):
+        console.print(f"\n{why}")
     show_standardised(console, results)
     if results.methods:
         console.print(
@@ -147,19 +156,17 @@ def show_results(
 
 
 def _method_rows(results: "SharedResults") -> list[tuple[str, ...]]:
-    from omop_pu.report.text.wording import percent, slope
+    from omop_pu.report.text.wording import corrected_cell, percent, slope
 
     rows: list[tuple[str, ...]] = []
     for name, method in results.methods.items():
         title = method.display_name or name
         if removal := method.label_removal:
-            corrected = (
-                "none" if removal.why_not_corrected else percent(removal.corrected_prevalence)
-            )
+            corrected = corrected_cell(name, method)
             rows.append((title, percent(method.prevalence), slope(removal), corrected))
         else:
-            found = "failed" if method.error else percent(method.prevalence)
-            rows.append((title, found))
+            failure = "no estimate" if method.why_not else "failed"
+            rows.append((title, failure if method.error else percent(method.prevalence)))
     return rows
 
 

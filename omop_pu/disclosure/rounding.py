@@ -4,7 +4,7 @@ An estimate keeps its alpha and takes the rounded coded share, so that no pair o
 exact share back.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -32,6 +32,7 @@ from omop_pu.results.models import (
     MethodResult,
     Population,
     Prevalence,
+    Range,
     Results,
     Stratum,
     Trend,
@@ -79,12 +80,15 @@ class _Restating:
             update={name: self.prevalence(x) for name, x in values.items() if x is not None}
         )
 
-    def method(self, method: MethodResult) -> MethodResult:
+    def planned(self, removed: float) -> float:
+        """The planned share of the labels, and not the whole number that it came to."""
+        return round(removed / self.exact, 1) * self.share
+
+    def method(self, method: MethodResult, restated: Callable[[float], float]) -> MethodResult:
         if removal := method.label_removal:
             points = []
             for point in removal.points:
-                # The planned share of the labels, and not the whole number that it came to.
-                removed = round(point.removed / self.exact, 1) * self.share
+                removed = restated(point.removed)
                 alpha = point.uncoded / (1 - self.exact + point.removed)
                 uncoded = alpha * (1 - self.share + removed)
                 points.append(point.model_copy(update={"removed": removed, "uncoded": uncoded}))
@@ -153,7 +157,7 @@ class Rounder:
         if restating is None:
             return changes | {"methods": {}, "coding": None, "leak": None}
         return changes | {
-            "methods": {k: self.method(each, restating) for k, each in results.methods.items()},
+            "methods": {key: self.method(key, results, restating) for key in results.methods},
             "coding": results.coding and _coding(results.coding, restating, shown),
         }
 
@@ -211,6 +215,9 @@ class Rounder:
                 changes["coding_sensitivity_interval"] = _widened(
                     _scaled(limits, ratio), slack / (corrected.estimate or 1)
                 )
+            if exact.uncoded_cases:
+                shown = shortened(exact.model_copy(update=changes), DIGITS)
+                changes |= _implied(shown, ppv * restating.share, persons)
         if standard := exact.standardised:
             before, after = (
                 measures_of(exact),
@@ -227,11 +234,18 @@ class Rounder:
             )
         return shortened(exact.model_copy(update=changes), DIGITS).model_copy(update=counted)
 
-    def method(self, method: MethodResult, restating: _Restating) -> MethodResult:
+    def method(self, key: str, results: Results, restating: _Restating) -> MethodResult:
+        method, persons = results.methods[key], results.population.persons or 1
+
+        def thinned(removed: float) -> float:
+            """No share was planned, so the labels lost are rounded as any count is."""
+            return self.count(round(removed * persons)) / self.count(persons)
+
+        method = restating.method(method, thinned if key == "repeat_codes" else restating.planned)
         details = dict(method.details)
         if isinstance(rows := details.get("rows"), int):
             details["rows"] = self.count(rows)
-        return shortened(restating.method(method).model_copy(update={"details": details}), DIGITS)
+        return shortened(method.model_copy(update={"details": details}), DIGITS)
 
     def classifier(self, classifier: Classifier) -> Classifier:
         rows = {
@@ -242,6 +256,21 @@ class Rounder:
 
 
 _STANDARDISED_LIKE = {"coded": "coded", "corrected": "corrected", "plausible": "corrected"}
+
+
+def _implied(shown: Prevalence, coded_cases: float, persons: int) -> dict[str, Any]:
+    """From the figures as shown. Even two digits of the exact ones would narrow a count down."""
+    assert shown.corrected and shown.plausible and shown.uncoded_cases
+    ends = {end: persons * max(getattr(shown.corrected, end) - coded_cases, 0) for end in ENDS}
+    lower, upper = (max(end, coded_cases) for end in (shown.plausible.lower, shown.plausible.upper))
+    found = {
+        "coding_sensitivity_plausible": Range(lower=coded_cases / upper, upper=coded_cases / lower),
+        "uncoded_cases": shown.uncoded_cases.model_copy(update=ends),
+        "uncoded_cases_plausible": Range(
+            lower=persons * (lower - coded_cases), upper=persons * (upper - coded_cases)
+        ),
+    }
+    return {name: shortened(each, 2) for name, each in found.items()}
 
 
 def _scaled(model: Model, ratio: float) -> Model:

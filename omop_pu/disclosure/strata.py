@@ -1,6 +1,7 @@
 """Hides the small cells of the strata and of Table 1, and whatever is computed from them."""
 
 from collections.abc import Mapping
+from math import isclose
 from typing import Any
 
 from omop_pu.disclosure.contrasts import (
@@ -68,6 +69,11 @@ class StrataRule:
             for row in results.strata
             if row.prevalence.corrected and row.prevalence.corrected.estimate
         }
+        self._lowest = {
+            levels_of(row.levels): row.prevalence.plausible.lower
+            for row in results.strata
+            if row.prevalence.plausible
+        }
         self._blank = {
             key
             for key in self._hidden.coded
@@ -113,6 +119,10 @@ class StrataRule:
         for value in (ppv * cases, coded / persons / cases):
             low *= significant(value, COARSE_DIGITS) - half_step(value, COARSE_DIGITS)
             high *= significant(value, COARSE_DIGITS) + half_step(value, COARSE_DIGITS)
+        if isclose(lowest := self._lowest.get(key, 0), ppv * coded / persons):
+            # The plausible range then starts at the coded share itself.
+            shown, slack = significant(lowest, COARSE_DIGITS), half_step(lowest, COARSE_DIGITS)
+            low, high = max(low, (shown - slack) / ppv), min(high, (shown + slack) / ppv)
         return min(coded - low * persons, high * persons - coded) > self._limit
 
     def _counts(self, key: Levels) -> dict[str, int | None]:

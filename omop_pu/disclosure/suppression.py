@@ -18,6 +18,7 @@ from omop_pu.results.models import (
     Counts,
     Estimate,
     FeatureRow,
+    MethodResult,
     Population,
     Prevalence,
     Results,
@@ -146,8 +147,12 @@ def _estimates(results: Results, population: Population, rule: "_Rule") -> dict[
         changes |= dict.fromkeys(["favoured_method", "coding", "leak", "classifier"])
         changes["warnings"] = list(dict.fromkeys([*results.warnings, HIDDEN_ESTIMATES]))
     elif results.classifier:
-        hide_groups = bool(strata and strata.hides_a_cell)
-        changes["classifier"] = rule.classifier(results.classifier, population, hide_groups)
+        # Any column of a table may mark the same persons as a level of its strata does.
+        telling = GROUPS if results.study else ("",)
+        uncounted = telling if strata and strata.hides_a_cell else ()
+        changes["classifier"] = rule.classifier(results.classifier, population, uncounted)
+    if population.coded is not None and (counter := results.methods.get("repeat_codes")):
+        changes["methods"] = results.methods | {"repeat_codes": rule.thinned(counter, population)}
     return changes
 
 
@@ -214,12 +219,27 @@ class _Rule:
                 return truth
         return Accuracy.model_validate(dict.fromkeys(Accuracy.model_fields) | {"method_errors": {}})
 
+    def thinned(self, method: MethodResult, population: Population) -> MethodResult:
+        """The labels that thinning takes are mostly those of the barely coded, who may be few."""
+        if not (removal := method.label_removal):
+            return method
+        persons = population.persons or 0
+        points = [
+            point
+            for point in removal.points
+            if self.part(round(point.removed * persons), population.coded) is not None
+        ]
+        return method.model_copy(
+            update={"label_removal": removal.model_copy(update={"points": points})}
+        )
+
     def classifier(
-        self, classifier: Classifier, population: Population, hide_groups: bool
+        self, classifier: Classifier, population: Population, telling: tuple[str, ...]
     ) -> Classifier:
+        """The carriers of features whose names start with one of `telling` are hidden."""
         uncounted = {"coded": None, "unlabelled": None}
         features = [
-            row.model_copy(update=uncounted) if hide_groups and row.name.startswith(GROUPS) else row
+            row.model_copy(update=uncounted) if row.name.startswith(telling) else row
             for row in classifier.top_features
             if not self.small((row.coded or 0) + (row.unlabelled or 0))
         ]

@@ -237,6 +237,8 @@ class Coding(Value):
     """The evidence on whether cases are coded at random."""
 
     repeat_codes_p_value: Annotated[float | None, FREE]
+    selective: Annotated[bool | None, FREE] = None
+    """Whether the repeat codes show that coding depends on the person, if they can tell."""
     weighted: Annotated[bool, FREE]
     thinning: Annotated[Slope | None, NESTED]
     capture_recapture: Annotated[Estimate | None, DERIVED]
@@ -314,6 +316,8 @@ class Results(Counts):
         The `coded` and the `corrected` prevalence, the `plausible` range and the sensitivity.
     methods : dict of str to MethodResult
         Each method's estimate, and how it fared under label removal.
+    headline_named : bool
+        Whether the user named the headline's method. Otherwise the evidence chose it.
     favoured_method : str or None
         The method that label removal favours.
     coding : Coding or None
@@ -342,6 +346,7 @@ class Results(Counts):
     checks: Annotated[list[CheckRow], NESTED]
     prevalence: Annotated[Prevalence, NESTED]
     methods: Annotated[dict[str, MethodResult], NESTED] = {}
+    headline_named: Annotated[bool, FREE] = False
     favoured_method: Annotated[str | None, FREE] = None
     coding: Annotated[Coding | None, NESTED] = None
     leak: Annotated[Leak | None, NESTED] = None

@@ -208,9 +208,9 @@ exclude_domains = []          # demographics, visit, condition, drug, procedure,
 # sql = {{ long_stays = "long_stays.sql" }}  # your own feature queries
 
 [analysis]
-# methods = ["roc_mixture", "pulscar"]  # the estimators to run, or ["all"]
-# headline = "roc_mixture"    # the one that gives the corrected prevalence
-max_gamma = {DEFAULT_GAMMA}              # how much milder the plausible range lets uncoded cases be
+# methods = ["roc_mixture", "repeat_codes"]  # the estimators to run, or ["all"]
+# headline = "roc_mixture"    # the one that leads; without it, the evidence chooses
+max_gamma = {DEFAULT_GAMMA}              # how far the mixture's sensitivity analysis reaches
 
 [strata]
 by = [["sex"], ["age_group"]]  # also race, ethnicity, year, and crossings: ["sex", "year"]

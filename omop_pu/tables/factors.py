@@ -19,7 +19,7 @@ NOT_AN_AGE = f"Write an age in years, from 0 to {MAX_AGE}, or give a column of a
 # A study's years overlap, which a column's cannot. The rest head columns of the strata's files.
 _TAKEN = re.compile(
     r"year|by|persons|verdict|warnings|factor|reference|overall|method"
-    r"|(coded|corrected|plausible|coding_sensitivity)(_prevalence)?(_lower|_upper|_direction)?"
+    r"|(coded|corrected|plausible|coding_sensitivity)(_prevalence|_plausible)?(_lower|_upper|_direction)?"
 )
 
 AgeGrouping = Callable[[pd.Series], pd.Series]

@@ -66,7 +66,7 @@ def estimate_table(
     methods : sequence of str, optional
         Keys of `omop_pu.estimation.METHODS`, or "all".
     headline : str, optional
-        The method that gives the corrected prevalence.
+        The method that gives the corrected prevalence. By default the evidence chooses it.
     seed : int, default 0
         The same seed gives the same result.
     jobs : int, optional
@@ -105,7 +105,18 @@ def estimate_table(
     check_rounding(round_counts_to)
     with open_workspace(out, scheduler, progress) as work:
         progress("Reading the table", 0, 1)
-        read = read_labelled(table, label, id_column, _names(ignore), truth, _names(categories), code_days=code_days, visits=visits, by=_names(by), age_groups=age_groups)
+        read = read_labelled(
+            table,
+            label,
+            id_column,
+            _names(ignore),
+            truth,
+            _names(categories),
+            code_days=code_days,
+            visits=visits,
+            by=_names(by),
+            age_groups=age_groups,
+        )
         progress("Reading the table", 1, 1)
         # The digest is taken after the column options are applied, so it covers them.
         content = [read.digest(), column_key(label)]

@@ -123,6 +123,19 @@ def _modelled(results: SharedResults | Stratum, period: dict[str, str]) -> Itera
     for end in ("lower", "upper"):
         value = getattr(prevalence.plausible, end, None)
         yield _Cell(variable, f"model_plausible_{end}", "numeric", value, period)
+    ranges = {
+        "coding_sensitivity": prevalence.coding_sensitivity_plausible,
+        "uncoded_cases": prevalence.uncoded_cases_plausible,
+    }
+    for name, found in ranges.items():
+        for end, value in found or ():
+            yield _Cell(variable, f"model_{name}_plausible_{end}", "numeric", value, period)
+    if prevalence.plausible and prevalence.plausible.factor:
+        too_wide = str(prevalence.plausible.too_wide).upper()
+        yield _Cell(variable, "model_plausible_too_wide", "logical", too_wide, period)
+        yield _Cell(
+            variable, "model_method", "character", getattr(corrected, "method", None), period
+        )
     if prevalence.coding_sensitivity_interval:
         yield from _interval(variable, "model_coding_sensitivity", sensitivity(prevalence), period)
 
@@ -132,6 +145,9 @@ def _model_settings(results: SharedResults) -> dict[str, Any]:
     if corrected := results.prevalence.corrected:
         settings["method"] = corrected.method
         settings["positive_predictive_value"] = results.prevalence.positive_predictive_value
+    if (plausible := results.prevalence.plausible) and plausible.factor:
+        settings["method_chosen_by"] = "user" if results.headline_named else "rule"
+        settings["plausible_factor"] = plausible.factor
     return settings
 
 

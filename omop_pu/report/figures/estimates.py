@@ -19,7 +19,7 @@ from omop_pu.report.figures.drawing import (
 from omop_pu.report.figures.flow import flow_drawing
 from omop_pu.report.figures.strata import strata_drawings
 from omop_pu.report.text import wording
-from omop_pu.report.text.wording import interval, limits, method_name, number, percent
+from omop_pu.report.text.wording import interval, limits, number, percent
 from omop_pu.results.models import LabelRemoval, MethodResult, Prevalence, ScoreBin, SharedResults
 
 
@@ -34,13 +34,14 @@ def _headline_drawings(results: SharedResults) -> dict[str, Drawing]:
     prevalence, headline = results.prevalence, results.prevalence.corrected
     if headline is None or headline.estimate is None:
         return {}
+    thinned = headline.method == "repeat_codes"
     drawings = {
         "prevalence": Drawing(
             1.75,
             partial(_prevalence, prevalence),
             "Coded and corrected prevalence, with 95% intervals. The corrected value adds the "
-            f"uncoded cases that {method_name(results, headline.method)} estimates, adjusted by "
-            "label removal.",
+            f"uncoded cases that {wording.method_in_sentence(results, headline.method)} "
+            f"estimates{'' if thinned else ', adjusted by label removal'}.",
             f"Bar chart. Coded prevalence {interval(prevalence.coded)}. Corrected prevalence "
             f"{interval(headline)}. Plausible range {limits(prevalence.plausible)}.",
         )
@@ -50,7 +51,7 @@ def _headline_drawings(results: SharedResults) -> dict[str, Drawing]:
         drawings["label_removal"] = Drawing(
             3.4,
             partial(_label_removal, removal),
-            "Label removal. Both axes are shares of all persons.",
+            f"{'Thinning' if thinned else 'Label removal'}. Both axes are shares of all persons.",
             "Scatter plot of the estimated uncoded cases against the labels removed. The fitted "
             f"slope is {wording.slope(removal)}, where the ideal is 1.",
         )
@@ -59,8 +60,8 @@ def _headline_drawings(results: SharedResults) -> dict[str, Drawing]:
         drawings["sensitivity"] = Drawing(
             3.1,
             partial(_sensitivity, prevalence),
-            "Prevalence under each assumed gamma. The dotted line marks the gamma at which the "
-            "range ends.",
+            "The ROC mixture's prevalence under each assumed gamma. The dotted line marks the "
+            "largest gamma that the study assumes.",
             f"Line chart. The prevalence goes from {percent(first.prevalence)} at a gamma of "
             f"{number(first.gamma)} to {percent(last.prevalence)} at {number(last.gamma)}.",
         )
@@ -155,7 +156,10 @@ def _sensitivity(prevalence: Prevalence, figure: Figure) -> None:
     axes = panel(figure, 1.1, 0.4, 3.7, 2.15)
     axes.axhspan(plausible.lower, plausible.upper, color=PALE_BLUE, label="Plausible range")
     axes.plot(*np.array([(each.gamma, each.prevalence) for each in plausible.curve]).T, color=BLUE)
-    axes.plot(plausible.headline_gamma, headline.estimate, "o", color=BLUE, label="Headline")
+    if headline.method == "roc_mixture":
+        axes.plot(plausible.headline_gamma, headline.estimate, "o", color=BLUE, label="Headline")
+    else:
+        axes.axhline(headline.estimate, color="black", linestyle="-.", label="Headline")
     if prevalence.coded.estimate is not None:
         axes.axhline(prevalence.coded.estimate, color=ORANGE, linestyle="--", label="Coded")
     axes.axvline(plausible.gamma, color=GREY, linestyle=":")
@@ -168,10 +172,10 @@ def _sensitivity(prevalence: Prevalence, figure: Figure) -> None:
 def _methods(methods: dict[str, MethodResult], figure: Figure) -> None:
     height = 0.1 + 0.35 * len(methods)
     estimates, slopes = panel(figure, 1.2, 0.35, 2.0, height), panel(figure, 3.6, 0.35, 1.2, height)
-    for row, method in enumerate(methods.values()):
+    for row, (key, method) in enumerate(methods.items()):
         removal = method.label_removal
         assert removal is not None
-        pair = np.array([method.prevalence, removal.corrected_prevalence], dtype=float)
+        pair = np.array([method.prevalence, wording.after_removal(key, method)], dtype=float)
         estimates.plot(pair, [row, row], color=GREY, linewidth=1)
         [raw] = estimates.plot(pair[0], row, "o", color=GREY, fillstyle="none", markersize=9)
         [corrected] = estimates.plot(pair[1], row, "o", color=BLUE)

@@ -23,18 +23,20 @@ def _methods(results: SharedResults) -> Table:
         removal = method.label_removal
         record = {"method": name, "alpha": method.alpha, "prevalence": method.prevalence}
         record |= {column: getattr(removal, column, None) for column in REMOVAL_COLUMNS}
-        cells: list[Cell | str] = ["failed", "", ""]
+        record |= {"corrected_prevalence": wording.after_removal(name, method)}
+        cells: list[Cell | str] = ["no estimate" if method.why_not else "failed", "", ""]
         if removal:
             ends = f"({number(removal.slope_lower)} to {number(removal.slope_upper)})"
             cells = [
                 percent(method.prevalence),
                 Cell(number(removal.slope), ends),
-                "none" if removal.why_not_corrected else percent(removal.corrected_prevalence),
+                wording.corrected_cell(name, method),
             ]
         elif not method.error:
-            cells = [percent(method.prevalence), wording.HIDDEN, wording.HIDDEN]
+            cells = [percent(method.prevalence), "not tested", ""]
         leads = headline is not None and name == headline.method
         title = Cell(wording.method_name(results, name), "(headline method)" if leads else "")
+        record |= {"headline": leads, "why_not": method.why_not}
         rows.append(Row(record, title, *cells, strong=leads))
     return Table(
         "methods",
@@ -42,7 +44,9 @@ def _methods(results: SharedResults) -> Table:
         ("Method", "Raw", "Slope (95% interval)", "Corrected"),
         rows,
         "“Corrected” divides by the method's own slope; the headline shrinks that slope toward 1 "
-        "first.",
+        "first."
+        + " The slope of the repeat codes is from thinning."
+        * ("repeat_codes" in results.methods),
     )
 
 

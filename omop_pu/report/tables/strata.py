@@ -46,7 +46,7 @@ def strata_tables(results: SharedResults) -> dict[str, Table]:
 
 def _level_columns(results: SharedResults, levels: Mapping[str, str]) -> dict[str, Any]:
     """Every row of a file has the same columns. Those of other factors stay empty."""
-    asked = results.study.strata.by if results.study else ()
+    asked = results.study.strata.by if results.study else by_factors(results.strata)
     factors = [name for names in asked for name in names]
     return {"by": " x ".join(levels) or "overall"} | dict.fromkeys(factors) | dict(levels)
 
@@ -64,6 +64,8 @@ def _strata(results: SharedResults, factors: Factors, strata: list[Stratum]) -> 
             | limit_columns("plausible", prevalence.plausible)
             | estimate_columns("coding_sensitivity", sensitivity)
             | {"verdict": stratum.verdict, "warnings": " ".join(w.code for w in stratum.warnings)}
+            | {"method": prevalence.corrected and prevalence.corrected.method}
+            | limit_columns("coding_sensitivity_plausible", prevalence.coding_sensitivity_plausible)
         )
         counts = f"{count(population.coded)} coded of {count(population.persons)}"
         if population.coded is None and all(w.code != "small_cells" for w in stratum.warnings):
@@ -135,7 +137,7 @@ def _differences(results: SharedResults, factors: Factors, differences: list[Dif
         ("Comparison", *MEASURES.values()),
         rows,
         "The intervals are not adjusted for multiple comparisons: among many, some will exclude 0 "
-        "by chance. Nor do they allow for milder uncoded cases, as the plausible range does. "
+        "by chance. Nor do they allow for the method's bias, as the plausible range does. "
         + UNCLEAR.format("difference"),
         "wide",
     )

@@ -49,13 +49,13 @@ def _repeat_codes(coding: Coding, p_value: float) -> Table:
         Row(
             _measure("repeat_codes_p_value", p_value),
             "Do code days depend on the score, use of care, age or sex?",
-            f"{'Yes' if coding.weighted else 'No clear sign'} ({shown})",
+            f"{'Yes' if coding.weighted or coding.selective else 'No clear sign'} ({shown})",
         )
     ]
     if slope := coding.thinning:
         title = (
-            "Slope when diagnosis records are dropped at random, with the scores fixed. Below 1, "
-            "the barely coded are milder."
+            "The ROC mixture's slope when diagnosis records are dropped at random, with the scores "
+            "fixed. Below 1, the barely coded are milder."
         )
         record = _measure("thinning_slope", slope.slope, slope.slope_lower, slope.slope_upper)
         rows.append(Row(record, title, wording.slope(slope)))

@@ -1,11 +1,12 @@
 """A paragraph for a paper's methods section, which says only what this run did."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
-from omop_pu.report.text import plain_words, wording
+from omop_pu.report.text import evidence, plain_words, wording
 from omop_pu.report.text.strata_wording import BLOCKING, by_factors, factor_names, has_warning
 from omop_pu.report.text.wording import listed, number
-from omop_pu.results.models import Headline, SharedResults
+from omop_pu.results.models import Headline, MethodResult, SharedResults
 
 NOT_BOOTSTRAPPED = ("km1", "km2", "tice", "pulsnar")
 NO_ESTIMATE = BLOCKING | {"headline_failed": "the chosen method gave no estimate"}
@@ -17,9 +18,8 @@ def methods_paragraph(results: SharedResults) -> str:
 
 
 def _credited(results: SharedResults, method: str) -> str:
-    article = "the " if method == "roc_mixture" else ""
     citation = method in results.methods and results.methods[method].citation
-    return article + wording.method_name(results, method) + (f" ({citation})" if citation else "")
+    return wording.method_in_sentence(results, method) + (f" ({citation})" if citation else "")
 
 
 def _persons(results: SharedResults) -> Iterator[str]:
@@ -65,6 +65,12 @@ def _headline(results: SharedResults, headline: Headline) -> Iterator[str]:
         "The share of cases among the unlabelled was estimated by positive-unlabelled learning, "
         f"with {_credited(results, headline.method)}."
     )
+    if evidence.follows_rule(results):
+        yield f"That method was chosen by a fixed rule. {evidence.RULE}"
+    elif results.headline_named:
+        yield "We named that method ourselves, in place of the software's rule for choosing one."
+    if headline.method == "repeat_codes":
+        yield from _repeat_codes(method or MethodResult())
     if method and method.details.get("subsampled"):
         yield "That method used a random subsample of the persons."
     if method and method.details.get("weights") == "repeat codes":
@@ -72,7 +78,7 @@ def _headline(results: SharedResults, headline: Headline) -> Iterator[str]:
             "Coded persons were weighted by their odds of having been missed, from a truncated "
             "negative binomial model of their repeat codes."
         )
-    if method and (removal := method.label_removal):
+    if method and headline.method != "repeat_codes" and (removal := method.label_removal):
         yield (
             "Bias was assessed by label removal (Kumar, Schneider, Moomtaheen and others with "
             "Lambert): the labels of 10 to 40% of the coded were removed and the analysis "
@@ -91,10 +97,9 @@ def _headline(results: SharedResults, headline: Headline) -> Iterator[str]:
     else:
         yield "Every coded person was assumed to be a case."
     if plausible := prevalence.plausible:
-        yield (
-            "The plausible range also allows for uncoded cases that rank below the coded by up to "
-            f"{number(plausible.gamma)} standard deviations (gamma), which is an assumption."
-        )
+        yield evidence.range_basis(plausible)
+        if plausible.too_wide:
+            yield "That range was too wide for the records alone to give a usable figure."
     others = [
         _credited(results, name)
         for name, each in results.methods.items()
@@ -106,19 +111,40 @@ def _headline(results: SharedResults, headline: Headline) -> Iterator[str]:
     yield f"The software's checks gave the verdict “{verdict.lower()}”."
 
 
+def _repeat_codes(method: MethodResult) -> Iterator[str]:
+    yield (
+        "The ratios between the numbers of persons coded on successive numbers of days were "
+        "extended by regression to the cases with too few code days to count as coded."
+    )
+    if method.details.get("limit") == "scores":
+        yield "The count was limited by the number of unlabelled who resembled the barely coded."
+    if removal := method.label_removal:
+        yield (
+            "It was validated by thinning: 25 and 50% of the code days were dropped at random. The "
+            f"slope of cases found on labels lost was {wording.slope(removal)}; the count was not "
+            "divided by it."
+        )
+
+
 def _strata(results: SharedResults) -> Iterator[str]:
     if groups := by_factors(results.strata):
         yield f"Results were stratified {'; '.join(f'by {factor_names(by)}' for by in groups)}."
-    estimated = [each.levels for each in results.strata if each.prevalence.corrected]
-    if any(set(levels) != {"year"} for levels in estimated):
+    estimated = [(row.levels, row.prevalence.corrected) for row in results.strata]
+    if any(found and set(levels) != {"year"} for levels, found in estimated):
         yield (
-            "Within each stratum that was large enough, uncoded cases were estimated with the ROC "
-            "mixture and scaled to agree with their total."
+            "Within each stratum that was large enough, uncoded cases were estimated from the "
+            "repeat codes if those gave their total and otherwise with the ROC mixture, and scaled "
+            "to agree with that total."
         )
-    if any("year" in levels for levels in estimated):
+    years: dict[str, set[str]] = defaultdict(set)
+    for levels, found in estimated:
+        if found and "year" in levels:
+            years[wording.method_in_sentence(results, found.method)].add(levels["year"])
+    if years:
+        used = listed(f"{name} in {listed(sorted(each))}" for name, each in years.items())
         yield (
-            "Each calendar year was analysed as a study of its own, with the ROC mixture and "
-            "without label removal."
+            "Each calendar year was analysed as a study of its own, without label removal, with "
+            f"{used}."
         )
     if results.trends:
         yield "Trends are ratios of the last year to the first, on a log-linear fit to whole years."

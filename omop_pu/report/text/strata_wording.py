@@ -45,6 +45,8 @@ def label(levels: Mapping[str, str]) -> str:
 def _level(factor: str, level: str) -> str:
     if factor == "age_group":
         return f"age {level}"
+    if level in ("yes", "no") or (factor != "year" and level[:1].isdigit()):
+        return f"{factor_names([factor])}: {level}"
     return f"{factor} unknown" if level.lower() == "unknown" else level
 
 

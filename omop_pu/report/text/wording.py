@@ -57,6 +57,11 @@ def number(value: float | None, spec: str = "z.2f") -> str:
     return HIDDEN if value is None else format(value, spec)
 
 
+def about(value: float | None) -> str:
+    """An estimated number of persons, to three digits."""
+    return HIDDEN if value is None else f"{float(f'{value:.3g}'):,.0f}"
+
+
 def whole_percent(value: float | None) -> str:
     """Never rounded to none or to all."""
     if value is not None and 0.99 < value < 1:
@@ -119,12 +124,33 @@ def method_name(results: SharedResults, key: str) -> str:
     return (key in results.methods and results.methods[key].display_name) or key
 
 
+def method_in_sentence(results: SharedResults, key: str) -> str:
+    if key == "repeat_codes":
+        return "the repeat-code count"
+    return "the " * (key == "roc_mixture") + method_name(results, key)
+
+
+def after_removal(key: str, method: MethodResult) -> float | None:
+    """The prevalence divided by the method's slope. Thinning only tests the repeat-code count."""
+    removal = method.label_removal
+    return removal.corrected_prevalence if removal and key != "repeat_codes" else None
+
+
+def corrected_cell(key: str, method: MethodResult) -> str:
+    if key == "repeat_codes":
+        return "not divided"
+    refused = method.label_removal and method.label_removal.why_not_corrected
+    return "none" if refused else percent(after_removal(key, method))
+
+
 def method_notes(method: MethodResult) -> list[str]:
     details, removal = method.details, method.label_removal
     notes = [
-        method.error and f"It failed. {method.error}",
+        method.error and f"It gave no estimate. {method.why_not or method.error}",
+        details.get("limit") == "scores"
+        and "Few unlabelled persons resemble the barely coded, which limited the count.",
         method.at_floor and "It gave the lowest answer that it can, so the truth may be lower.",
-        removal and removal.why_not_corrected,
+        removal and "line_slope" not in details and removal.why_not_corrected,
         details.get("subsampled")
         and "rows" in details
         and f"It used a sample of {details['rows']:,} persons.",
@@ -163,6 +189,12 @@ def answer(results: SharedResults) -> str:
         return (
             f"The {quantity} cannot be {outcome}; "
             f"{interval(coded)} of {count(results.population.persons)} persons are coded."
+        )
+    if (plausible := results.prevalence.plausible) and plausible.too_wide:
+        return (
+            f"Records alone cannot give a usable figure for the {quantity}: among "
+            f"{count(results.population.persons)} persons it may be anywhere from "
+            f"{limits(plausible)}, against {percent(coded.estimate)} from codes alone."
         )
     return (
         f"Among {count(results.population.persons)} persons, the model-estimated {quantity} is "
