@@ -9,15 +9,14 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
+from numpy.typing import ArrayLike
 
 from benchmarks.jobs import run_jobs
 from benchmarks.pages import DOCS, benchmark_parser, markdown_table, publish
 from benchmarks.real_records_data import MEPS, NHANES
 from benchmarks.real_records_jobs import CDM, CODE_DAYS, MAIN_FORMS, OTHER_FORMS, PLAIN, real_run
 from omop_pu.analysis.settings import DEFAULT_METHODS
-from omop_pu.estimation import ESTIMATORS
 from omop_pu.report.figures.drawing import BLUE, ORANGE, PALE_BLUE
-from omop_pu.results.models import Prevalence
 from omop_pu.stats.intervals import Interval
 from omop_pu.validation.plausible import (
     WITH_REPEAT_CODES,
@@ -44,13 +43,21 @@ class Outcome:
         return self.found["truth"]
 
     @property
-    def prevalence(self) -> Prevalence:
-        return Prevalence.model_validate(self.found["prevalence"])
+    def coded(self) -> float:
+        return self.found["prevalence"]["coded"]["estimate"]
+
+    @property
+    def method(self) -> str:
+        return self.found["prevalence"]["corrected"]["method"]
+
+    @property
+    def plausible(self) -> dict[str, Any]:
+        return self.found["prevalence"]["plausible"]
 
     @property
     def headline(self) -> Interval:
-        found = self.prevalence.corrected
-        return Interval(found.estimate, found.lower, found.upper)
+        found = self.found["prevalence"]["corrected"]
+        return Interval(found["estimate"], found["lower"], found["upper"])
 
     @property
     def error(self) -> float:
@@ -59,25 +66,32 @@ class Outcome:
     @property
     def counted(self) -> bool:
         """Whether the repeat codes gave a count, which decides the range's factor."""
-        return self.estimate_of("repeat_codes") is not None
+        return not np.isnan(self.estimate_of("repeat_codes"))
 
-    def estimate_of(self, method: str) -> float | None:
-        """What the method would give as the headline."""
-        return (self.found["methods"].get(method, {}).get("corrected") or {}).get("estimate")
+    def name_of(self, method: str) -> str:
+        return self.found["methods"][method]["display_name"]
 
-    def error_of(self, method: str) -> float | None:
+    def estimate_of(self, method: str) -> float:
+        """What the method would give as the headline. Here and below, NaN stands for none."""
+        return (self.found["methods"].get(method, {}).get("corrected") or {}).get(
+            "estimate", np.nan
+        )
+
+    def error_of(self, method: str) -> float:
         """Before any correction by label removal."""
         estimate = self.found["methods"].get(method, {}).get("prevalence")
-        return None if estimate is None else estimate / self.truth - 1
+        return np.nan if estimate is None else estimate / self.truth - 1
 
-    def slope_of(self, method: str) -> float | None:
-        return (self.found["methods"].get(method, {}).get("label_removal") or {}).get("slope")
+    def slope_of(self, method: str) -> float:
+        return (self.found["methods"].get(method, {}).get("label_removal") or {}).get(
+            "slope", np.nan
+        )
 
     def range_with(self, factor: float) -> tuple[float, float]:
         """The run's range under another factor. A top at 100% may hide some further widening."""
-        own, coded = self.prevalence.plausible, self.prevalence.coded.estimate
-        above = own.upper / RangeRule(own.factor).limits(self.headline, coded)[1]
-        return own.lower, RangeRule(factor, above).limits(self.headline, coded)[1]
+        own, coded = self.plausible, self.coded
+        above = own["upper"] / RangeRule(own["factor"]).limits(self.headline, coded)[1]
+        return own["lower"], RangeRule(factor, above).limits(self.headline, coded)[1]
 
 
 def fitted_factors(outcomes: Sequence[Outcome], without: str | None = None) -> tuple[float, float]:
@@ -95,8 +109,8 @@ def held_out_range(outcome: Outcome, outcomes: Sequence[Outcome]) -> tuple[float
     return outcome.range_with(with_count if outcome.counted else without_count)
 
 
-def _mean_error(errors: Sequence[float]) -> str:
-    return f"{np.mean(np.abs(errors)):.1%}"
+def _mean_error(errors: ArrayLike) -> str:
+    return f"{np.nanmean(np.abs(errors)):.1%}"
 
 
 def _summary(name: str, group: Sequence[Outcome], every: Sequence[Outcome]) -> list[object]:
@@ -104,7 +118,7 @@ def _summary(name: str, group: Sequence[Outcome], every: Sequence[Outcome]) -> l
     return [
         name,
         len(group),
-        _mean_error([each.prevalence.coded.estimate / each.truth - 1 for each in group]),
+        _mean_error([each.coded / each.truth - 1 for each in group]),
         _mean_error([each.error_of("pulscar") for each in group]),
         _mean_error([each.error for each in group]),
         sum(each.headline.lower <= each.truth <= each.headline.upper for each in group),
@@ -140,27 +154,27 @@ def _task_rows(outcomes: Sequence[Outcome]) -> Iterator[list[str]]:
         yield [
             f"`{each.task}`, {FORMS[each.form]}",
             f"{each.truth:.1%}",
-            f"{each.prevalence.coded.estimate:.1%}",
-            ESTIMATORS[each.prevalence.corrected.method].display_name,
+            f"{each.coded:.1%}",
+            each.name_of(each.method),
             f"{found.estimate:.1%} ({found.lower:.1%} to {found.upper:.1%})",
             f"{each.error:+.0%}",
             f"{low:.1%} to {high:.1%}{'' if low <= each.truth <= high else ', misses'}",
-            each.found["verdict"] + ", too wide" * each.prevalence.plausible.too_wide,
+            each.found["verdict"] + ", too wide" * each.plausible["too_wide"],
         ]
 
 
 def _method_cell(outcome: Outcome, method: str) -> str:
     error, slope = outcome.error_of(method), outcome.slope_of(method)
-    if error is None:
+    if np.isnan(error):
         return "none"
-    return f"{error:+.0%}" + ("" if slope is None else f" ({slope:.2f})")
+    return f"{error:+.0%}" + ("" if np.isnan(slope) else f" ({slope:.2f})")
 
 
 def method_table(main: Sequence[Outcome]) -> str:
     rows = [[f"`{x.task}`", *(_method_cell(x, name) for name in DEFAULT_METHODS)] for x in main]
-    errors = ([e for x in main if (e := x.error_of(name)) is not None] for name in DEFAULT_METHODS)
+    errors = ([x.error_of(name) for x in main] for name in DEFAULT_METHODS)
     return markdown_table(
-        ["Task", *(ESTIMATORS[name].display_name for name in DEFAULT_METHODS)],
+        ["Task", *(main[0].name_of(name) for name in DEFAULT_METHODS)],
         [*rows, ["Mean absolute error", *map(_mean_error, errors)]],
     )
 
@@ -208,7 +222,7 @@ def draw(main: Sequence[Outcome], every: Sequence[Outcome], path: Path) -> None:
     ranges = np.array([held_out_range(each, every) for each in main]).T / truths
     tasks.hlines(rows, *ranges, PALE_BLUE, linewidth=9, label="Plausible range")
     for label, values, style, colour in (
-        ("Coded", [each.prevalence.coded.estimate / each.truth for each in main], "s", ORANGE),
+        ("Coded", [each.coded / each.truth for each in main], "s", ORANGE),
         ("Headline", [1 + each.error for each in main], "o", BLUE),
         ("PULSCAR", [1 + each.error_of("pulscar") for each in main], "x", "black"),
     ):

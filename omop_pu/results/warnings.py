@@ -337,6 +337,11 @@ _FEATURES = {
         "use one, give it as a number such as age.",
         columns=SETTING,
     ),
+    "code_count_column": Words(
+        "Left out of the features, because they never exceed the code days and so seem to count "
+        "the code itself: {columns}.",
+        columns=SETTING,
+    ),
     "text_column": Words(
         "Columns left out ({columns}): nearly all their values differ. Group the values, or use "
         "--ignore.",

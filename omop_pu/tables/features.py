@@ -25,7 +25,12 @@ _PERSON_ID = re.compile(r"((person|patient|pat|subject|member)_?(id|key|no|nr|nu
 _SERIAL_NAME = re.compile(r".*(id|key|number|index|(^|_)(no|nr|num|row))")
 _DATE_NAME = re.compile(r"(.*_|birth)?(date|datetime|dob|dt)(_.*)?")
 
-LEFT_OUT = {"id_column": "identifiers", "date_column": "dates", "text_column": "free text"}
+LEFT_OUT = {
+    "id_column": "identifiers",
+    "date_column": "dates",
+    "text_column": "free text",
+    "code_count_column": "counts of the code",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,9 +40,18 @@ class Features:
     notices: list[Notice]
 
 
-def encode_features(table: Table, columns: Sequence[str], categories: Collection[str]) -> Features:
+def encode_features(
+    table: Table,
+    columns: Sequence[str],
+    categories: Collection[str],
+    code_days: pd.Series | None = None,
+) -> Features:
     """Encode columns as features, sorted by name so that their order changes nothing."""
     numbers, texts, left_out = _sort_by_kind(table, columns, categories)
+    for column, values in list(numbers.items()):
+        if code_days is not None and _counts_the_code(np.nan_to_num(values), code_days.to_numpy()):
+            left_out["code_count_column"].append(column)
+            del numbers[column]
     names, parts = [], []
     for column in sorted([*numbers, *texts], key=column_key):
         made = _numeric(numbers[column]) if column in numbers else _one_hot(texts[column])
@@ -104,6 +118,12 @@ def _not_a_quantity(name: str, values: Floats) -> str | None:
     is_serial = np.ptp(values) < 2 * len(values)
     is_long_code = values.min() >= 10**5 and np.ptp(np.floor(np.log10(values))) == 0
     return "id_column" if is_serial or is_long_code or _SERIAL_NAME.fullmatch(name) else None
+
+
+def _counts_the_code(values: Floats, code_days: np.ndarray) -> bool:
+    """A count that never exceeds the code days, such as those of one year, gives the label away."""
+    within = ((values >= 0) & (values <= code_days)).all()
+    return bool(within and values.max() > 1 and np.count_nonzero(values) >= MIN_CARRIERS)
 
 
 def _numeric(values: Floats) -> Iterator[tuple[str, np.ndarray]]:

@@ -93,7 +93,7 @@ def read_labelled(
         counts["visit_days"] = read_counts(table, visits)
     not_features = {*never_features, *ignored}
     columns = [name for name in table.cells.columns if name not in not_features]
-    features = encode_features(table, columns, as_categories)
+    features = encode_features(table, columns, as_categories, counts.get("code_days"))
 
     others = [coded, *(each for frame in (counts, factors) for _, each in frame.items()), cases]
     keys = ids.tolist() if id_column else _contents(features.matrix, others)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from omop_pu import estimate_table, suppress
+from omop_pu.disclosure.digits import half_step
 from omop_pu.report.share import rendered_files
 from omop_pu.report.text import evidence, wording
 from omop_pu.report.text.methods_paragraph import methods_paragraph
@@ -100,11 +101,14 @@ def test_rounded_ranges_follow_from_the_figures_that_are_shown(run):
         found, (size, coded) = row.prevalence, (row.population.persons, row.population.coded)
         implied = size * found.plausible.upper - coded, coded / size / found.plausible.upper
         shown = found.uncoded_cases_plausible.upper, found.coding_sensitivity_plausible.lower
-        assert shown == tuple(float(f"{each:.2g}") for each in implied)
+        for value, exact in zip(shown, implied, strict=True):
+            assert abs(value - exact) <= 1.001 * half_step(exact, 2)
 
 
-def test_a_second_count_of_the_codes_is_named_as_a_leak():
+def test_a_second_count_of_the_codes_is_no_feature():
     table = persons().assign(late=lambda each: np.random.default_rng(1).binomial(each.days, 0.5))
     found = estimate_table(table, "coded", code_days="days", methods=["pulscar"], jobs=1)
-    assert found.leak.features == ["late"]
+    assert not {"late", "days"} & set(found.inputs.features["name"])
+    [warning] = [each for each in found.warnings if each.code == "code_count_column"]
+    assert warning.message.endswith('itself: "late".')
     assert found.headline_named

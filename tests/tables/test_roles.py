@@ -84,7 +84,7 @@ def test_what_cannot_be_a_stratum_is_refused():
         read(options={"by": ["coded"]})
     with pytest.raises(InputError, match='strata named "age_group"'):
         read(options={"by": ["age", "age_group"]}, age=[1, 2, 3, 4], age_group=list("abab"))
-    with pytest.raises(InputError, match="row 2.*age in years"):
+    with pytest.raises(InputError, match=r"row 2.*age in years"):
         read(options={"by": ["age"]}, age=[1, 999, 3, 4])
 
 

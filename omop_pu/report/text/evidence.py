@@ -5,7 +5,7 @@ from omop_pu.results.models import Plausible, SharedResults
 
 RULE = (
     "The ROC mixture leads where the repeat codes show no sign that coding depends on the person. "
-    "Where it does depend, the count from the repeat codes leads. Where that count cannot be made, "
+    "Where it does depend, the count from the repeat codes leads. Where they can tell neither, "
     "the higher of the mixture and PULSCAR leads, since both fall short on real records."
 )
 
@@ -32,8 +32,8 @@ def why_it_leads(results: SharedResults) -> str:
     if results.coding.selective is False:
         return f"{source}, because repeat codes show no sign that coding depends on the person."
     return (
-        f"{source}, the higher of the two leading methods, because repeat codes could not count "
-        "the uncoded cases."
+        f"{source}, because the repeat codes could not count the uncoded cases. The higher of "
+        "the mixture and PULSCAR then leads."
     )
 
 
