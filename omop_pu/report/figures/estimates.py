@@ -61,7 +61,7 @@ def _headline_drawings(results: SharedResults) -> dict[str, Drawing]:
             3.1,
             partial(_sensitivity, prevalence),
             "The ROC mixture's prevalence under each assumed gamma. The dotted line marks the "
-            "largest gamma that the study assumes.",
+            "largest gamma that it considers.",
             f"Line chart. The prevalence goes from {percent(first.prevalence)} at a gamma of "
             f"{number(first.gamma)} to {percent(last.prevalence)} at {number(last.gamma)}.",
         )

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from omop_pu.report.tables.table import Cell, Row, Table, estimate_cell, estimate_columns, share
 from omop_pu.report.text import wording
+from omop_pu.report.text.strata_wording import factor_names
 from omop_pu.report.text.wording import capital, count
 from omop_pu.results.models import Characteristic, SharedResults
 
@@ -50,7 +51,7 @@ def _characteristics(results: SharedResults) -> Table:
             unknown = name == "uncoded_cases" and record[name] is None and row.coded is not None
             text = "no estimate" if unknown else wording.number(record[name], ",.0f")
             cells.append(Cell(text, "" if part is None else f"({part:.1%})"))
-        rows.append(Row(record, capital(row.level), *cells, group=capital(row.factor)))
+        rows.append(Row(record, capital(row.level), *cells, group=capital(factor_names([row.factor]))))
     notes = [
         estimated
         and "Probable uncoded cases are model-estimated numbers, not a list of persons, and they "
@@ -77,7 +78,7 @@ def _groups(results: SharedResults) -> Table:
             | estimate_columns("coding_sensitivity", group.sensitivity),
             capital(group.level),
             estimate_cell(group.sensitivity, wording.whole_percent),
-            group=capital(group.factor),
+            group=capital(factor_names([group.factor])),
         )
         for group in (results.coding.groups if results.coding else [])
     ]

@@ -17,7 +17,7 @@ FAILED = {
     "weak_signal": "The model had little to learn from, so it may take non-cases for cases and "
     "the estimate may be too high.",
     "slope_not_one": "When known cases were hidden as a test, the model found too few or too many "
-    "of them. The estimate is adjusted for that, but the adjustment may be off.",
+    "of them. The estimate may be off in the same way.",
     "methods_disagree": "Two methods give clearly different answers, so the estimate is less "
     "certain than its interval suggests.",
 }

@@ -19,6 +19,7 @@ BLOCKING = {
 # A stratum has these on its own account, even if the total has them too.
 OWN = {
     "weak_signal": "few coded or a weak signal",
+    "wide_interval": "a wide interval",
     "partial_year": "part of a year",
     "small_cells": "small counts hidden",
 }
