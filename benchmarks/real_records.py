@@ -19,6 +19,7 @@ from omop_pu.analysis.settings import DEFAULT_METHODS
 from omop_pu.report.figures.drawing import BLUE, ORANGE, PALE_BLUE
 from omop_pu.stats.intervals import Interval
 from omop_pu.validation.plausible import (
+    TOO_WIDE,
     WITH_REPEAT_CODES,
     WITHOUT_REPEAT_CODES,
     RangeRule,
@@ -159,7 +160,7 @@ def _task_rows(outcomes: Sequence[Outcome]) -> Iterator[list[str]]:
             f"{found.estimate:.1%} ({found.lower:.1%} to {found.upper:.1%})",
             f"{each.error:+.0%}",
             f"{low:.1%} to {high:.1%}{'' if low <= each.truth <= high else ', misses'}",
-            each.found["verdict"] + ", too wide" * each.plausible["too_wide"],
+            each.found["verdict"] + ", too wide" * (high > TOO_WIDE * low),
         ]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from omop_pu.stats.intervals import Interval
 
 # `calibrated_factor` of the real tasks, as `python -m benchmarks.real_records` prints it.
-WITH_REPEAT_CODES, WITHOUT_REPEAT_CODES = 1.47, 2.2
+WITH_REPEAT_CODES, WITHOUT_REPEAT_CODES = 1.49, 2.18
 QUANTILE = 0.9
 TOO_WIDE = 3.0
 """Beyond this ratio of its top to its bottom, a range leaves the estimate meaningless."""

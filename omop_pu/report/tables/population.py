@@ -51,7 +51,9 @@ def _characteristics(results: SharedResults) -> Table:
             unknown = name == "uncoded_cases" and record[name] is None and row.coded is not None
             text = "no estimate" if unknown else wording.number(record[name], ",.0f")
             cells.append(Cell(text, "" if part is None else f"({part:.1%})"))
-        rows.append(Row(record, capital(row.level), *cells, group=capital(factor_names([row.factor]))))
+        rows.append(
+            Row(record, capital(row.level), *cells, group=capital(factor_names([row.factor])))
+        )
     notes = [
         estimated
         and "Probable uncoded cases are model-estimated numbers, not a list of persons, and they "
