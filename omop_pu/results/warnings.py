@@ -119,11 +119,9 @@ _IF_COMPARABLE = (
 _RECORDS = {
     "duplicate_persons": Words(
         "Some persons< (about {share:.0%})> are copies of another under a second id. A copy gives "
-        "the label away to the classifier, so the estimate is too low and its interval too narrow."
-        "< Without the copies it would be about {prevalence:.2%}.> Merge or remove them, and run "
-        "again.",
+        "the label away to the classifier, so the estimate may be too low, and its interval is too "
+        "narrow. Merge or remove the copies, and run again.",
         share=RATIO,
-        prevalence=RATIO,
     ),
     "thin_records": Words(
         "Many persons< (about {share:.0%})> are barely observed or have next to no records, and "
@@ -144,7 +142,7 @@ _RECORDS = {
     ),
     "related_code": Words(
         "The definition leaves out a related code that behaves like the condition's own.< "
-        "Unlabelled persons who carry one: {carriers:about}.> The estimate is probably too low. If "
+        "Unlabelled persons who carry one: {carriers:about}.> The estimate may be too low. If "
         "the code means the condition, add it under [condition]. If it does not, add its concept "
         "to exclude_concept_ids under [features].",
         carriers=NAMED_COUNTS,

@@ -36,7 +36,7 @@ def duplicate_persons(matrix: Matrix, features: pd.DataFrame, scores: Scores, se
     telling = distinctive & (surprise >= np.median(surprise))
     if (found := copies[telling].sum()) < max(MIN_COPIES, MATERIAL_SHARE * telling.sum()):
         return Doubt(Check("duplicate_persons", "passed"), 1.0)
-    check = warned("duplicate_persons", share=coarse_share(found / telling.sum()), prevalence=None)
+    check = warned("duplicate_persons", share=coarse_share(found / telling.sum()))
     labels = scores.labels[~copies]
     if verdict_of(size_checks(labels)) == "not_estimable":
         return Doubt(check, 1.0)

@@ -61,11 +61,16 @@ def _groupings(persons: pd.DataFrame, matrix: Matrix, features: pd.DataFrame) ->
     if len(kinds):
         visits = (matrix[:, kinds.index.to_numpy()] != 0).tocsc()
         groups = {
-            f"{name.removesuffix(' (days)')}, concept {concept_id}": visits[:, k].indices
+            _visit_name(name, concept_id): visits[:, k].indices
             for k, (name, concept_id) in enumerate(kinds[["name", "concept_id"]].to_numpy())
         }
         unmapped = (persons["visit_days"] > 0) & (visits.getnnz(axis=1) == 0)
         yield groups | {"Visit: no standard concept": np.flatnonzero(unmapped)}
+
+
+def _visit_name(feature: str, concept_id: int) -> str:
+    name = feature.replace(" (days)", "")
+    return name if str(concept_id) in name else f"{name}, concept {concept_id}"
 
 
 def _rarely_coded(labels: Flags, rows: Integers) -> bool:
