@@ -70,6 +70,7 @@ def test_a_named_headline_and_a_useless_range_are_said_to_be_so(run):
     shared = suppress(run.model_copy(update={**changes, "headline_named": True}), 5)
     assert "was named" in evidence.why_it_leads(shared)
     assert evidence.RULE not in methods_paragraph(shared)
+    assert ">no usable figure<" in rendered_files(shared)["report.html"]
     answer = wording.answer(shared)
     assert answer.startswith("Records alone cannot give a usable figure")
     assert wording.limits(wide) in answer

@@ -1,9 +1,11 @@
 from itertools import accumulate, combinations
 
+import pandas as pd
 from hypothesis import given, strategies as st
 
 from omop_pu import Counts, Results, suppress
 from omop_pu.results.models import Estimate
+from tests.support.stratified import stratified_results
 
 sizes = st.integers(0, 12) | st.integers(0, 300)
 limits = st.sampled_from([2, 5, 11])
@@ -96,3 +98,13 @@ def test_features_are_named_and_counted_only_where_enough_persons_carry_them():
         ("nearly all", None, 20),
     ]
     assert suppress(results, 0).model_dump() == results.model_dump()
+
+
+def test_a_range_that_starts_at_the_coded_share_gives_no_covering_cell_back():
+    cells = {"sex": ["f", "m", "x"], "persons": [20_000, 10_000, 30], "coded": [2000, 849, 2]}
+    found = stratified_results(pd.DataFrame(cells), [("sex",)])
+    covering = suppress(found, 5).strata[1]
+    assert (covering.population.coded, covering.prevalence.corrected.estimate) == (None, 0.18)
+    fields = found.model_dump()
+    fields["strata"][1]["prevalence"]["plausible"]["lower"] = 0.0849
+    assert suppress(Results(**fields), 5).strata[1].prevalence.plausible is None
