@@ -68,7 +68,9 @@ def verdict_row(runs: Runs) -> list[object]:
 
 def method_errors(scenario: str, runs: Runs, jobs: int) -> dict[str, Any]:
     raw = pd.DataFrame([pd.Series(run["raw"], dtype=float) / run["truth"] - 1 for run in runs])
-    errors = {name: raw[name].dropna() if name in raw else [] for name in ESTIMATORS}
+    errors: dict[str, Any] = {
+        name: raw[name].dropna() if name in raw else [] for name in ESTIMATORS
+    }
     for method in FEATURE_METHODS:
         seeds = reported_seeds(min(len(runs), slow_seeds(scenario, method)))
         errors[method] = run_jobs(peer_error, [(scenario, seed, method) for seed in seeds], jobs)

@@ -83,11 +83,7 @@ def yearly_run(scenario: str, seed: int, persons: int) -> dict[str, Any]:
     period = Breakdown(
         inputs.persons, study.strata.age_groups, counted_subgroup(cohort.coded), None
     )
-    found = (
-        Stratifier(Assumptions.of(study), Settings((), None, seed, jobs=1), [])
-        .results(period, years)
-        ._asdict()
-    )
+    found = Stratifier(Assumptions.of(study), [], seed=seed).results(period, years)._asdict()
     dumped = {name: [row.model_dump(mode="json") for row in rows] for name, rows in found.items()}
     return dumped | {"strata_truths": truths}
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from omop_pu.estimation import Scores
 from omop_pu.estimation.inputs import Integers
+from omop_pu.validation.answers.calibrated import CalibratedTotal
 from omop_pu.validation.groups import factors_of
 from omop_pu.validation.subgroups import EstimatedTotal, Subgroup, counted_subgroup, rake
 
@@ -28,7 +29,7 @@ class Breakdown:
         persons: pd.DataFrame,
         age_edges: Sequence[int],
         total: Subgroup,
-        model: EstimatedTotal | None,
+        model: EstimatedTotal | CalibratedTotal | None,
     ) -> None:
         self.persons, self.model = persons, model
         self.factors = factors_of(persons, age_edges)
@@ -81,7 +82,7 @@ class Breakdown:
                 key: Cell(each, counted_subgroup(self.labels[each])) for key, each in rows.items()
             }
         groups = self.model.split(rows)
-        if len(names) > 1:
+        if len(names) > 1 and isinstance(self.model, EstimatedTotal):
             margins = [
                 (np.array([levels[k] == level for levels in groups]), cell.group.uncoded)
                 for k, name in enumerate(names)

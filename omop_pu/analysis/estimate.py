@@ -10,6 +10,9 @@ from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 from omop_pu.analysis import summaries
+from omop_pu.analysis.answers.algorithms import judged_by_model
+from omop_pu.analysis.answers.reference import with_reference
+from omop_pu.analysis.answers.review import review_plan, undrawn_sample
 from omop_pu.analysis.breakdown import Breakdown
 from omop_pu.analysis.coding import CodingFit
 from omop_pu.analysis.fit import Fits
@@ -72,7 +75,9 @@ def estimate(
     every = [done.get(code, Check(code, "not_run")) for code in CHECK_ORDER]
     every = [check for check in done.values() if check.code not in CHECK_ORDER] + every
 
-    stratifier = Stratifier(assumed, settings, every, found.rule, found.doubts)
+    stratifier = Stratifier(
+        assumed, every, settings.headline, settings.seed, found.rule, found.doubts
+    )
     strata = stratifier.results(found.breakdown, years)
     standard = assumed.strata.standard_population
     in_standard = standardised(found.breakdown, {}, found.prevalence, standard, assumed.min_age)
@@ -94,10 +99,17 @@ def estimate(
         differences=strata.differences,
         trends=strata.trends,
         characteristics=summaries.characteristics(found.breakdown.by_each_factor(), assumed.ppv),
+        algorithms=judged_by_model(found.persons, found.prevalence),
+        review_plan=review_plan(undrawn_sample(found.persons)),
         seed=settings.seed,
         versions={each: version(each) for each in PACKAGES} | {"xgboost": xgboost.__version__},
     )
-    return results, found.persons
+    persons = found.persons
+    if fits.testing_logits is not None:
+        persons = persons.assign(testing_score=expit(fits.testing_logits))
+    return (
+        with_reference(results, persons, assumed) if "reference" in persons else (results, persons)
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """The slow half of the analysis: scores, label removal and resamples. It assumes nothing."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from omop_pu.analysis import summaries
 from omop_pu.analysis.coding import CodingEvidence, CodingFit, with_code_days
 from omop_pu.analysis.inputs import Inputs
 from omop_pu.analysis.settings import Settings
-from omop_pu.estimation import METHODS, RepeatCodes, Scores
+from omop_pu.estimation import METHODS, RepeatCodes, Scorer, Scores
 from omop_pu.estimation.inputs import carrier_counts
 from omop_pu.results.models import Classifier, Leak, MethodResult
 from omop_pu.stats.intervals import Interval
@@ -41,6 +42,8 @@ class Fits:
     logits: np.ndarray | None = None
     missed_odds: np.ndarray | None = None
     """Weights for the coded, where their repeat codes show selection."""
+    testing_logits: np.ndarray | None = None
+    """Of having a result of the reference test."""
     classifier: Classifier | None = None
     methods: dict[str, MethodFit] = field(default_factory=dict)
     favoured_method: str | None = None
@@ -57,6 +60,23 @@ class Fits:
 
 def fit(inputs: Inputs, settings: Settings, workers: Workers) -> Fits:
     """Score the persons and test each method. With no method, as for a year, only score them."""
+    return replace(
+        _fit_labels(inputs, settings, workers), testing_logits=_testing(inputs, settings, workers)
+    )
+
+
+def _testing(inputs: Inputs, settings: Settings, workers: Workers) -> np.ndarray | None:
+    if "reference" not in inputs.persons:
+        return None
+    tested = inputs.persons["reference"].notna().to_numpy()
+    if min(tested.sum(), (~tested).sum()) < checks.MIN_PERSONS:
+        return None
+    with threadpool_limits(1):
+        run = partial(workers.fit, "Modelling who is tested")
+        return Scorer().score(inputs.matrix, tested, settings.seed, run=run).logits
+
+
+def _fit_labels(inputs: Inputs, settings: Settings, workers: Workers) -> Fits:
     labels = inputs.labels
     sizes = tuple(checks.size_checks(labels))
     if checks.verdict_of(sizes) == "not_estimable":

@@ -25,5 +25,5 @@ def range_rule(coding: CodingFit, headline: float, doubts: Iterable[float] = ())
     below = 1.0 if coding.selective else min(1.0, coding.without_single_codes or 1)
     if count := coding.repeat_count:
         # The factor was calibrated on this count, so it applies to it under any headline.
-        return RangeRule(WITH_REPEAT_CODES, above * max(1, count.estimate / headline), below)
+        return RangeRule(WITH_REPEAT_CODES, max(above, count.estimate / headline), below)
     return RangeRule(WITHOUT_REPEAT_CODES, above, below)

@@ -4,10 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
+import pandas as pd
+
 from omop_pu.core.errors import InputError, suggest
 from omop_pu.core.seeds import check_seed
 from omop_pu.estimation import ESTIMATORS
 from omop_pu.study.model import DEFAULT_GAMMA, Strata, Study
+from omop_pu.validation.answers.evidence import Instrument
+from omop_pu.validation.groups import OWN_FACTOR
 
 DEFAULT_METHODS = ("roc_mixture", "repeat_codes", "pulscar", "km1", "km2", "tice")
 
@@ -31,6 +35,9 @@ class Assumptions:
     min_age: int = 0
     columns: tuple[str, ...] = ()
     """Further factors to stratify by, each alone: see `validation.groups.OWN_FACTOR`."""
+    instrument: Instrument = field(default_factory=Instrument)
+    overrules_codes: bool = False
+    """Whether a coded person's result of the reference test counts."""
 
     @property
     def by(self) -> list[tuple[str, ...]]:
@@ -40,6 +47,12 @@ class Assumptions:
     def of(cls, study: Study) -> Self:
         ppv, gamma = study.condition.positive_predictive_value, study.analysis.max_gamma
         return cls(ppv, gamma, study.strata, study.population.min_age)
+
+    @classmethod
+    def stored(cls, study: Study | None, persons: pd.DataFrame) -> Self:
+        """Those of a finished run."""
+        own = [name.removeprefix(OWN_FACTOR) for name in persons if name.startswith(OWN_FACTOR)]
+        return cls.of(study) if study else cls(columns=tuple(own))
 
 
 def checked_settings(

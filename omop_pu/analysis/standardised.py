@@ -9,7 +9,8 @@ from omop_pu.analysis.breakdown import Breakdown, Cell
 from omop_pu.estimation.inputs import Flags, Integers
 from omop_pu.results.models import Estimate, Prevalence, Range, Standardised
 from omop_pu.study.strata import StandardCell
-from omop_pu.validation.standardisation import OUTSIDE, standardise
+from omop_pu.validation.answers.calibrated import CalibratedTotal
+from omop_pu.validation.standardisation import OUTSIDE, person_weights, standardise
 from omop_pu.validation.subgroups import Subgroup
 
 FEW_CELLS = 4
@@ -63,17 +64,24 @@ def standardised(
     headline, plausible = crude.corrected, crude.plausible
     if not (headline and plausible and headline.estimate and headline.lower and headline.upper):
         return Standardised(coded=as_coded, smallest_count=smallest)
-    found = standardise(cells, weights, coded, _sensitivity_groups(breakdown, levels, own))
-    ppv = crude.positive_predictive_value
+    if isinstance(model := breakdown.model, CalibratedTotal):
+        group = model.subgroup(own.rows, len(cells) * person_weights(cells, weights))
+        if not group.estimable:
+            return Standardised(coded=as_coded, smallest_count=smallest)
+        found, floor = group.prevalence, 0.0
+    else:
+        ppv, groups = crude.positive_predictive_value, _sensitivity_groups(breakdown, levels, own)
+        found = standardise(cells, weights, coded, groups).scaled(ppv)
+        floor = ppv * (as_coded.estimate or 0)
     # Weighting cannot remove the errors that all groups share.
-    scale = ppv * found.estimate / headline.estimate
-    lower = min(ppv * found.lower, scale * headline.lower)
-    upper = min(1.0, max(ppv * found.upper, scale * headline.upper))
+    scale = found.estimate / headline.estimate
+    lower = min(found.lower, scale * headline.lower)
+    upper = min(1.0, max(found.upper, scale * headline.upper))
     return Standardised(
         coded=as_coded,
-        corrected=Estimate.model_validate(replace(found.scaled(ppv), lower=lower, upper=upper)),
+        corrected=Estimate.model_validate(replace(found, lower=lower, upper=upper)),
         plausible=Range(
-            lower=max(lower, ppv * (as_coded.estimate or 0)),
+            lower=max(lower * min(1, plausible.lower / headline.lower), floor),
             upper=min(1.0, upper * plausible.upper / headline.upper),
         ),
         smallest_count=smallest,

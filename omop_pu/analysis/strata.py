@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import mode
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from omop_pu.analysis import summaries
 from omop_pu.analysis.breakdown import Breakdown, Cell
 from omop_pu.analysis.headline import range_rule
-from omop_pu.analysis.settings import Assumptions, Settings
+from omop_pu.analysis.settings import Assumptions
 from omop_pu.analysis.standardised import standardised
 from omop_pu.analysis.years import Year
 from omop_pu.results.models import (
@@ -28,6 +28,7 @@ from omop_pu.validation.gamma import gamma_curve
 from omop_pu.validation.groups import factor_of
 from omop_pu.validation.plausible import RangeRule
 from omop_pu.validation.subgroups import (
+    EstimatedTotal,
     Subgroup,
     counted_subgroup,
 )
@@ -51,11 +52,13 @@ class _Row:
 @dataclass(frozen=True, eq=False)
 class Stratifier:
     assumed: Assumptions
-    settings: Settings
     total_checks: Sequence[checks.Check]
+    headline: str | None = None
+    seed: int = 0
     rule: RangeRule | None = None
     """The total's. A year has its own, with the total's `doubts`."""
     doubts: Sequence[float] = ()
+    widest_interval: ClassVar[float] = 1.2
 
     def results(self, period: Breakdown, years: Sequence[Year]) -> StrataResults:
         by_year = [(year, self._breakdown(year)) for year in years]
@@ -77,10 +80,10 @@ class Stratifier:
     def _breakdown(self, year: Year) -> Breakdown | None:
         if year.persons is None:
             return None
-        ages, seed = self.assumed.strata.age_groups, self.settings.seed
+        ages, seed = self.assumed.strata.age_groups, self.seed
         total = counted_subgroup(year.persons["coded"].to_numpy(dtype=bool))
         if year.scores and checks.verdict_of(self.total_checks) != "not_estimable":
-            total, method = year.estimate(self.settings.headline, seed)
+            total, method = year.estimate(self.headline, seed)
             if total.estimable:
                 return Breakdown.estimated(year.persons, ages, total, year.scores, method, seed)
         return Breakdown(year.persons, ages, total, None)
@@ -111,9 +114,9 @@ class Stratifier:
         for key, cell in breakdown.by(*factors.values()).items():
             own = [*cell.group.checks]
             if cell.group.estimable:
-                own.append(checks.precision_check(cell.group.prevalence))
+                own.append(checks.precision_check(cell.group.prevalence, self.widest_interval))
             open_checks = [each for each in (*own, *above) if each.status != "passed"]
-            prevalence = self._prevalence(breakdown, cell, year)
+            prevalence = self.prevalence(breakdown, cell, year)
             in_standard = standardised(
                 breakdown,
                 dict(zip(factors.values(), key, strict=True)),
@@ -131,11 +134,11 @@ class Stratifier:
             )
             yield _Row(stratum, cell.group)
 
-    def _prevalence(self, breakdown: Breakdown, cell: Cell, year: Year | None) -> Prevalence:
+    def prevalence(self, breakdown: Breakdown, cell: Cell, year: Year | None) -> Prevalence:
         group, model, rule = cell.group, breakdown.model, self.rule
         if model and year:
             rule = range_rule(year.coding, breakdown.by()[()].group.cases[0], self.doubts)
-        if not (model and rule and group.estimable):
+        if not (isinstance(model, EstimatedTotal) and rule and group.estimable):
             return Prevalence(coded=Estimate.model_validate(group.coded_prevalence))
         anchor = group.cases[0] if model.method == "roc_mixture" else None
         curve = gamma_curve(model.scores.take(cell.rows), self.assumed.gamma, anchor)

@@ -60,9 +60,11 @@ def summarise_prevalence(
     def uncoded(prevalence: float) -> float:
         return ppv * group.persons * max(prevalence - coded, 0)
 
+    headline = Headline(**vars(as_coded.scaled(ppv)), method=method)
     return Prevalence(
         coded=Estimate.model_validate(group.coded_prevalence),
-        corrected=Headline(**vars(as_coded.scaled(ppv)), method=method),
+        corrected=headline,
+        from_records=headline,
         plausible=plausible,
         coding_sensitivity=group.sensitivity.estimate,
         coding_sensitivity_interval=Limits.model_validate(group.sensitivity),

@@ -26,7 +26,11 @@ METHODS: dict[str, type[AlphaEstimator]] = {
 }
 """The estimators that need features and labels alone, under their names for `--method`."""
 
-ESTIMATORS = {"roc_mixture": RocMixture, "repeat_codes": RepeatCodes, **METHODS}
+ESTIMATORS: dict[str, type[AlphaEstimator]] = {
+    "roc_mixture": RocMixture,
+    "repeat_codes": RepeatCodes,
+    **METHODS,
+}
 """Every estimator that a run can use, in order of preference for the headline."""
 
 __all__ = [

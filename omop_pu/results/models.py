@@ -26,6 +26,7 @@ from omop_pu.study.model import Study
 FORMAT_VERSION = 1
 
 Verdict = Literal["supported", "caution", "not_estimable"]
+Basis = Literal["records", "reference", "review"]
 Warnings = list[Annotated[Notice, AfterValidator(worded)]]
 
 
@@ -80,6 +81,7 @@ class Estimate(Value):
 
 class Headline(Estimate):
     method: Annotated[str, FREE]
+    basis: Annotated[Basis, FREE] = "records"
 
 
 class CurvePoint(Value):
@@ -124,6 +126,8 @@ class Prevalence(Value):
     coded: Annotated[Estimate, DERIVED]
     corrected: Annotated[Headline | None, DERIVED] = None
     plausible: Annotated[Plausible | None, DERIVED] = None
+    from_records: Annotated[Headline | None, PREVALENCE] = None
+    """The estimate from records alone, whatever the basis of `corrected`."""
     coding_sensitivity: Annotated[float | None, DERIVED] = None
     coding_sensitivity_interval: Annotated[Limits | None, DERIVED] = None
     coding_sensitivity_plausible: Annotated[Range | None, RATIO] = None
@@ -255,6 +259,8 @@ class Leak(Value):
 class CheckRow(Value):
     code: Annotated[str, FREE]
     status: Annotated[Literal["passed", "failed", "not_run"], FREE]
+    basis: Annotated[Basis, FREE] = "records"
+    """The check counts toward the verdict only where the headline has this basis."""
 
 
 class ScoreBin(Value):
@@ -301,6 +307,55 @@ class Accuracy(Value):
     brier_score: Annotated[float | None, DERIVED]
 
 
+class RecordsOnly(Value):
+    """What was said of the estimate from records alone, where answers have replaced it."""
+
+    verdict: Annotated[Verdict, FREE]
+    plausible: Annotated[Range | None, PREVALENCE]
+    warnings: Annotated[Warnings, NESTED]
+
+
+class OddsPoint(Value):
+    odds_ratio: Annotated[float, SETTING]
+    """The tested persons' odds of being cases, over those of the untested with the same records."""
+    prevalence: Annotated[float, INHERITED]
+
+
+class Reference(Value):
+    """What a test or survey in the data says. The counts are of unlabelled persons."""
+
+    tested: Annotated[int | None, COUNT]
+    positive: Annotated[int | None, COUNT]
+    sensitivity: Annotated[float, SETTING]
+    specificity: Annotated[float, SETTING]
+    overrules_codes: Annotated[bool, SETTING]
+    prevalence: Annotated[Estimate | None, PREVALENCE] = None
+    curve: Annotated[list[OddsPoint], PREVALENCE] = []
+
+
+class Algorithm(Value):
+    """A phenotype algorithm's accuracy. On the basis "records" it rests on the model."""
+
+    basis: Annotated[Basis, FREE]
+    persons: Annotated[int | None, COUNT]
+    coded: Annotated[int | None, PRIVATE]
+    """Of its `persons`, those who are coded."""
+    sensitivity: Annotated[Estimate | None, DERIVED] = None
+    specificity: Annotated[Estimate | None, DERIVED] = None
+    ppv: Annotated[Estimate | None, DERIVED] = None
+    npv: Annotated[Estimate | None, DERIVED] = None
+    smallest_count: Annotated[int | None, PRIVATE] = None
+    """The smallest count of answers that these figures could give back."""
+
+
+class PlanRow(Value):
+    charts: Annotated[int, SETTING]
+    """Further charts to review."""
+    margin: Annotated[float | None, RATIO]
+    """Half the width of the 95% interval that is then expected, in the units of a prevalence."""
+    relative_margin: Annotated[float | None, RATIO]
+
+
 class Results(Counts):
     """What a study found, as results.json holds it. It has every attribute of `Counts`.
 
@@ -332,6 +387,14 @@ class Results(Counts):
         Accuracy against a table's truth column.
     review : ChartReview or None
         The estimates from a chart review.
+    review_plan : list of PlanRow
+        The precision that more charts would buy.
+    reference : Reference or None
+        The estimate from a test or survey in the data.
+    records_only : RecordsOnly or None
+        The verdict and warnings of the records-only model, where the headline rests on answers.
+    algorithms : dict of str to Algorithm
+        The accuracy of each phenotype algorithm.
     strata, differences, trends : list
         The prevalence in each stratum, and the contrasts between strata and between years.
     characteristics : list of Characteristic
@@ -354,6 +417,10 @@ class Results(Counts):
     features_by_domain: Annotated[dict[str, int], FREE] = {}
     truth: Annotated[Accuracy | None, NESTED] = None
     review: Annotated[ChartReview | None, NESTED] = None
+    review_plan: Annotated[list[PlanRow], NESTED] = []
+    reference: Annotated[Reference | None, NESTED] = None
+    records_only: Annotated[RecordsOnly | None, NESTED] = None
+    algorithms: Annotated[dict[str, Algorithm], NESTED] = {}
     strata: Annotated[list[Stratum], NESTED] = []
     differences: Annotated[list[Difference], NESTED] = []
     trends: Annotated[list[Trend], NESTED] = []

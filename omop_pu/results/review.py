@@ -41,6 +41,11 @@ class ReviewBand(Value):
     cases: Annotated[int | None, COUNT]
 
 
+class Bounds(Value):
+    lower: Annotated[float, INHERITED]
+    upper: Annotated[float, INHERITED]
+
+
 class ChartReview(Value):
     sampled: Annotated[int, SETTING]
     unreviewed: Annotated[int | None, COUNT]
@@ -52,6 +57,12 @@ class ChartReview(Value):
     sensitivity: Annotated[ReviewEstimate | None, DERIVED]
     why_not: Annotated[dict[str, str], FREE] = {}
     """For each estimate that is undefined, the words that follow "because"."""
+    unavailable: Annotated[int | None, COUNT] = 0
+    """Of the `unreviewed`, the charts that could not be had."""
+    if_unavailable: Annotated[Bounds | None, DERIVED] = None
+    """The prevalence if none of the unavailable charts is a case, and if all are."""
+    bounds: Annotated[dict[str, Bounds], DERIVED] = {}
+    """In shared results, a coarser statement for each estimate that is hidden."""
 
     def findings(self) -> list[tuple[str, ReviewEstimate | str]]:
         """Each estimate's title with its value, or with the reason that there is none."""
@@ -65,4 +76,7 @@ class ChartReview(Value):
     def _gap(self, name: str) -> str:
         if name in self.why_not:
             return f"cannot be estimated, because {self.why_not[name]}"
+        if found := self.bounds.get(name):
+            ends = f"{100 * found.lower:.3g}% and {100 * found.upper:.3g}%"
+            return f"between {ends} (more would give back a small count)"
         return "hidden, because it would give back a small count"

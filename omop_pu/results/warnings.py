@@ -90,8 +90,9 @@ _CHECKS = {
         "or problem-list codes, leave them out; otherwise confirm by chart review."
     ),
     "wide_interval": Words(
-        "The interval reaches over a fifth above the estimate, so chance alone can put it far off. "
-        "Quote the interval with it, or study more persons or wider groups."
+        "The interval reaches over {margin:.0%} above the estimate, so chance alone can put it far "
+        "off. Quote the interval with it. More persons, wider groups or more charts narrow it.",
+        margin=SETTING,
     ),
     "at_floor": Words(
         "The method found next to no uncoded case in this group, which can be a failure of the "
@@ -153,6 +154,51 @@ _RECORDS = {
         "makes the estimate too low. Find out how the condition is recorded there and add those "
         "codes, or leave the group out with a cohort under [population].",
         groups=NAMED_COUNTS,
+    ),
+}
+
+_ANSWERS = {
+    "review_too_small": Words(
+        "The review has fewer than {minimum} answers, or none in one of its bands, so the headline "
+        "does not rest on it yet. Review the remaining charts, or draw another wave.",
+        minimum=SETTING,
+    ),
+    "unread_charts": Words(
+        "Over {share:.0%} of the drawn charts have no answer. They are taken to be like the others "
+        "of their band, and the plausible range allows for their being otherwise. Read more of "
+        "them, or publish the range.",
+        share=SETTING,
+    ),
+    "reference_too_small": Words(
+        "Fewer than {minimum} {whose} persons have a result of the reference test, so the "
+        "headline does not rest on it. Check its concepts and threshold, widen the window, or "
+        "review charts.",
+        minimum=SETTING,
+        whose=FREE,
+    ),
+    "untested_group": Words(
+        "Over {share:.0%} of the {whose} persons are of a kind that is next to never tested, so "
+        "the tested cannot stand for them and the headline does not rest on the tests. Limit the "
+        "population to persons who could be tested, or review charts.",
+        share=SETTING,
+        whose=FREE,
+    ),
+    "instrument_doubtful": Words(
+        "The share of positive results is one that a test of the stated sensitivity and "
+        "specificity could hardly give, so the estimate may be far off. Check both figures."
+    ),
+    "too_few_answers": Words(
+        "This group has fewer than {minimum} persons, or no sign of a case. Use wider groups.",
+        minimum=SETTING,
+    ),
+    "few_answers": Words(
+        "Fewer than {minimum} persons of this group have an answer, so its estimate is mostly "
+        "borrowed from the others. Draw a wave of charts for it.",
+        minimum=SETTING,
+    ),
+    "not_calibrated": Words(
+        "The answers speak of the whole period, so this year's estimate rests on records alone. "
+        "Do not set it beside the headline. To calibrate a year, study and review it by itself."
     ),
 }
 
@@ -366,7 +412,7 @@ _SHARING = {
     ),
 }
 
-CATALOGUE = _CHECKS | _RECORDS | _YEARS | _DATABASE | _COHORT | _FEATURES | _SHARING
+CATALOGUE = _CHECKS | _RECORDS | _ANSWERS | _YEARS | _DATABASE | _COHORT | _FEATURES | _SHARING
 _STORED = Words(
     "{opening}<{features:; }><{middle}><{estimates}><{closing}>",
     opening=FREE,

@@ -25,6 +25,8 @@ def migrated(results: Any) -> Any:
         for warning in holder.get("warnings", []):
             if "values" not in warning:
                 warning["values"] = _values(warning, leak.get("features", []))
+        if "from_records" not in (prevalence := holder.get("prevalence", {})):
+            prevalence["from_records"] = prevalence.get("corrected")
     for name, method in results.get("methods", {}).items():
         if name in METHODS and "display_name" not in method:
             method.update(display_name=METHODS[name].display_name, citation=METHODS[name].citation)

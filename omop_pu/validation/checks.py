@@ -21,11 +21,10 @@ CHANCE_STANDARD_ERRORS = 4
 LOWEST_AUC = 0.55
 WEAK_AUC = 0.8
 SLOPE_TOLERANCE = 0.1
-WIDEST_INTERVAL = 1.2
 
 BLOCKING = (
     *("too_few_coded", "too_few_unlabelled", "no_signal", "headline_failed"),
-    *("year_without_persons", "year_without_codes", "year_unreadable"),
+    *("year_without_persons", "year_without_codes", "year_unreadable", "too_few_answers"),
 )
 
 Status = Literal["passed", "failed", "not_run"]
@@ -116,9 +115,9 @@ def score_checks(auc: float, labels: Flags) -> list[Check]:
     return [signal, strength_check(auc, labels)] if signal.status == "passed" else [signal]
 
 
-def precision_check(found: Interval) -> Check:
-    """For a stratum, which has no label removal of its own to show that it is too small."""
-    return judged("wide_interval", found.upper > WIDEST_INTERVAL * found.estimate)
+def precision_check(found: Interval, widest: float) -> Check:
+    """`widest` is the highest ratio of the upper limit to the estimate that passes."""
+    return judged("wide_interval", found.upper > widest * found.estimate, margin=widest - 1)
 
 
 def slope_check(recovery: Recovery) -> Check:

@@ -6,16 +6,13 @@ import numpy as np
 
 from omop_pu.stats.intervals import Interval
 from omop_pu.stats.regression import fit_line
-from omop_pu.validation.subgroups import CRITICAL_VALUE, Subgroup
+from omop_pu.validation.subgroups import CRITICAL_VALUE, Measured, Subgroup
 
-Measure = Callable[[Subgroup], tuple[float, float]]
-"""Gives an estimate and its standard error."""
-
+Measure = Callable[[Subgroup], Measured]
 
 MEASURES: dict[str, Measure] = {
-    "coded": lambda group: (
-        group.coded / group.persons,
-        group.coded_prevalence.standard_error or 0,
+    "coded": lambda group: Measured(
+        group.coded / group.persons, group.coded_prevalence.standard_error or 0
     ),
     "corrected": lambda group: group.cases,
     "coding_sensitivity": lambda group: group.coding_sensitivity,
@@ -23,9 +20,10 @@ MEASURES: dict[str, Measure] = {
 
 
 def difference(group: Subgroup, reference: Subgroup, measure: Measure) -> Interval:
-    """The groups share no person, so their errors are independent."""
-    (value, error), (other, other_error) = measure(group), measure(reference)
-    gap, error = value - other, float(np.hypot(error, other_error))
+    """The groups share no person, but may share the errors of the answers that they rest on."""
+    one, other = measure(group), measure(reference)
+    variance = one.error**2 + other.error**2 - 2 * one.shared @ other.shared
+    gap, error = one.estimate - other.estimate, float(np.sqrt(variance))
     return Interval(gap, gap - CRITICAL_VALUE * error, gap + CRITICAL_VALUE * error, error)
 
 
@@ -34,7 +32,7 @@ def change(years: Mapping[int, Subgroup], measure: Measure) -> Interval:
 
     Years are taken as independent. They share persons, so the interval errs on the wide side.
     """
-    values, errors = np.array([measure(group) for group in years.values()]).T
+    values, errors = np.array([measure(group)[:2] for group in years.values()]).T
     logs, variances = np.log(values), np.maximum(errors / values, 1e-6) ** 2
     times = np.array(list(years), dtype=float)
     # Equal weights, so that all measures share one line: coded = cases x sensitivity.

@@ -12,6 +12,13 @@ from omop_pu.validation.subgroups import Subgroup
 OUTSIDE = -1
 
 
+def person_weights(cells: Integers, weights: Floats) -> Floats:
+    """Each person's share of the standard population."""
+    inside = cells != OUTSIDE
+    sizes = np.bincount(cells[inside], minlength=len(weights))
+    return np.where(inside, (weights / weights.sum() / sizes)[cells], 0)
+
+
 def standardise(
     cells: Integers,
     weights: Floats,
@@ -23,12 +30,10 @@ def standardise(
     `cells` numbers each person's, or is `OUTSIDE`. Without `groups` this is the coded prevalence.
     With them, each coded person stands for as many cases as is usual in their group.
     """
-    inside = cells != OUTSIDE
-    sizes = np.bincount(cells[inside], minlength=len(weights))
-    weight_of = np.where(inside, (weights / weights.sum() / sizes)[cells], 0)
+    weight_of = person_weights(cells, weights)
     cases, variance = coded.astype(float), 0.0
     for rows, group in groups:
-        sensitivity, error = group.coding_sensitivity
+        sensitivity, error, _ = group.coding_sensitivity
         cases[rows] /= sensitivity
         variance += (weight_of[rows] @ cases[rows] * error / sensitivity) ** 2
     estimate = float(min(weight_of @ cases, 1))

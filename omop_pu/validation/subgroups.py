@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -28,6 +28,13 @@ Estimator = Callable[[Scores], tuple[float, float]]
 Key = TypeVar("Key", bound=Hashable)
 
 
+class Measured(NamedTuple):
+    estimate: float
+    error: float
+    shared: Floats = np.zeros(0)
+    """The parts of the standard error that other groups have too, one for each source."""
+
+
 @dataclass(frozen=True, eq=False)
 class Subgroup:
     persons: int
@@ -39,6 +46,10 @@ class Subgroup:
     """Of the coded and the uncoded share."""
     at_floor: bool = False
     """Whether resamples of the group often show next to no uncoded case."""
+    coded_cases: float | None = None
+    """Where answers tell. Otherwise every coded person is taken for a case."""
+    shared_errors: Floats | None = None
+    """For the two shares, a row of the errors that other groups have too."""
 
     @property
     def estimable(self) -> bool:
@@ -49,34 +60,43 @@ class Subgroup:
         return proportion_interval(self.coded, self.persons)
 
     @property
-    def cases(self) -> tuple[float, float]:
-        """The share who are cases, with its standard error."""
-        return (self.coded + self.uncoded) / self.persons, self._error(1, 1)
+    def cases(self) -> Measured:
+        """The share who are cases."""
+        return self._measured((self._coded_cases + self.uncoded) / self.persons, np.ones(2))
 
     @property
-    def coding_sensitivity(self) -> tuple[float, float]:
-        """The share of the cases who are coded, with its standard error."""
-        cases = self.coded + self.uncoded
-        return self.coded / cases, self._error(self.uncoded, -self.coded) * self.persons / cases**2
+    def coding_sensitivity(self) -> Measured:
+        """The share of the cases who are coded."""
+        coded, cases = self._coded_cases, self._coded_cases + self.uncoded
+        gradient = np.array([self.uncoded, -coded]) * self.persons / cases**2
+        return self._measured(coded / cases, gradient)
 
     @property
     def prevalence(self) -> Interval:
         """On the log scale, since the errors of a small group are skewed."""
-        (estimate, error), coded = self.cases, self.coded_prevalence
+        estimate, error, _ = self.cases
+        floor = self.coded_prevalence if self.coded_cases is None else Interval(0, 0, 0)
         factor = float(np.exp(min(CRITICAL_VALUE * error / estimate, 20)))
-        upper = float(np.clip(estimate * factor, coded.upper, 1))
-        return Interval(estimate, max(estimate / factor, coded.lower), upper, error)
+        upper = float(np.clip(estimate * factor, floor.upper, 1))
+        return Interval(estimate, max(estimate / factor, floor.lower), upper, error)
 
     @property
     def sensitivity(self) -> Interval:
-        estimate, error = self.coding_sensitivity
+        estimate, error, _ = self.coding_sensitivity
         margin = CRITICAL_VALUE * error
         return Interval(estimate, max(0.0, estimate - margin), min(1.0, estimate + margin), error)
 
-    def _error(self, *gradient: float) -> float:
+    @property
+    def _coded_cases(self) -> float:
+        return self.coded if self.coded_cases is None else self.coded_cases
+
+    def _measured(self, estimate: float, gradient: Floats) -> Measured:
         if self.covariance is None:
-            return float("nan")
-        return float(np.sqrt(np.array(gradient) @ self.covariance @ np.array(gradient)))
+            return Measured(estimate, float("nan"))
+        error = float(np.sqrt(gradient @ self.covariance @ gradient))
+        if self.shared_errors is None:
+            return Measured(estimate, error)
+        return Measured(estimate, error, gradient @ self.shared_errors)
 
 
 def counted_subgroup(labels: Flags) -> Subgroup:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
+from omop_pu.analysis.answers.review import undrawn_sample
 from omop_pu.core.errors import InputError
 from omop_pu.core.files import file_errors, write_atomically
 from omop_pu.report.exports.csv_files import csv_text
@@ -18,7 +19,7 @@ from omop_pu.runs.persons_file import cohort_digest, read_persons
 from omop_pu.runs.run import Run, folder_of
 from omop_pu.tables.reading import TableSource
 from omop_pu.tables.review_sheet import blank_sheet, read_answers
-from omop_pu.validation.chart_review import Tally, design_sample
+from omop_pu.validation.answers.tally import Tally
 
 SHEET = "private/review/sheet.csv"
 KEY = "private/review/key.json"
@@ -120,11 +121,8 @@ def _draw(folder: Path, size: int, seed: int) -> SampleKey:
         )
     if seed < 0:
         raise InputError("The seed must be a whole number from 0 up.")
-    coded = persons["coded"].to_numpy(dtype=bool)
-    scores = persons["score"].to_numpy() if "score" in persons else None
-    expected = persons["probability"][~coded].sum() if "probability" in persons else None
-    design = design_sample(coded, scores, size, expected)
-    drawn = design.draw(seed)
+    design = undrawn_sample(persons).with_wave(size, seed)
+    drawn = design.rows
     ids, cohort = persons.iloc[drawn, 0].tolist(), cohort_digest(persons)
     # The tag tells this sample's sheet from any other's.
     tag = hashlib.sha256(repr([cohort, ids]).encode()).hexdigest()[:6]

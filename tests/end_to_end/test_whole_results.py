@@ -83,7 +83,7 @@ def test_a_killed_run_leaves_no_result_or_lock_and_resumes(killed, resumed):
     with pytest.raises(InputError, match="did not finish"):
         rebuild_report(killed[0])
     _, run, watch = resumed
-    assert watch.saw(f"Reusing 9 of 12 kept fits ({REFITS})")
+    assert watch.saw(f"Reusing 9 of 12 stored fits ({REFITS})")
     assert_same_run(run, uninterrupted())
 
 

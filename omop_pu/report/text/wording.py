@@ -39,6 +39,10 @@ CHECKS = {
     "methods_disagree": "The ROC mixture and PULSCAR agree with the headline",
     "headline_failed": "The headline method gave an estimate",
     "codes_copied_forward": "No sign that codes are copied forward",
+    "unread_charts": "Nearly every drawn chart has an answer",
+    "untested_group": "Every kind of person is sometimes tested",
+    "instrument_doubtful": "The results fit the test's stated accuracy",
+    "wide_interval": "There are enough answers for a useful interval",
     "slope_not_one": "Removed labels are found again, one for one",
 }
 

@@ -5,10 +5,12 @@ The third key, that of the estimates, is the whole study: they are always made a
 
 from typing import Any
 
+from omop_pu.analysis.answers.algorithms import ALGORITHM
 from omop_pu.analysis.inputs import Inputs
 from omop_pu.analysis.settings import Settings
 from omop_pu.runs.cache.digests import digest
 from omop_pu.study import Study
+from omop_pu.validation.groups import OWN_FACTOR
 
 
 def study_question(study: Study) -> dict[str, Any]:
@@ -30,5 +32,9 @@ def extraction_key(study: Study, database_state: object) -> str:
 
 def fit_key(inputs: Inputs, settings: Settings) -> str:
     """The extraction, the methods and the seed."""
-    data = inputs.persons, inputs.matrix, inputs.features, inputs.relatives, inputs.min_code_days
+    # The fits read who has a result of the reference test, but not the result.
+    persons = inputs.persons.filter(regex=f"^(?!{OWN_FACTOR}|{ALGORITHM})")
+    if "reference" in persons:
+        persons = persons.assign(reference=persons["reference"].notna())
+    data = persons, inputs.matrix, inputs.features, inputs.relatives, inputs.min_code_days
     return digest([data, settings.methods, settings.seed])

@@ -1,0 +1,1 @@
+"""Lets reference answers set the headline, and everything that follows from it."""
