@@ -61,11 +61,11 @@ class Fits:
 def fit(inputs: Inputs, settings: Settings, workers: Workers) -> Fits:
     """Score the persons and test each method. With no method, as for a year, only score them."""
     return replace(
-        _fit_labels(inputs, settings, workers), testing_logits=_testing(inputs, settings, workers)
+        _fit_labels(inputs, settings, workers), testing_logits=fit_testing(inputs, settings, workers)
     )
 
 
-def _testing(inputs: Inputs, settings: Settings, workers: Workers) -> np.ndarray | None:
+def fit_testing(inputs: Inputs, settings: Settings, workers: Workers) -> np.ndarray | None:
     if "reference" not in inputs.persons:
         return None
     tested = inputs.persons["reference"].notna().to_numpy()
