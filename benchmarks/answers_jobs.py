@@ -95,8 +95,8 @@ def _judged(found: Any, cases: Flags) -> Found:
 def _headline(sample: Sample, sizes: tuple[int, ...], cases: Flags, seed: int) -> Found:
     """The headline is the sample's own estimate, so this leaves out the rest of a review."""
     for size in sizes:
-        sample = sample.with_wave(size, seed, cases[sample.rows] * 1.0)
-    found: Interval | None = sample.tally(cases[sample.rows] * 1.0).prevalence()
+        sample = sample.with_wave(size, seed, cases[sample.rows].astype(float))
+    found: Interval | None = sample.tally(cases[sample.rows].astype(float)).prevalence()
     return _judged(found, cases)
 
 
@@ -104,7 +104,7 @@ def _whole(
     results: Results, persons: pd.DataFrame, undrawn: Sample, cases: Flags, seed: int
 ) -> Found:
     sample = undrawn.with_wave(300, seed)
-    answers, coded = cases[sample.rows] * 1.0, persons["coded"].to_numpy(dtype=bool)
+    answers, coded = cases[sample.rows].astype(float), persons["coded"].to_numpy(dtype=bool)
     reviewed, after = with_review(results, persons, sample, answers, np.zeros(300, dtype=bool))
     factors = pd.DataFrame({"sex": persons["sex"], "age_group": age_groups(persons["age"], AGES)})
     strata, weights = [], sample.weights(answers)
@@ -118,12 +118,17 @@ def _whole(
         records = found.from_records.estimate if found.from_records else found.coded.estimate
         strata.append(
             _judged(found.corrected, cases[inside])
-            | {"own": alone / cases[inside].mean() - 1, "records": records / cases[inside].mean() - 1}
+            | {
+                "own": alone / cases[inside].mean() - 1,
+                "records": records / cases[inside].mean() - 1,
+            }
             | {"crossed": len(stratum.levels) > 1}
         )
     # The reviewed are left out, since their own answers would flatter the score.
     others = sample.undrawn_among(~coded)
-    before, now = (np.mean((x["probability"][others] - cases[others]) ** 2) for x in (persons, after))
+    before, now = (
+        np.mean((x["probability"][others] - cases[others]) ** 2) for x in (persons, after)
+    )
     return {"strata": strata, "brier_before": before, "brier": now}
 
 

@@ -61,7 +61,8 @@ class Fits:
 def fit(inputs: Inputs, settings: Settings, workers: Workers) -> Fits:
     """Score the persons and test each method. With no method, as for a year, only score them."""
     return replace(
-        _fit_labels(inputs, settings, workers), testing_logits=fit_testing(inputs, settings, workers)
+        _fit_labels(inputs, settings, workers),
+        testing_logits=fit_testing(inputs, settings, workers),
     )
 
 
@@ -122,7 +123,7 @@ def _test_repeat_codes(
         scores, scores.code_days, least, experiment.seed, experiment.workers, counter
     )
     result = summaries.summarise_method(counter.fit_scores(scores), coding.repeat_count, line)
-    slope = checks.slope_check(line) if line else Check("slope_not_one", "not_run")
+    slope = checks.slope_check(line, thinned=True) if line else Check("slope_not_one", "not_run")
     return MethodFit(result, coding.repeat_count, slope)
 
 

@@ -35,7 +35,12 @@ RELEASED: dict[type[Value], tuple[str, ...]] = {
         *("auc", "average_precision", "brier_score"),
     ),
     review.ReviewBand: ("persons", "reviewed", "cases"),
-    review.ChartReview: ("unreviewed", "prevalence", "positive_predictive_value", "sensitivity"),
+    review.ChartReview: (
+        *("unreviewed", "unavailable", "if_unavailable", "bounds"),
+        *("prevalence", "positive_predictive_value", "sensitivity"),
+    ),
+    models.Reference: ("tested", "positive"),
+    models.Algorithm: ("persons", "sensitivity", "specificity", "ppv", "npv"),
     cdm_check.TableRow: ("records", "orphans", "unmapped", "unmapped_share"),
     cdm_check.YearRow: ("observed", "coded"),
     cdm_check.CdmCheck: ("orphan_periods",),

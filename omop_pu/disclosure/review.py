@@ -5,10 +5,18 @@ for the counts. Hiding a cell is not enough: the weights or the estimates must g
 """
 
 from collections.abc import Callable
+from math import ceil, floor, log2
+from typing import TypeVar
 
-from omop_pu.results.review import ESTIMATES, ChartReview, ReviewBand, ReviewEstimate
+from omop_pu.disclosure.digits import significant
+from omop_pu.results.classes import Value
+from omop_pu.results.review import ESTIMATES, Bounds, ChartReview, ReviewBand, ReviewEstimate
+from omop_pu.stats.intervals import wilson_limits
 
-DECIMALS = 3
+DECIMALS, STEP = 3, 0.05
+ENDS = ("estimate", "lower", "upper")
+
+Shown = TypeVar("Shown", bound=Value | None)
 
 
 def suppress_review(
@@ -18,8 +26,10 @@ def suppress_review(
         persons, reviewed, cases = band.persons or 0, band.reviewed or 0, band.cases or 0
         return any(map(small, (persons, reviewed, cases, reviewed - cases)))
 
-    few_unreviewed = small(review.unreviewed or 0)
-    if not (coded_is_hidden or few_unreviewed or any(map(unsafe, review.bands))):
+    unreviewed, unavailable = review.unreviewed or 0, review.unavailable or 0
+    few_unreviewed = small(unreviewed)
+    few_unavailable = small(unavailable) or small(unreviewed - unavailable)
+    if not (coded_is_hidden or few_unreviewed or few_unavailable or any(map(unsafe, review.bands))):
         return review
     coded, *unlabelled = review.bands
     pooled = ReviewBand(
@@ -52,17 +62,69 @@ def suppress_review(
     return review.model_copy(
         update={
             "unreviewed": None if few_unreviewed else review.unreviewed,
+            "unavailable": None if few_unavailable else review.unavailable,
+            "if_unavailable": None
+            if "prevalence" in hidden
+            else to_decimals(review.if_unavailable),
+            "bounds": {} if coded_is_hidden else _bounds(review, hidden, small),
             "bands": [] if coded_is_hidden else bands,
-            **{n: None if n in hidden else _rounded(getattr(review, n)) for n in ESTIMATES},
+            **{n: None if n in hidden else to_decimals(getattr(review, n)) for n in ESTIMATES},
         }
     )
 
 
-def _rounded(value: ReviewEstimate | None) -> ReviewEstimate | None:
+def to_decimals(value: Shown) -> Shown:
     """A float's last digits would give away the fractions that it was summed from."""
     if value is None:
-        return None
-    ends = value.model_dump(exclude_none=True)
-    return ReviewEstimate(
-        **{name: round(x, DECIMALS) if x >= 0.01 else float(f"{x:.2g}") for name, x in ends.items()}
+        return value
+    ends = {name: x for name, x in value if name in ENDS and x is not None}
+    return value.model_copy(
+        update={
+            name: round(x, DECIMALS) if x >= 0.01 else significant(x, 2) for name, x in ends.items()
+        }
     )
+
+
+def outward(lower: float, upper: float, step: float = STEP) -> Bounds:
+    ends = floor(lower / step) * step, min(1.0, ceil(upper / step) * step)
+    return Bounds(lower=round(ends[0], 12), upper=round(ends[1], 12))
+
+
+def possible_cases(band: ReviewBand, small: Callable[[int], bool]) -> list[int]:
+    """Every number of cases that would have been hidden for the same reason as the band's own."""
+    reviewed, cases = band.reviewed or 0, band.cases or 0
+
+    def reason(count: int) -> tuple[bool, bool]:
+        return small(count), small(reviewed - count)
+
+    return [n for n in range(reviewed + 1) if reason(n) == reason(cases) or small(reviewed)]
+
+
+def _bounds(
+    review: ChartReview, hidden: set[str], small: Callable[[int], bool]
+) -> dict[str, Bounds]:
+    """Each holds the 95% interval, and is much the same whatever the hidden count is."""
+    coded, found, bounds = review.bands[0], review.prevalence, {}
+    ppv: Bounds | ReviewEstimate | None = review.positive_predictive_value
+    if "positive_predictive_value" in hidden and coded.reviewed:
+        cases = possible_cases(coded, small)
+        ends = (
+            wilson_limits(cases[0], coded.reviewed)[0],
+            wilson_limits(cases[-1], coded.reviewed)[1],
+        )
+        ppv = bounds["positive_predictive_value"] = outward(*ends)
+    if found is None or not found.estimate:
+        return bounds
+    limits: Bounds | ReviewEstimate = to_decimals(found)
+    if "prevalence" in hidden:
+        # Powers of two, which are as coarse for a rare condition as for a common one.
+        lower = 2.0 ** floor(log2(found.lower * 100)) / 100 if found.lower > 0 else 0.0
+        upper = min(1.0, 2.0 ** ceil(log2(found.upper * 100)) / 100)
+        limits = bounds["prevalence"] = Bounds(lower=lower, upper=upper)
+    if "sensitivity" in hidden and ppv and review.sensitivity:
+        share = significant((coded.persons or 0) / sum(b.persons or 0 for b in review.bands), 2)
+        bounds["sensitivity"] = outward(
+            0.95 * ppv.lower * share / limits.upper,
+            1.05 * ppv.upper * share / (limits.lower or 1e-9),
+        )
+    return bounds

@@ -150,6 +150,12 @@ class Rounder:
             "classifier": results.classifier and self.classifier(results.classifier),
             "truth": results.truth and shortened(results.truth, 2),
         }
+        if results.reference:
+            changes["reference"] = self.counts(results.reference, "tested", "positive")
+        changes["algorithms"] = {
+            name: shortened(self.counts(row, "persons"), DIGITS)
+            for name, row in results.algorithms.items()
+        }
         if review := results.review:
             bands = [self.counts(band, "persons") for band in review.bands]
             changes["review"] = shortened(review, 2).model_copy(update={"bands": bands})
@@ -209,7 +215,10 @@ class Rounder:
                 max(plausible.lower, ppv * restating.share) if plausible.factor else plausible.lower
             )
             changes["plausible"] = plausible.model_copy(update={"curve": curve, "lower": lowest})
-            changes["coding_sensitivity"] = ppv * restating.share / (corrected.estimate or 1)
+            # Answers bring their own predictive value.
+            coded_cases = exact.coding_sensitivity * (exact.corrected.estimate or 0)
+            coded_cases *= restating.share / restating.exact
+            changes["coding_sensitivity"] = min(1.0, coded_cases / (corrected.estimate or 1))
             if limits := exact.coding_sensitivity_interval:
                 ratio = changes["coding_sensitivity"] / exact.coding_sensitivity
                 changes["coding_sensitivity_interval"] = _widened(
@@ -217,7 +226,7 @@ class Rounder:
                 )
             if exact.uncoded_cases:
                 shown = shortened(exact.model_copy(update=changes), DIGITS)
-                changes |= _implied(shown, ppv * restating.share, persons)
+                changes |= _implied(shown, coded_cases, persons)
         if standard := exact.standardised:
             before, after = (
                 measures_of(exact),

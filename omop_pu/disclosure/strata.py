@@ -78,6 +78,7 @@ class StrataRule:
             key
             for key in self._hidden.coded
             if TOTAL in self._hidden.coded
+            or results.records_only is not None
             or key not in cases
             or not self._blurs(key, cases[key], ppv)
         }

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, overload
 
 from omop_pu.core.errors import InputError
+from omop_pu.disclosure.answers import with_safe_answers
 from omop_pu.disclosure.gate import gated
-from omop_pu.disclosure.review import suppress_review
 from omop_pu.disclosure.rounding import AnyCounts, rounded
 from omop_pu.disclosure.standard_errors import with_safe_errors
 from omop_pu.disclosure.strata import StrataRule
@@ -108,7 +108,9 @@ def _refuse_if_inexact(shared: Counts) -> None:
     if isinstance(shared, Results) and shared.min_cell_count > 1:
         lost |= any(row.coded is None for row in shared.characteristics)
         lost |= any(row.population.coded is None for row in shared.strata)
-        lost |= bool(shared.review or shared.prevalence.standardised)
+        lost |= bool(
+            shared.review or shared.reference or shared.algorithms or shared.prevalence.standardised
+        )
     if lost:
         raise InputError(
             "These results are shared already, and lack the exact counts that stricter settings "
@@ -128,7 +130,8 @@ def _hidden(unsuppressed: AnyCounts, min_cell_count: int, round_counts_to: int) 
         settings = ReportSettings(min_cell_count=min_cell_count, round_counts_to=round_counts_to)
         changes["study"] = study.model_copy(update={"report": settings})
     if isinstance(unsuppressed, Results):
-        changes |= _estimates(unsuppressed, population, rule)
+        answered = with_safe_answers(unsuppressed, rule.small, population.coded is None)
+        changes = dict(answered) | changes | _estimates(answered, population, rule)
     return unsuppressed.model_copy(update=changes)
 
 
@@ -139,8 +142,6 @@ def _estimates(results: Results, population: Population, rule: "_Rule") -> dict[
         changes |= strata.changes()
     if results.truth:
         changes["truth"] = rule.truth(results.truth, population)
-    if review := results.review:
-        changes["review"] = suppress_review(review, rule.small, population.coded is None)
     if population.coded is None:
         changes["prevalence"] = Prevalence(coded=Estimate())
         changes |= {"methods": {}, "features_by_domain": {}}

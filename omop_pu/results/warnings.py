@@ -59,6 +59,14 @@ _CHECKS = {
         lower=FREE,
         upper=FREE,
     ),
+    "slope_not_one.thinning": Words(
+        "Thinning the codes gave a slope of {slope:.2f} ({lower:.2f} to {upper:.2f}), where an "
+        "unbiased count gives 1. The count is not corrected for that. Publish the plausible range, "
+        "or confirm by chart review.",
+        slope=FREE,
+        lower=FREE,
+        upper=FREE,
+    ),
     "slope_not_one.uncertain": Words(
         _SLOPE + ": too uncertain to show whether the method is biased. More coded persons would "
         "narrow it.",
@@ -401,6 +409,10 @@ _SHARING = {
     "small_cells": Words(
         "The number of coded or of unlabelled persons is below the minimum cell count, so it is "
         "hidden, with every rate that would give it back. Widen the study to share them."
+    ),
+    "small_cells.answers": Words(
+        "The estimates from the answers are hidden, because they would give back a small count. "
+        "They are in private/results.json. Review more charts to share them."
     ),
     "small_cells.hidden_group": Words(
         "This group's counts and rates are hidden, because a count is small or would give back a "

@@ -120,12 +120,12 @@ def precision_check(found: Interval, widest: float) -> Check:
     return judged("wide_interval", found.upper > widest * found.estimate, margin=widest - 1)
 
 
-def slope_check(recovery: Recovery) -> Check:
+def slope_check(recovery: Recovery, thinned: bool = False) -> Check:
     ends = {"slope": recovery.slope, "lower": recovery.slope_lower, "upper": recovery.slope_upper}
     found = {name: round(float(value), 2) for name, value in ends.items()}
     excludes_one = not recovery.slope_lower <= 1 <= recovery.slope_upper
     if excludes_one and abs(recovery.slope - 1) > SLOPE_TOLERANCE:
-        return warned("slope_not_one", **found)
+        return warned("slope_not_one.thinning" if thinned else "slope_not_one", **found)
     if recovery.why_not_corrected:
         return warned("slope_not_one.uncertain", "not_run", **found)
     return Check("slope_not_one", "passed")

@@ -62,7 +62,9 @@ class Subgroup:
     @property
     def cases(self) -> Measured:
         """The share who are cases."""
-        return self._measured((self._coded_cases + self.uncoded) / self.persons, np.ones(2))
+        return self._measured(
+            min(1.0, (self._coded_cases + self.uncoded) / self.persons), np.ones(2)
+        )
 
     @property
     def coding_sensitivity(self) -> Measured:
