@@ -27,7 +27,7 @@ from omop_pu.validation.groups import age_groups
 from omop_pu.validation.workers import Workers
 
 SIZES, WAVES, TESTED_SHARE = (100, 300, 1000), (100, 200), 0.2
-DRAWS, WHOLE_DRAWS, TEST_DRAWS = 400, 40, 5
+DRAWS, WHOLE_DRAWS, TEST_DRAWS = 300, 30, 5
 AGES = (40, 65)
 SETTINGS = checked_settings(["roc_mixture", "repeat_codes"], jobs=1)
 STUDY = parse_study(
