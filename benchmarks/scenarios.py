@@ -63,7 +63,9 @@ def true_gamma(coded_scores: np.ndarray, uncoded_case_scores: np.ndarray) -> flo
 def main() -> None:
     parser = argparse.ArgumentParser(description="Measure the simulator's scenarios.")
     unchanging = [
-        name for name, scenario in SCENARIOS.items() if not (scenario.years or scenario.fault)
+        name
+        for name, scenario in SCENARIOS.items()
+        if not (scenario.years or scenario.fault or scenario.tested_share)
     ]
     parser.add_argument("scenarios", nargs="*", default=unchanging, metavar="SCENARIO")
     parser.add_argument("--persons", type=int, default=40_000)

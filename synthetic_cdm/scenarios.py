@@ -43,6 +43,8 @@ class Scenario:
         A fault of the database, as `synthetic_cdm.faults` names it.
     affected_share : float
         The share of the persons whom the fault affects, at random.
+    tested_share : float
+        The share of the persons who are given a questionnaire: see `synthetic_cdm.questionnaire`.
     """
 
     description: str
@@ -56,6 +58,7 @@ class Scenario:
     years: tuple[Year, ...] = ()
     fault: str = ""
     affected_share: float = 0.5
+    tested_share: float = 0.0
 
 
 SCENARIOS: Mapping[str, Scenario] = MappingProxyType(
@@ -109,6 +112,11 @@ SCENARIOS: Mapping[str, Scenario] = MappingProxyType(
             "As random, but every person's records are copied under a second id.",
             fault="copies",
             affected_share=1.0,
+        ),
+        "questionnaire": Scenario(
+            "As hurdle, and a fifth of the persons have the score of an imperfect questionnaire.",
+            coding.hurdle,
+            tested_share=0.2,
         ),
     }
 )

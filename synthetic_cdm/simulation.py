@@ -12,6 +12,7 @@ from synthetic_cdm.event_tables import event_tables, visit_table
 from synthetic_cdm.faults import IN_HISTORY, IN_TABLES
 from synthetic_cdm.histories import draw_history
 from synthetic_cdm.person_tables import person_tables
+from synthetic_cdm.questionnaire import with_questionnaire
 from synthetic_cdm.scenarios import SCENARIOS
 from synthetic_cdm.timeline import DATA_END
 from synthetic_cdm.vocabulary import VOCABULARY_VERSION, vocabulary_tables
@@ -69,8 +70,8 @@ def simulate(
     _check_request(persons, scenario, seed, concepts)
     settings = SCENARIOS[scenario]
     # A stream for each stage: scenarios that differ only in coding share their persons and care.
-    streams = np.random.default_rng(seed).spawn(5)
-    population_rng, care_rng, coding_rng, layout_rng, fault_rng = streams
+    streams = np.random.default_rng(seed).spawn(6)
+    population_rng, care_rng, coding_rng, layout_rng, fault_rng, testing_rng = streams
     affected = fault_rng.random(persons) < settings.affected_share
 
     catalogue = build_catalogue(concepts)
@@ -86,6 +87,8 @@ def simulate(
         **vocabulary_tables(catalogue),
         "cdm_source": _cdm_source(f"{persons} persons, scenario {scenario}, seed {seed}"),
     }
+    if share := settings.tested_share:
+        tables = with_questionnaire(tables, history, catalogue, share, testing_rng)
     truth.insert(0, "person_id", tables["person"]["person_id"])
     if spoil_tables := IN_TABLES.get(settings.fault):
         tables, truth = spoil_tables(tables, truth, affected)

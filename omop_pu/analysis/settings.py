@@ -1,7 +1,7 @@
 """What an analysis asks, and how it is to be run."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import pandas as pd
@@ -46,7 +46,11 @@ class Assumptions:
     @classmethod
     def of(cls, study: Study) -> Self:
         ppv, gamma = study.condition.positive_predictive_value, study.analysis.max_gamma
-        return cls(ppv, gamma, study.strata, study.population.min_age)
+        assumed = cls(ppv, gamma, study.strata, study.population.min_age)
+        if test := study.reference:
+            instrument = Instrument(test.sensitivity, test.specificity)
+            return replace(assumed, instrument=instrument, overrules_codes=test.overrules_codes)
+        return assumed
 
     @classmethod
     def stored(cls, study: Study | None, persons: pd.DataFrame) -> Self:

@@ -53,6 +53,7 @@ def _vocabulary(name: str, *columns: str) -> Table:
 
 _PERIOD_DATES = ("observation_period_start_date", "observation_period_end_date")
 _RANGE = ("range_low", "range_high")
+_RESULT = ("value_as_concept_id", "unit_concept_id", "unit_source_value")
 
 TABLES = {
     table.name: table
@@ -64,10 +65,12 @@ TABLES = {
         ),
         Table("observation_period", _same("person_id", *_PERIOD_DATES), dates=_PERIOD_DATES),
         _events("condition_occurrence", "condition", "condition_start_date"),
-        _events("observation", "observation", "observation_date", "value_as_number"),
+        _events("observation", "observation", "observation_date", "value_as_number", *_RESULT),
         _events("drug_exposure", "drug", "drug_exposure_start_date"),
         _events("procedure_occurrence", "procedure", "procedure_date"),
-        _events("measurement", "measurement", "measurement_date", "value_as_number", *_RANGE),
+        _events(
+            "measurement", "measurement", "measurement_date", "value_as_number", *_RANGE, *_RESULT
+        ),
         _events("visit_occurrence", "visit", "visit_start_date", "care_site_id", sources=False),
         Table("care_site", {}, _same("care_site_id", "care_site_name")),
         Table("cdm_source", {}, _same("cdm_version", "vocabulary_version")),
@@ -108,10 +111,12 @@ TEXT_ROLES = (
     "concept_code",
     "relationship_id",
     "care_site_name",
+    "unit_source_value",
 )
-# No estimate reads these, so a table that lacks one gets no warning.
-CHECK_ROLES = ("care_site_id", "min_levels_of_separation")
+# Only the checks and a reference test read these, so a table that lacks one gets no warning.
+CHECK_ROLES = ("care_site_id", "min_levels_of_separation", *_RESULT)
 
 REQUIRED_TABLES = ("person", "observation_period", "condition_occurrence")
 DIAGNOSIS_TABLES = ("condition_occurrence", "observation")
+RESULT_TABLES = ("measurement", "observation")
 SOURCE_CODED_TABLES = tuple(name for name in TABLES if "source_value" in TABLES[name].optional)

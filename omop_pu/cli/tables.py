@@ -37,6 +37,18 @@ def estimate(
     by: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Gives strata. Repeat for several.")
     ] = None,
+    reference: Annotated[
+        str | None, Option(metavar="COLUMN", help="A test's result: yes, no, or empty if untested.")
+    ] = None,
+    reference_sensitivity: Annotated[
+        float, Option(metavar="SHARE", help="The share of cases who test positive.")
+    ] = 1.0,
+    reference_specificity: Annotated[
+        float, Option(metavar="SHARE", help="The share of non-cases who test negative.")
+    ] = 1.0,
+    reference_overrules_codes: Annotated[
+        bool, Option("--reference-overrules-codes", help="Let a negative test overrule a code.")
+    ] = False,
     methods: options.Methods = None,
     headline: options.Headline = None,
     seed: options.Seed = 0,
@@ -60,6 +72,10 @@ def estimate(
             code_days=code_days,
             visits=visits,
             by=by or (),
+            reference=reference,
+            reference_sensitivity=reference_sensitivity,
+            reference_specificity=reference_specificity,
+            reference_overrules_codes=reference_overrules_codes,
             methods=methods,
             headline=headline,
             seed=seed,

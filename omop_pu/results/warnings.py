@@ -166,6 +166,24 @@ _RECORDS = {
 }
 
 _ANSWERS = {
+    "reference_without_value": Words(
+        "Some records of the reference test have text or nothing in {column}, and count as no "
+        "test. If they are mostly positive or mostly negative, the estimate is off. Fill them in.",
+        column=FREE,
+    ),
+    "reference_units": Words(
+        "Some results of the reference test have no unit concept, and may be in another unit than "
+        "the threshold's. Map their units, or choose among them with reference.unit_concept_ids."
+    ),
+    "reference_units.left_out": Words(
+        "Some results of the reference test are in units that reference.unit_concept_ids does not "
+        "list, and count as no test."
+    ),
+    "matches_nobody": Words(
+        "The {whose} matches nobody in the population. Check its cohort or its codes, which are "
+        "sought in condition_occurrence and observation.",
+        whose=SETTING,
+    ),
     "review_too_small": Words(
         "The review has fewer than {minimum} answers, or none in one of its bands, so the headline "
         "does not rest on it yet. Review the remaining charts, or draw another wave.",
@@ -298,6 +316,11 @@ _COHORT = {
         "The vocabulary lacks concept {concepts:some}. Records that carry the id itself still "
         "count. Check the study's concept_ids.",
         concepts=SETTING,
+    ),
+    "unknown_concept.in_definition": Words(
+        "The vocabulary lacks concept {concepts:some}, from the {whose}. Check each id.",
+        concepts=SETTING,
+        whose=SETTING,
     ),
     "unknown_concept.in_set": Words(
         "The vocabulary lacks concept {concepts:some}, from {whose}. A concept set still matches "

@@ -2,12 +2,16 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from omop_pu import cdm
+from omop_pu.analysis.answers.algorithms import ALGORITHM
 from omop_pu.analysis.inputs import Inputs
+from omop_pu.cdm.cohort.findings import Findings
+from omop_pu.core.errors import SystemFailure
 
 SEXES = {8507: "male", 8532: "female"}
 
@@ -35,6 +39,15 @@ def _relatives(features: cdm.Features) -> pd.DataFrame | None:
     kinds = {"name": "category", "concept_id": "int64", "close": "bool"}
     relatives = pd.DataFrame(map(vars, features.relatives), columns=list(kinds)).astype(kinds)
     return relatives.iloc[numbers].reset_index(drop=True).assign(row=rows)
+
+
+def with_findings(inputs: Inputs, findings: Findings) -> Inputs:
+    if not np.array_equal(inputs.persons["person_id"], findings.person_ids):
+        raise SystemFailure("The population changed while it was read. Run the command again.")
+    columns: dict[str, np.ndarray] = {ALGORITHM + x: y for x, y in findings.algorithms.items()}
+    if findings.reference is not None:
+        columns["reference"] = findings.reference
+    return replace(inputs, persons=inputs.persons.assign(**columns))
 
 
 def cdm_inputs(

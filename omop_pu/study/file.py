@@ -12,7 +12,8 @@ from pydantic import ValidationError
 
 from omop_pu.core.errors import InputError, suggest
 from omop_pu.study.linked_files import with_files_read
-from omop_pu.study.model import DEFAULT_GAMMA, Study, presets
+from omop_pu.study.model import DEFAULT_GAMMA, Definition, Study, presets
+from omop_pu.study.reference import ReferenceTest
 from omop_pu.study.sections import Section
 
 MAX_BYTES = 1_000_000
@@ -22,11 +23,13 @@ _SECTIONS: dict[str, type[Section]] = {
     name: field.annotation
     for name, field in Study.model_fields.items()
     if isinstance(field.annotation, type) and issubclass(field.annotation, Section)
-}
+} | {"reference": ReferenceTest}
 _MENDS = {
     "missing": "this is missing. Add it; `omop-pu init` writes an example.",
     "tuple_type": "write a list in square brackets.",
     "model_type": "write this as a [section] with keys under it.",
+    "dict_type": "write each as a section of its own, such as [algorithms.two_codes].",
+    "float_type": "write a number, without quotes.",
     "int_type": "write a whole number, without quotes or a decimal point.",
     "bool_type": "write true or false, without quotes.",
     "string_type": "write text in quotes.",
@@ -217,6 +220,16 @@ by = [["sex"], ["age_group"]]  # also race, ethnicity, year, and crossings: ["se
 # age_groups = [18, 40, 65]   # the first age of each
 # standard_population = "standard.csv"  # with the columns age, sex and population
 
+# [reference]                 # a test or survey in the CDM that says who is a case
+# concept_ids = []            # its concepts in measurement or observation
+# at_least = 33               # a positive result; or at_most, or value_concept_ids
+# sensitivity = 1.0           # of the test
+# specificity = 1.0
+
+# [algorithms.two_codes]      # a phenotype algorithm to evaluate, with the keys of a condition
+# preset = "{codes.preset}"
+# min_code_days = 2
+
 [report]
 min_cell_count = 5            # smaller counts are hidden; 0 turns this off
 # round_counts_to = 10        # limits what two releases reveal by subtraction
@@ -233,6 +246,13 @@ def _explain_toml(error: tomllib.TOMLDecodeError, text: str) -> str:
 def _explain(fault: Mapping[str, Any]) -> str:
     keys = [part for part in fault["loc"] if isinstance(part, str)]
     place = ".".join(keys) or "the study"
+    if keys[:1] == ["algorithms"] and len(keys) > 1:
+        if fault["type"] == "model_type" and len(keys) == 2:
+            return f"{place}: {_MENDS['dict_type']}"
+        if fault["type"] == "extra_forbidden" and len(keys) == 3:
+            return f"{place}: unknown key. {suggest(keys[2], Definition.model_fields)}"
+        # Its name is the user's, and stands between the section and the key.
+        del keys[1]
     if len(keys) > 1 and keys[1] in _SHAPES and (keys[2:] or fault["type"] != "extra_forbidden"):
         return f"{place}: {_SHAPES[keys[1]]}"
     if fault["type"] == "extra_forbidden":

@@ -23,16 +23,19 @@ _PROSE_KEYS = ("name", "description", "title", "cdmversionrange")
 def with_files_read(study: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     """Replace file paths with their content. Other values are left to validation."""
     read = {key: dict(part) if isinstance(part, dict) else part for key, part in study.items()}
+    if "condition" in read:
+        read["condition"] = _definition_read("condition", read["condition"], folder)
     for section, key, reader in (
-        ("condition", "concept_set", _read_concept_set),
         ("features", "exclude_concept_set", _read_concept_set),
-        ("condition", "atlas_cohort", _read_atlas_cohort),
         ("population", "atlas_cohort", _read_atlas_cohort),
         ("strata", "standard_population", read_standard_population),
     ):
         keys = read.get(section)
         if isinstance(keys, dict) and isinstance(keys.get(key), str | Path):
             keys[key] = _read(f"{section}.{key}", folder / keys[key], reader)
+    if isinstance(algorithms := read.get("algorithms"), dict):
+        for name, keys in algorithms.items():
+            algorithms[name] = _definition_read(f"algorithms.{name}", keys, folder)
     features = read.get("features")
     if isinstance(features, dict) and isinstance(features.get("sql"), dict):
         features["sql"] = [
@@ -40,6 +43,17 @@ def with_files_read(study: Mapping[str, Any], folder: Path) -> dict[str, Any]:
             for name, path in sorted(features["sql"].items())
         ]
     return read
+
+
+def _definition_read(place: str, keys: Any, folder: Path) -> Any:
+    if not isinstance(keys, dict):
+        return keys
+    readers = {"concept_set": _read_concept_set, "atlas_cohort": _read_atlas_cohort}
+    return keys | {
+        key: _read(f"{place}.{key}", folder / keys[key], reader)
+        for key, reader in readers.items()
+        if isinstance(keys.get(key), str | Path)
+    }
 
 
 def _read(place: str, path: Path, reader: Callable[[Path], Any]) -> Any:

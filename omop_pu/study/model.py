@@ -5,7 +5,7 @@ import tomllib
 from datetime import date, datetime, time
 from functools import cache
 from importlib.resources import files
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -18,9 +18,9 @@ from pydantic import (
 )
 
 from omop_pu.core.errors import suggest
+from omop_pu.study.reference import ReferenceTest
 from omop_pu.study.sections import (
-    MAX_CONCEPT_IDS,
-    ConceptId,
+    ConceptIds,
     ConceptSet,
     MayBeCohort,
     Section,
@@ -32,6 +32,8 @@ from omop_pu.study.strata import Strata as Strata
 MAX_DAYS = 50_000
 MAX_PATTERNS = 2_000
 MAX_SQL_FEATURES = 50
+MAX_DEFINITIONS = 20
+LONGEST_NAME = 60
 MAX_ROUNDING = 100
 DEFAULT_GAMMA = 0.7
 FIRST_YEAR, LAST_YEAR = 1800, 2999
@@ -102,11 +104,6 @@ Patterns = Annotated[
     Field(max_length=MAX_PATTERNS),
     AfterValidator(distinct),
 ]
-ConceptIds = Annotated[
-    tuple[ConceptId, ...],
-    Field(max_length=MAX_CONCEPT_IDS),
-    AfterValidator(distinct),
-]
 
 
 class Period(Section):
@@ -136,11 +133,13 @@ class Population(MayBeCohort):
     prior_observation_days: StrictInt = Field(default=0, ge=0, le=MAX_DAYS)
 
 
-class Condition(MayBeCohort):
-    """A preset's codes are merged into the lists, which are therefore complete.
+class Definition(MayBeCohort):
+    """Picks persons by their codes, or by a cohort, beside which the codes pick nobody.
 
-    Beside a cohort the codes label nobody: they name what the features must not see.
+    A preset's codes are merged into the lists, which are therefore complete.
     """
+
+    needs_codes_beside_cohort: ClassVar[bool] = False
 
     preset: StrictStr | None = None
     icd10cm: Patterns = ()
@@ -152,7 +151,6 @@ class Condition(MayBeCohort):
     descendants: StrictBool = True
     min_code_days: StrictInt = Field(default=1, ge=1, le=MAX_DAYS)
     lookback_days: Annotated[int | Literal["all"], BeforeValidator(_read_lookback)] = 0
-    positive_predictive_value: float = Field(default=1.0, gt=0, le=1, strict=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -177,6 +175,8 @@ class Condition(MayBeCohort):
         in_sets = any(each.side(excluded=False) for each in self.concept_sets)
         if patterns or self.concept_ids or self.source_concept_ids or in_sets:
             return self
+        if self.cohort and not self.needs_codes_beside_cohort:
+            return self
         keys = "a preset, icd10cm, icd9cm, icd10, concept_ids, source_concept_ids or concept_set"
         if self.cohort:
             raise ValueError(
@@ -195,6 +195,28 @@ class Condition(MayBeCohort):
     def label(self) -> str:
         """A short name for use in a sentence."""
         return presets()[self.preset]["label"] if self.preset else "the condition"
+
+
+class Condition(Definition):
+    """Beside a cohort the codes label nobody: they name what the features must not see."""
+
+    needs_codes_beside_cohort: ClassVar[bool] = True
+    positive_predictive_value: float = Field(default=1.0, gt=0, le=1, strict=True)
+
+
+def _well_named(definitions: dict[str, Definition]) -> dict[str, Definition]:
+    if len(definitions) > MAX_DEFINITIONS:
+        raise ValueError(f"there are {len(definitions)}. Give at most {MAX_DEFINITIONS}.")
+    for name in definitions:
+        if not (0 < len(name) <= LONGEST_NAME and name.isprintable() and name == name.strip()):
+            raise ValueError(
+                f"{name[:LONGEST_NAME]!r} cannot be a name. Write 1 to {LONGEST_NAME} characters "
+                "on one line, with no space at either end."
+            )
+    return definitions
+
+
+NamedDefinitions = Annotated[dict[str, Definition], AfterValidator(_well_named)]
 
 
 class FeatureSettings(Section):
@@ -249,6 +271,10 @@ class Study(Section):
         The groups that get estimates of their own, and any standard population.
     report : ReportSettings
         How small counts are hidden and rounded.
+    reference : ReferenceTest or None
+        A test or survey in the CDM that says who is a case.
+    algorithms : dict of str to Definition
+        The phenotype algorithms to evaluate, by name.
     """
 
     name: StrictStr = Field(default="Prevalence study", min_length=1, max_length=200)
@@ -259,3 +285,17 @@ class Study(Section):
     analysis: AnalysisSettings = AnalysisSettings()
     strata: Strata = Strata()
     report: ReportSettings = ReportSettings()
+    reference: ReferenceTest | None = None
+    algorithms: NamedDefinitions = Field(default={})
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.period, self.condition))
+
+    @property
+    def reference_concept_ids(self) -> tuple[int, ...]:
+        """The concepts of the reference test, which leave the features."""
+        return self.reference.concept_ids if self.reference else ()
+
+    def with_condition(self, definition: Definition) -> Self:
+        """The same period and population, with another definition as the condition."""
+        return self.model_copy(update={"condition": Condition.model_construct(**dict(definition))})

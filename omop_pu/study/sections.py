@@ -5,7 +5,16 @@ A field with `exclude=True` is never written out, because results are shared.
 
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, StrictStr, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StrictBool,
+    StrictInt,
+    StrictStr,
+    model_validator,
+)
 
 MAX_CONCEPT_IDS = 20_000
 
@@ -15,6 +24,11 @@ ConceptId = Annotated[StrictInt, Field(ge=1, le=10**15)]
 
 def distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(dict.fromkeys(values))
+
+
+ConceptIds = Annotated[
+    tuple[ConceptId, ...], Field(max_length=MAX_CONCEPT_IDS), AfterValidator(distinct)
+]
 
 
 class Section(BaseModel):

@@ -18,7 +18,7 @@ from omop_pu.tables.counts import read_code_days, read_counts
 from omop_pu.tables.factors import AgeGrouping, read_factors
 from omop_pu.tables.features import encode_features
 from omop_pu.tables.reading import TableSource, read_table
-from omop_pu.tables.spellings import flags
+from omop_pu.tables.spellings import GAPS_AMONG_NUMBERS, flags, words, yes_or_no
 from omop_pu.tables.table import Table, quoted
 
 
@@ -36,6 +36,8 @@ class LabelledTable:
     factors: pd.DataFrame
     """The levels of each stratum."""
     min_code_days: int
+    reference: NDArray[np.float64] | None = None
+    """1 for a positive result, 0 for a negative one and NaN for none."""
 
     def digest(self) -> str:
         """A hash of everything that the results depend on."""
@@ -45,6 +47,8 @@ class LabelledTable:
         matrix = self.matrix
         for values in (self.coded, self.truth, matrix.indptr, matrix.indices, matrix.data):
             digest.update(b"" if values is None else values.tobytes())
+        if self.reference is not None:
+            digest.update(np.nan_to_num(self.reference, nan=-1).tobytes())
         for frame in (self.counts, self.factors):
             for name, column in frame.items():
                 digest.update(repr((name, column.tolist())).encode())
@@ -63,15 +67,17 @@ def read_labelled(
     visits: str | None = None,
     by: Sequence[str] = (),
     age_groups: AgeGrouping = pd.Series,
+    reference: str | None = None,
 ) -> LabelledTable:
     table = read_table(source, label)
     label = table.find(label)
-    id_column, truth, code_days, visits = (
-        None if name is None else table.find(name) for name in (id_column, truth, code_days, visits)
+    id_column, truth, code_days, visits, reference = (
+        None if name is None else table.find(name)
+        for name in (id_column, truth, code_days, visits, reference)
     )
     ignored, as_categories = ({table.find(n) for n in names} for names in (ignore, categories))
     by = [table.find(name) for name in by]
-    never_features = label, id_column, truth, code_days
+    never_features = label, id_column, truth, code_days, reference
     with_role = [name for name in (*never_features, *{visits, *as_categories, *by}) if name]
     for name in with_role:
         if with_role.count(name) > 1:
@@ -84,6 +90,7 @@ def read_labelled(
             f"{'coded' if coded.all() else 'unlabelled'}. Give coded and unlabelled persons."
         )
     cases = flags(table, truth, "Give the truth for every person.") if truth else None
+    results = _results(table, reference) if reference else None
     ids = _ids(table, id_column)
     counts, least = pd.DataFrame(index=range(len(coded))), 1
     factors = pd.DataFrame(read_factors(table, by, as_categories, age_groups), counts.index)
@@ -95,7 +102,8 @@ def read_labelled(
     columns = [name for name in table.cells.columns if name not in not_features]
     features = encode_features(table, columns, as_categories, counts.get("code_days"))
 
-    others = [coded, *(each for frame in (counts, factors) for _, each in frame.items()), cases]
+    others = [coded, *(each for frame in (counts, factors) for _, each in frame.items())]
+    others += [None if results is None else np.nan_to_num(results, nan=-1), cases]
     keys = ids.tolist() if id_column else _contents(features.matrix, others)
     order = sorted(range(len(keys)), key=keys.__getitem__)
     return LabelledTable(
@@ -108,7 +116,29 @@ def read_labelled(
         counts.iloc[order].reset_index(drop=True),
         factors.iloc[order].reset_index(drop=True),
         least,
+        None if results is None else results[order],
     )
+
+
+def _results(table: Table, column: str) -> NDArray[np.float64]:
+    cells = words(table, column)
+    results = yes_or_no(cells)
+    # "None" may mean no test or no finding.
+    untested = cells.isin(GAPS_AMONG_NUMBERS - {"none"}).to_numpy()
+    table.refuse(
+        column,
+        np.isnan(results) & ~untested,
+        "That is neither yes, no nor empty. Turn each score or word into yes for a positive result "
+        "and no for a negative one, and leave the cell empty for the untested.",
+    )
+    for value, word in ((1, "yes"), (0, "no")):
+        if not (results == value).any():
+            raise InputError(
+                f"Column {quoted(column)} holds no {word}, so it tells no case from a non-case. "
+                "Write yes for a positive result, no for a negative one, and nothing for the "
+                "untested."
+            )
+    return results
 
 
 def _ids(table: Table, column: str | None) -> pd.Series:

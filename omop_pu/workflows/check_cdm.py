@@ -4,9 +4,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from omop_pu import cdm
 from omop_pu.cdm.cohort import timeline
 from omop_pu.cdm.cohort.coding_trend import CodingTrend
+from omop_pu.cdm.cohort.findings import read_findings
 from omop_pu.cdm.db import quality
 from omop_pu.cdm.tables import DIAGNOSIS_TABLES
 from omop_pu.core.errors import InputError, OmopPuError
@@ -152,6 +155,18 @@ class _Check:
             for check in size_checks(cohort.coded)
             if check.status == "failed" and check.notice
         ]
+        if findings := read_findings(database, study):
+            self._warn(findings.notices)
+            if findings.reference is not None:
+                self._reference(findings.reference[~cohort.coded])
+
+    def _reference(self, of_unlabelled: np.ndarray) -> None:
+        from omop_pu.analysis.answers.calibrate import MIN_ANSWERS
+
+        if np.isfinite(of_unlabelled).sum() < MIN_ANSWERS:
+            self._warn([notice("reference_too_small", minimum=MIN_ANSWERS, whose="unlabelled")])
+        else:
+            self._ok("reference", "Enough unlabelled persons have a result of the reference test.")
 
     def _ok(self, code: str, message: str) -> None:
         self.findings.append(Finding(code=code, level="ok", message=message))

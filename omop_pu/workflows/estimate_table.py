@@ -8,16 +8,19 @@ import pandas as pd
 from omop_pu.analysis.estimate import estimate
 from omop_pu.analysis.inputs import Inputs
 from omop_pu.analysis.settings import Assumptions, checked_settings
+from omop_pu.core.errors import InputError
 from omop_pu.core.progress import Progress, silent
 from omop_pu.disclosure.suppression import check_min_cell_count, check_rounding
 from omop_pu.estimation.inputs import Flags
 from omop_pu.results.models import Accuracy, Counts, Population
 from omop_pu.runs.run import Run
 from omop_pu.runs.workspace import open_workspace
+from omop_pu.study.reference import check_accuracy
 from omop_pu.tables.labelled import read_labelled
 from omop_pu.tables.reading import TableSource
 from omop_pu.tables.table import column_key
 from omop_pu.validation.accuracy import person_accuracy, relative_error
+from omop_pu.validation.answers.evidence import Instrument
 from omop_pu.validation.groups import OWN_FACTOR, age_groups
 
 
@@ -42,6 +45,10 @@ def estimate_table(
     code_days: str | None = None,
     visits: str | None = None,
     by: Sequence[str] = (),
+    reference: str | None = None,
+    reference_sensitivity: float = 1.0,
+    reference_specificity: float = 1.0,
+    reference_overrules_codes: bool = False,
 ) -> Run:
     """Estimate a prevalence from a table with one row for each person.
 
@@ -87,6 +94,13 @@ def estimate_table(
         The column that counts each person's visits.
     by : sequence of str
         Columns to stratify by, each alone.
+    reference : str, optional
+        The column that holds the result of a test or survey: yes, no, or empty for the untested.
+        It is never a feature. With enough results, the headline rests on them.
+    reference_sensitivity, reference_specificity : float, default 1.0
+        The accuracy of that test.
+    reference_overrules_codes : bool, default False
+        Whether a coded person's result counts. By default the coded are cases, whatever it says.
 
     Returns
     -------
@@ -103,6 +117,10 @@ def estimate_table(
     settings = checked_settings(methods, seed, jobs, headline)
     check_min_cell_count(min_cell_count)
     check_rounding(round_counts_to)
+    check_accuracy(reference_sensitivity, reference_specificity)
+    instrument = Instrument(reference_sensitivity, reference_specificity)
+    if reference is None and (instrument != Instrument() or reference_overrules_codes):
+        raise InputError("A reference test has settings, but no column. Name it with --reference.")
     with open_workspace(out, scheduler, progress) as work:
         progress("Reading the table", 0, 1)
         read = read_labelled(
@@ -116,6 +134,7 @@ def estimate_table(
             visits=visits,
             by=_names(by),
             age_groups=age_groups,
+            reference=reference,
         )
         progress("Reading the table", 1, 1)
         # The digest is taken after the column options are applied, so it covers them.
@@ -124,12 +143,18 @@ def estimate_table(
 
         persons = read.ids.to_frame().assign(coded=read.coded)
         persons = persons.join(read.counts).join(read.factors.add_prefix(OWN_FACTOR))
+        if read.reference is not None:
+            persons["reference"] = read.reference
         features = pd.DataFrame({"name": read.feature_names})
         inputs = Inputs(persons, read.matrix, features, min_code_days=read.min_code_days)
         population = Population(persons=len(persons), coded=int(read.coded.sum()))
         counts = Counts(population=population, warnings=read.notices)
         fits, name = work.fit(inputs, settings), f"Prevalence from the label “{label}”"
-        assumed = Assumptions(columns=tuple(read.factors))
+        assumed = Assumptions(
+            columns=tuple(read.factors),
+            instrument=instrument,
+            overrules_codes=reference_overrules_codes,
+        )
         results, persons = estimate(name, persons, counts, fits, settings, assumed)
         run = Run(**dict(results), inputs=inputs, persons=persons)
         if read.truth is not None:

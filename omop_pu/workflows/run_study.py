@@ -9,12 +9,14 @@ from omop_pu import cdm
 from omop_pu.analysis.estimate import estimate
 from omop_pu.analysis.settings import Assumptions, Settings, checked_settings
 from omop_pu.analysis.years import Year, yearly_studies
+from omop_pu.cdm.cohort.findings import read_findings
 from omop_pu.core.errors import InputError
 from omop_pu.core.progress import Progress, silent
 from omop_pu.results.models import Source
 from omop_pu.runs.cache.database_state import file_stamps
 from omop_pu.runs.cache.extraction import Extraction, Extractor
 from omop_pu.runs.cache.keys import study_question
+from omop_pu.runs.cdm_inputs import with_findings
 from omop_pu.runs.run import Run
 from omop_pu.runs.workspace import Workspace, open_workspace
 from omop_pu.study import Study
@@ -94,6 +96,8 @@ def run_study(
                 identity["sample"] = int(sample)
             work.claim(identity, fresh)
             source = Source.model_validate(cdm.describe_source(database))
+            # First, so that a fault in them shows before the long extraction.
+            findings = read_findings(database, study)
             extractor = Extractor(database, files, progress)
             period = extractor.extract(study, work.cache())
             by_year = [_extract_year(extractor, each, work) for each in yearly_studies(study)]
@@ -102,10 +106,13 @@ def run_study(
         years = [_fit_year(by_year.pop(0), settings, work) for _ in range(len(by_year))]
         features = period.features()
         inputs = replace(period.inputs(features), statements=database.statements)
+        inputs = with_findings(inputs, findings) if findings else inputs
         fits = work.fit(inputs, settings)
 
         progress("Estimating the prevalence", 0, 1)
-        counts = cohort_counts(period.cohort, features.notices)
+        counts = cohort_counts(
+            period.cohort, [*features.notices, *(findings.notices if findings else ())]
+        )
         results, persons = estimate(
             study.name, inputs.persons, counts, fits, settings, Assumptions.of(study), years
         )
@@ -120,7 +127,7 @@ def run_study(
 def _extract_year(extractor: Extractor, study: Study, work: Workspace) -> Extraction | Year:
     year = study.period.start.year
     try:
-        return extractor.extract(study, work.cache(year))
+        return extractor.extract(study.model_copy(update={"reference": None}), work.cache(year))
     except InputError as error:
         # The whole period was read, so the fault is this year's alone.
         return Year.unread(year, error)

@@ -18,6 +18,7 @@ from omop_pu.runs.folder import RunFolder
 from omop_pu.runs.run import Run
 from omop_pu.study.file import parse_study, study_template
 from omop_pu.workflows.run_study import run_study
+from synthetic_cdm import questionnaire
 
 DEMO_DATABASE = Path("private", "synthetic_cdm.sqlite")
 
@@ -116,6 +117,12 @@ def run_demo(
     folder.claim()
     database, study_file = folder.path / DEMO_DATABASE, folder.path / "study.toml"
     template = study_template("ptsd")
+    if synthetic_cdm.SCENARIOS[scenario].tested_share:
+        template += (
+            f"\n[reference]\nconcept_ids = [{questionnaire.CONCEPT_ID}]\n"
+            f"at_least = {questionnaire.THRESHOLD}\nsensitivity = {questionnaire.SENSITIVITY}\n"
+            f"specificity = {questionnaire.SPECIFICITY}\n"
+        )
     with file_errors(folder.path):
         database.unlink(missing_ok=True)
         if not study_file.exists():

@@ -19,13 +19,18 @@ _COLUMNS = ("person_id", "overlapping", "ended_before", "broken")
 
 
 def cohort_members(
-    database: Database, cohort: CohortTable | AtlasCohort, first_day: date, last_day: date
+    database: Database,
+    cohort: CohortTable | AtlasCohort,
+    first_day: date,
+    last_day: date,
+    *,
+    may_be_empty: bool = False,
 ) -> np.ndarray:
     """The rows of cohort_members.sql."""
     values, table = entry_source(database, cohort)
     values |= {"first_day": first_day, "period_end": last_day}
     members = database.integers("cohort_members", values, _COLUMNS, inspected=table)
-    if not len(members):
+    if not (len(members) or may_be_empty):
         raise InputError(
             f"{cohort_name(cohort)} has no entry, at any date. "
             + ("Check its id, or generate it." if table else "Check its concept sets and rules.")

@@ -59,7 +59,7 @@ def extract_features(
     label = resolve_label(database, study, SOURCE_CODED_TABLES)
     chosen = study.features
     excluded = expand(database, chosen.exclude_concept_set).members.union(
-        chosen.exclude_concept_ids
+        chosen.exclude_concept_ids, study.reference_concept_ids
     )
     defining = revealing_concept_ids(database, label)
     hidden = defining | excluded

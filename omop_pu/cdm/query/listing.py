@@ -11,6 +11,7 @@ from omop_pu.cdm.cohort.atlas import atlas_query
 from omop_pu.cdm.cohort.concept_sets import members_lookup, side_lookup
 from omop_pu.cdm.cohort.label import pattern_values, unresolved_patterns
 from omop_pu.cdm.cohort.membership import table_name
+from omop_pu.cdm.cohort.reference import reference_values
 from omop_pu.cdm.cohort.window import window_values
 from omop_pu.cdm.db.engines import Engine
 from omop_pu.cdm.features.analyses import DOMAINS
@@ -22,12 +23,16 @@ from omop_pu.cdm.query.rendering import Values, render
 from omop_pu.cdm.tables import (
     COHORT_TABLE,
     DIAGNOSIS_TABLES,
+    RESULT_TABLES,
     SOURCE_CODED_TABLES,
     TABLES,
     FoundTable,
     Table,
 )
 from omop_pu.study.model import Study
+
+# Of a condition's queries, those that say who matches it.
+MATCHING = ("icd_concepts", "icd_records", "descendants", "code_days")
 
 
 @dataclass(frozen=True)
@@ -68,7 +73,11 @@ def list_queries(
 
     values = _values(study)
     parts = {"diagnoses": DIAGNOSIS_TABLES, "searched": SOURCE_CODED_TABLES}
-    queries = list(_cohort_queries(study, engine, cdm_schema, locate))
+    queries = [
+        ListedQuery("cohort_members", f"Who is in the {whose}'s cohort.", sql)
+        for whose in ("population", "condition")
+        if (sql := _cohort_query(study, whose, engine, cdm_schema, locate))
+    ]
     for template, purpose, *events in _steps(study):
         sql = render(template, engine, tables, {**parts, "events": events}, values)
         queries.append(ListedQuery(template, purpose, sql))
@@ -76,29 +85,40 @@ def list_queries(
         own = {**values, "own_query": own_query(feature, study, engine, locate)}
         sql = render("own_feature", engine, tables, parts, own)
         queries.append(ListedQuery("own_feature", "Features from the study's own SQL.", sql))
+    for table in RESULT_TABLES if study.reference else ():
+        for template, what in (("reference_results", "results"), ("reference_units", "units")):
+            known = tables | {"inspected": tables[table]}
+            sql = render(template, engine, known, {}, reference_values(study))
+            queries.append(ListedQuery(template, f"The reference test's {what} in {table}.", sql))
+    # By number, since a name is the user's text and a purpose becomes a comment.
+    for number, definition in enumerate(study.algorithms.values(), start=1):
+        other, purpose = study.with_condition(definition), f"For algorithm {number}."
+        if sql := _cohort_query(other, "condition", engine, cdm_schema, locate):
+            queries.append(ListedQuery("cohort_members", f"{purpose} Who is in its cohort.", sql))
+            continue
+        for template, does, *_ in _steps(other):
+            if template in MATCHING:
+                sql = render(template, engine, tables, parts, _values(other))
+                queries.append(ListedQuery(template, f"{purpose} {does}", sql))
     return queries
 
 
-def _cohort_queries(
-    study: Study, engine: Engine, cdm_schema: str | None, locate: Locator
-) -> Iterator[ListedQuery]:
-    days = window_values(study)
-    for whose, section, first_day in (
-        ("population", study.population, days["period_start"]),
-        ("condition", study.condition, days["window_start"]),
-    ):
-        values: dict[str, object] = {**days, "first_day": first_day}
-        tables = {}
-        if section.atlas_cohort:
-            values["cohort_entries"] = atlas_query(section.atlas_cohort, engine, locate)
-        elif stored := section.cohort_table:
-            table = replace(COHORT_TABLE, name=table_name(stored))
-            tables["inspected"] = _standard(engine, table, stored.schema_name or cdm_schema)
-            values["cohort_id"] = stored.id
-        else:
-            continue
-        sql = render("cohort_members", engine, tables, {}, values)
-        yield ListedQuery("cohort_members", f"Who is in the {whose}'s cohort.", sql)
+def _cohort_query(
+    study: Study, whose: str, engine: Engine, cdm_schema: str | None, locate: Locator
+) -> str | None:
+    days, section = window_values(study), getattr(study, whose)
+    first_day = days["period_start" if whose == "population" else "window_start"]
+    values: dict[str, object] = {**days, "first_day": first_day}
+    tables = {}
+    if section.atlas_cohort:
+        values["cohort_entries"] = atlas_query(section.atlas_cohort, engine, locate)
+    elif stored := section.cohort_table:
+        table = replace(COHORT_TABLE, name=table_name(stored))
+        tables["inspected"] = _standard(engine, table, stored.schema_name or cdm_schema)
+        values["cohort_id"] = stored.id
+    else:
+        return None
+    return render("cohort_members", engine, tables, {}, values)
 
 
 def _steps(study: Study) -> Iterator[tuple[str, ...]]:
@@ -158,7 +178,7 @@ def _values(study: Study) -> Values:
     descendants = (("descendants", "descendant_id"),) if descends else ()
     label = Lookup(condition.concept_ids, descendants, also=(members,))
     sources = Lookup(condition.source_concept_ids, concepts_of("icd_concepts", wanted=patterns))
-    excluded = Lookup(features.exclude_concept_ids, ())
+    excluded = Lookup(features.exclude_concept_ids + study.reference_concept_ids, ())
     if features.exclude_concept_set:
         excluded = union(excluded, members_lookup(features.exclude_concept_set, "hidden"))
     by_source = _matches_sources(study)

@@ -16,17 +16,22 @@ from omop_pu.validation.groups import OWN_FACTOR
 def study_question(study: Study) -> dict[str, Any]:
     """What makes it this study and no other, with the cohort tables that results leave out."""
     question = study.model_dump(mode="json", exclude={"report", "name"}, exclude_defaults=True)
-    for name, section in (("population", study.population), ("condition", study.condition)):
-        if stored := section.cohort_table:
-            question[name]["cohort_table"] |= {"schema": stored.schema_name, "table": stored.table}
+    sections = {"population": study.population, "condition": study.condition}
+    for dumped, named in ((question, sections), (question.get("algorithms", {}), study.algorithms)):
+        for name, section in named.items():
+            if stored := section.cohort_table:
+                place = {"schema": stored.schema_name, "table": stored.table}
+                dumped[name]["cohort_table"] |= place
     return question
 
 
 def extraction_key(study: Study, database_state: object) -> str:
-    """The database, population, window, condition and features."""
+    """The database, population, window, condition and features, less a reference test's own."""
     question = study_question(study)
     question["condition"].pop("positive_predictive_value", None)
     sections = [question.get(name) for name in ("period", "population", "condition", "features")]
+    if study.reference:
+        sections.append(sorted(study.reference_concept_ids))
     return digest([sections, database_state])
 
 
