@@ -37,7 +37,11 @@ from .workflows.check_cdm import check_cdm as check_cdm
 from .workflows.count_study import count_study as count_study
 from .workflows.estimate_table import estimate_table as estimate_table
 from .workflows.rebuild_report import rebuild_report as rebuild_report
-from .workflows.review import estimate_review as estimate_review, sample_review as sample_review
+from .workflows.review import (
+    estimate_review as estimate_review,
+    plan_review as plan_review,
+    sample_review as sample_review,
+)
 from .workflows.run_study import run_study as run_study
 from .workflows.simulation import run_demo as run_demo, write_synthetic_cdm as write_synthetic_cdm
 from .workflows.study_sql import study_sql as study_sql

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     )
     from omop_pu.results.review import ChartReview
 
+BASES = {"review": "the chart review", "reference": "the reference test"}
+
 
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
@@ -129,6 +131,12 @@ def show_results(
         console.print("  Corrected prevalence  no usable figure")
     elif prevalence.corrected:
         console.print(f"  Corrected prevalence  {wording.interval(prevalence.corrected)}")
+    if (headline := prevalence.corrected) and headline.basis != "records":
+        console.print(f"    Rests on            {BASES[headline.basis]}")
+        alone = prevalence.from_records
+        console.print(
+            f"    Records alone       {wording.interval(alone) if alone else 'no figure'}"
+        )
     if plausible := prevalence.plausible:
         basis = ", calibrated on real records" if plausible.factor else ""
         console.print(f"  Plausible range       {wording.limits(plausible)}{basis}")
@@ -186,13 +194,26 @@ def _show_accuracy(console: "Console", truth: "Accuracy") -> None:
 
 
 def _show_review(console: "Console", review: "ChartReview", min_cell_count: int) -> None:
-    console.print(f"\nReview of {review.sampled:,} charts")
+    from omop_pu.report.text.wording import count, limits, number
+    from omop_pu.results.models import Range
+
+    waves = f" in {review.waves} waves" if review.waves > 1 else ""
+    console.print(f"\nReview of {review.sampled:,} charts{waves}")
     for title, finding in review.findings():
         console.print(f"  {title}: {finding}")
     if review.unreviewed != 0:
-        number = review.unreviewed or f"fewer than {min_cell_count}"
-        console.print(f"  Unreviewed or unsure: {number}, assumed missing at random in their band.")
-    if review.hides_an_estimate():
+        few = review.unreviewed or f"fewer than {min_cell_count}"
+        console.print(f"  Unreviewed or unsure: {few}, assumed missing at random in their band.")
+    if ends := review.if_unavailable:
+        span = limits(Range.model_validate(ends))
+        console.print(f"  If no unavailable chart is a case, and if all are: {span}.")
+    if review.read_twice != 0:
+        console.print(
+            f"  Read twice: {count(review.read_twice)}. Agreement: "
+            f"{number(review.agreement, '.0%')}. Kappa: {number(review.kappa)}. "
+            f"Unresolved: {count(review.unresolved)}."
+        )
+    if review.hides_an_estimate() or (review.read_twice != 0 and review.kappa is None):
         console.print("  The hidden figures are in private/results.json.")
 
 

@@ -1,5 +1,7 @@
 """The commands of a chart review."""
 
+import json
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +9,7 @@ import typer
 
 import omop_pu
 from omop_pu.cli import options, output
+from omop_pu.cli.console import new_console, plain_table
 
 app = typer.Typer(
     help="Check a run against a sample of charts.", no_args_is_help=True, rich_markup_mode=None
@@ -14,29 +17,124 @@ app = typer.Typer(
 
 
 @app.command()
+def plan(folder: options.Folder, as_json: options.AsJson = False) -> None:
+    """Show the precision that each number of charts would buy."""
+    from omop_pu.report.text.wording import number, percent
+    from omop_pu.runs.finished import as_shared, read_results, report_settings
+    from omop_pu.runs.review.key import read_key
+
+    rows = omop_pu.plan_review(folder)
+    results = read_results(folder).model_copy(update={"review_plan": rows})
+    shared, key = as_shared(results, report_settings(folder)), read_key(folder)
+    drawn = len(key.ids) if key else 0
+    if as_json:
+        found = {"drawn": drawn, "review_plan": [row.model_dump() for row in shared.review_plan]}
+        output.show_exactly(json.dumps(found, indent=2) + "\n")
+        return
+    console = new_console()
+    if shared.review and shared.review.prevalence:
+        console.print(f"The answers so far give {shared.review.prevalence}.")
+    if not rows:
+        console.print("Too few charts are left to plan a wave for.")
+        return
+    table = [
+        (f"{row.charts:,}", percent(row.margin), number(row.relative_margin, ".0%"))
+        for row in shared.review_plan
+    ]
+    headings = ("Further charts" if drawn else "Charts", "95% margin", "Share of the prevalence")
+    console.print(plain_table(headings, table))
+    also = f", with the {drawn:,} that are drawn" if drawn else ""
+    console.print(f"\nThe margins are those expected if every chart is answered{also}.")
+    typer.echo(f"omop-pu review sample {shlex.quote(str(folder))} --size N")
+
+
+@app.command()
 def sample(
     folder: options.Folder,
     size: Annotated[int, typer.Option(help="How many charts to draw.")] = 300,
     seed: options.Seed = 0,
+    stratum: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FACTOR=LEVEL", help="Draw a further wave from here. Repeatable."),
+    ] = None,
+    reviewers: Annotated[
+        list[str] | None,
+        typer.Option(metavar="N|NAME,...", help="Share the charts out, with a sheet for each."),
+    ] = None,
+    overlap: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="The share that two reviewers read. By default 0.2."),
+    ] = None,
+    xlsx: Annotated[
+        bool, typer.Option("--xlsx", help="Write workbooks with a drop-down for the answer.")
+    ] = False,
+    condition: Annotated[
+        str | None, typer.Option(help="What the sheets tell reviewers to look for.")
+    ] = None,
+    rewrite: Annotated[
+        bool, typer.Option("--rewrite", help="Write lost sheets again, and draw nothing.")
+    ] = False,
 ) -> None:
-    """Draw a blinded sheet of charts to review."""
-    sheet = omop_pu.sample_review(folder, size, seed)
-    typer.echo(f"Wrote {size:,} charts to {sheet}. Give reviewers that file and not the key.")
-    typer.echo('Have them write yes, no or unsure under "case", save it as CSV UTF-8, then run:')
-    typer.echo(f"omop-pu review estimate {folder} {sheet}")
+    """Draw a blinded sheet of charts to review. Again, it draws a further wave."""
+    from omop_pu.runs.review.drawing import checked_wave
+    from omop_pu.workflows.review import draw_sheets, rewrite_sheets
+
+    if rewrite:
+        written = [f"Wrote {path} again, blank." for path in rewrite_sheets(folder)]
+        typer.echo("\n".join(written) or "No sheet is missing.")
+        return
+    wave = checked_wave(size, seed, stratum or (), reviewers or 1, overlap, xlsx, condition)
+    (whole, *others), is_new = draw_sheets(folder, wave)
+    if not is_new:
+        typer.echo("A sheet of this wave was missing. Run the command again for a further wave.")
+    typer.echo(f"Wrote {size:,} charts to {whole}. Give reviewers no file but their sheet:")
+    for path in others or [whole]:
+        typer.echo(f"  {path}")
+    typer.echo('Have them write yes, no, unsure or "chart unavailable" under "case", then run:')
+    typer.echo(
+        shlex.join(map(str, ["omop-pu", "review", "estimate", folder, *(others or [whole])]))
+    )
 
 
 @app.command()
 def estimate(
     folder: options.Folder,
-    sheet: Annotated[Path, typer.Argument(metavar="FILE", help="The filled sheet, as CSV.")],
+    sheet: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="The filled sheets, as CSV or .xlsx.")
+    ],
     min_cell_count: options.MinCellCount = None,
+    replace_all: Annotated[
+        bool, typer.Option("--replace-all", help="Count these sheets alone, and no earlier one.")
+    ] = False,
     as_json: options.AsJson = False,
 ) -> None:
-    """Add a prevalence that rests on the filled sheet to the report."""
+    """Let the answers of filled sheets set the headline, the strata and the probabilities."""
     from omop_pu.runs.finished import as_shared, report_settings
 
-    results = omop_pu.estimate_review(folder, sheet, min_cell_count)
+    results = omop_pu.estimate_review(folder, sheet, min_cell_count, replace_all=replace_all)
     if (review := results.review) and review.unreviewed:
         typer.echo(f"{review.unreviewed:,} of {review.sampled:,} rows are unreviewed.", err=True)
+    _show_sheets(folder)
     output.show_results(as_shared(results, report_settings(folder)), folder, as_json)
+
+
+def _show_sheets(folder: Path) -> None:
+    """For the person who runs the review, and so with exact counts."""
+    from omop_pu.report.text.wording import printable
+    from omop_pu.runs.review.consensus import consensus
+    from omop_pu.runs.review.key import read_key
+    from omop_pu.runs.review.readings import read_readings
+    from omop_pu.runs.review.sheets import disagreements_file
+
+    key, readings = read_key(folder), read_readings(folder).current
+    assert key is not None
+    lines = ["Sheets that count:"]
+    for each in readings:
+        kind = "adjudicated" if each.adjudicates else "filled in"
+        lines.append(f"  Wave {each.wave}, {each.reader}: {len(each.filled):,} {kind}")
+    waiting = set(range(1, len(key.waves) + 1)) - {each.wave for each in readings}
+    lines += [f"  Wave {number} has no answer yet." for number in sorted(waiting)]
+    if unresolved := consensus(readings, list(key.ids)).unresolved:
+        path = disagreements_file(folder, key, unresolved)
+        lines.append(f"Disagreements to settle: {len(unresolved):,}. Fill in {path}, and give it.")
+    typer.echo("\n".join(map(printable, lines)), err=True)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from statistics import mean
 from typing import Any
 
+from omop_pu.disclosure.agreement import suppress_agreement
 from omop_pu.disclosure.digits import shortened, significant
 from omop_pu.disclosure.review import outward, possible_cases, suppress_review, to_decimals
 from omop_pu.results.models import (
@@ -46,6 +47,7 @@ def with_safe_answers(results: Results, small: Small, coded_is_hidden: bool) -> 
                 update={"methods": results.methods | {"reference": shortened(method, 2)}}
             )
     if review := results.review:
+        review = suppress_agreement(review, small)
         changes["review"] = shown = suppress_review(review, small, coded_is_hidden)
         if basis == "review":
             coarse, withheld = shown is not review, shown.prevalence is None

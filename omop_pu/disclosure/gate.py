@@ -37,6 +37,7 @@ RELEASED: dict[type[Value], tuple[str, ...]] = {
     review.ReviewBand: ("persons", "reviewed", "cases"),
     review.ChartReview: (
         *("unreviewed", "unavailable", "if_unavailable", "bounds"),
+        *("read_twice", "agreement", "kappa", "unresolved"),
         *("prevalence", "positive_predictive_value", "sensitivity"),
     ),
     models.Reference: ("tested", "positive"),

@@ -63,6 +63,16 @@ class ChartReview(Value):
     """The prevalence if none of the unavailable charts is a case, and if all are."""
     bounds: Annotated[dict[str, Bounds], DERIVED] = {}
     """In shared results, a coarser statement for each estimate that is hidden."""
+    waves: Annotated[int, SETTING] = 1
+    read_twice: Annotated[int | None, COUNT] = 0
+    """Charts to which two or more reviewers answered yes or no."""
+    answer_pairs: Annotated[list[int], COUNT] = []
+    """Their pairs of answers: no and no, no and yes, yes and no, yes and yes. Never shared."""
+    agreement: Annotated[float | None, DERIVED] = None
+    """The share of those pairs that agree, before adjudication."""
+    kappa: Annotated[float | None, DERIVED] = None
+    unresolved: Annotated[int | None, COUNT] = 0
+    """Of the `unreviewed`, the charts on which reviewers differ and nobody has adjudicated."""
 
     def findings(self) -> list[tuple[str, ReviewEstimate | str]]:
         """Each estimate's title with its value, or with the reason that there is none."""

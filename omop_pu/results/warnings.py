@@ -195,6 +195,17 @@ _ANSWERS = {
         "them, or publish the range.",
         share=SETTING,
     ),
+    "unresolved_disagreements": Words(
+        "Reviewers gave different answers for some charts, which count as unanswered until they "
+        "are settled. Fill in the sheet of disagreements in private/review/, and give it to "
+        "omop-pu review estimate."
+    ),
+    "answers_replaced": Words(
+        "A sheet that names no reviewer was taken as a correction of one from another file, and "
+        "replaced answers that differ. Those are kept in private/review/answers.json. If two "
+        "persons filled the sheets in, give both in one command. If it is a correction, give it "
+        "once more to confirm that."
+    ),
     "reference_too_small": Words(
         "Fewer than {minimum} {whose} persons have a result of the reference test, so the "
         "headline does not rest on it. Check its concepts and threshold, widen the window, or "

@@ -2,34 +2,18 @@
 
 from pathlib import Path
 
-from pydantic import BaseModel
-
 from omop_pu.core.errors import InputError
 from omop_pu.disclosure.suppression import suppress
 from omop_pu.report.exports.summarised_result import MISSING
 from omop_pu.report.share import rendered_files
 from omop_pu.results.models import Results, SharedResults
-from omop_pu.results.review import ChartReview
-from omop_pu.results.warnings import notice
 from omop_pu.runs.manifest import (
     RESULTS,
-    REVIEW,
     Manifest,
-    json_text,
     read_manifest,
     read_stored,
 )
 from omop_pu.runs.migrations import migrated, shared_minimum
-from omop_pu.runs.publishing import publish
-
-REVIEW_OUTDATED = notice("review_outdated")
-
-
-class StoredReview(BaseModel):
-    """Kept apart from the run's own files, so that it outlives a rerun."""
-
-    cohort: str
-    review: ChartReview
 
 
 def read_results(folder: Path) -> Results:
@@ -78,20 +62,6 @@ def report_settings(
 
 def as_shared(results: Results, manifest: Manifest) -> SharedResults:
     return suppress(results, manifest.min_cell_count, manifest.round_counts_to)
-
-
-def store_review(
-    folder: Path, review: ChartReview, cohort: str, min_cell_count: int | None
-) -> Results:
-    """The caller holds the folder's lock."""
-    results, manifest = read_results(folder), report_settings(folder, min_cell_count)
-    warnings = [warning for warning in results.warnings if warning.code != REVIEW_OUTDATED.code]
-    results = results.model_copy(update={"review": review, "warnings": warnings})
-    files = shared_files(results, manifest.min_cell_count, manifest)
-    files[REVIEW] = json_text(StoredReview(cohort=cohort, review=review))
-    files[RESULTS] = json_text(results)
-    publish(folder, manifest, files, replacing="share/")
-    return results
 
 
 def shared_files(

@@ -12,12 +12,7 @@ from omop_pu.core.errors import InputError
 from omop_pu.core.files import Content, file_errors, is_partial, write_atomically
 from omop_pu.report.exports.csv_files import csv_text
 from omop_pu.runs.cache.checkpoints import write_matrix
-from omop_pu.runs.finished import (
-    REVIEW_OUTDATED,
-    StoredReview,
-    read_results,
-    shared_files,
-)
+from omop_pu.runs.finished import read_results, shared_files
 from omop_pu.runs.lock import take_lock
 from omop_pu.runs.manifest import (
     LOCK,
@@ -25,16 +20,15 @@ from omop_pu.runs.manifest import (
     MATRIX,
     PERSONS,
     RESULTS,
-    REVIEW,
     Manifest,
     fingerprint_of,
     is_run_of,
     json_text,
     read_manifest,
-    read_stored,
 )
-from omop_pu.runs.persons_file import cohort_digest, read_persons, write_persons
+from omop_pu.runs.persons_file import read_persons, write_persons
 from omop_pu.runs.publishing import publish
+from omop_pu.runs.review.applying import with_earlier_review
 from omop_pu.runs.run import Run
 
 __all__ = ["RunFolder", "is_run_of", "read_persons", "read_results"]
@@ -111,24 +105,15 @@ class RunFolder:
         """
         try:
             self.claim()
-            run = self._with_earlier_review(run)
+            run, review_files = with_earlier_review(self.path, run)
             manifest = read_manifest(self.path)
             hiding = {"min_cell_count": min_cell_count, "round_counts_to": round_counts_to}
             manifest = manifest.model_copy(update=hiding)
             files = _private_files(run, matrix_file) | shared_files(run, min_cell_count, manifest)
-            publish(self.path, manifest, files, replacing="")
+            publish(self.path, manifest, files | review_files, replacing="")
         finally:
             self.release()
         return run.model_copy(update={"folder": self.path.resolve()})
-
-    def _with_earlier_review(self, run: Run) -> Run:
-        if not (self.path / REVIEW).exists():
-            return run
-        # A review rests on who was drawn, so new scores or methods leave it valid.
-        earlier = read_stored(StoredReview, self.path / REVIEW)
-        if earlier.cohort == cohort_digest(run.persons):
-            return run.model_copy(update={"review": earlier.review})
-        return run.model_copy(update={"warnings": [*run.warnings, REVIEW_OUTDATED]})
 
     def _refuse_if_taken(self) -> None:
         if (self.path / MANIFEST).exists():

@@ -18,6 +18,7 @@ RESULTS = "private/results.json"
 PERSONS = "private/persons.csv"
 MATRIX = "private/matrix.npz"
 REVIEW = "private/reviewed.json"
+REVIEW_FOLDER = "private/review"
 CACHE = "private/kept"
 LOCK = "private/run.lock"
 

@@ -1,8 +1,10 @@
 """private/persons.csv: one row for each person."""
 
+import csv
 import hashlib
 import json
 import uuid
+from io import TextIOWrapper
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,9 +14,12 @@ import pandas as pd
 from omop_pu.core.errors import InputError
 from omop_pu.core.files import file_errors
 from omop_pu.report.exports.csv_files import csv_text
+from omop_pu.results.models import Results
 from omop_pu.runs.manifest import PERSONS
+from omop_pu.validation.groups import OWN_FACTOR, factor_of
 
 CHUNK_ROWS = 100_000
+FACTORS = ("sex", "race", "ethnicity", "care_site")
 
 
 def write_persons(persons: pd.DataFrame, file: BinaryIO) -> None:
@@ -43,6 +48,20 @@ def _text_cells(values: pd.Index) -> list[str]:
     return text.split(f",{mark}\n")[1:-1]
 
 
+def copy_with_probabilities(folder: Path, probabilities: pd.Series | None, file: BinaryIO) -> None:
+    """The folder's file with these probabilities, or with none. Every other cell stays as it is."""
+    new = [] if probabilities is None else ["probability", *map(repr, probabilities.tolist())]
+    text = TextIOWrapper(file, "utf-8", newline="")
+    writer = csv.writer(text, lineterminator="\n")
+    with (folder / PERSONS).open(encoding="utf-8", newline="") as source:
+        for number, row in enumerate(filter(None, csv.reader(source))):
+            if not number:
+                at = [*row, "probability"].index("probability")
+            row[at : at + 1] = new[number : number + 1]
+            writer.writerow(row)
+    text.detach()
+
+
 def read_persons(folder: Path) -> pd.DataFrame:
     """Read a run's private/persons.csv.
 
@@ -54,17 +73,41 @@ def read_persons(folder: Path) -> pd.DataFrame:
     Returns
     -------
     pandas.DataFrame
-        One row for each person, with the ids, as text, in the first column.
+        One row for each person, with the ids, as text, in the first column. Levels are text too.
     """
     path, kinds = folder / PERSONS, {"coded": bool, "score": float, "probability": float}
     with file_errors(path), path.open("rb") as file:
         try:
-            persons = pd.read_csv(file, converters={0: _unguarded}, dtype=kinds)
+            factors = list(filter(_is_factor, pd.read_csv(file, nrows=0).columns[1:]))
+            file.seek(0)
+            persons = pd.read_csv(
+                file,
+                converters=dict.fromkeys([0, *factors], _unguarded),
+                dtype=kinds,
+                keep_default_na=False,
+                na_values=[""],
+            )
         except ValueError:
             persons = pd.DataFrame()
     if "coded" not in persons or persons.filter(list(kinds)).isna().any(axis=None):
         raise InputError(f"{path} is damaged. Run the study again.")
     return persons
+
+
+def in_order_of(results: Results, persons: pd.DataFrame) -> pd.DataFrame:
+    """Each factor with its levels in the run's order, which decides the reference level."""
+    listed = [(row.factor, row.level) for row in results.characteristics]
+    listed += [(factor_of(by), x) for row in results.strata for by, x in row.levels.items()]
+    ordered = {}
+    for name in filter(_is_factor, persons.columns[1:]):
+        factor, found = factor_of(name.removeprefix(OWN_FACTOR)), set(persons[name].dropna())
+        known = [level for each, level in listed if each == factor and level in found]
+        ordered[name] = pd.Categorical(persons[name], list(dict.fromkeys(known + sorted(found))))
+    return persons.assign(**ordered)
+
+
+def _is_factor(column: str) -> bool:
+    return column in FACTORS or column.startswith(OWN_FACTOR)
 
 
 def _unguarded(cell: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from omop_pu.core.files import Content, file_errors, partial_path, write_to_disk
-from omop_pu.runs.manifest import MANIFEST, RESULTS, REVIEW, Manifest, json_text
+from omop_pu.runs.manifest import MANIFEST, RESULTS, REVIEW, REVIEW_FOLDER, Manifest, json_text
 
 # Each vouches for the files before it, so it is the last to come and the first to go.
 _SEALS = (RESULTS, "share/report.html", "share/results.json")
@@ -19,7 +19,9 @@ def publish(
     anything is removed, so a full disk leaves the old result as it was.
     """
     old = {name for name in manifest.files if name.startswith(replacing)}
-    listed = sorted({*manifest.files} - old | {*files} - {REVIEW})
+    # A review outlives every rerun, so its files are not the run's.
+    own = {name for name in files if not name.startswith((REVIEW, f"{REVIEW_FOLDER}/"))}
+    listed = sorted({*manifest.files} - old | own)
     new = {MANIFEST: json_text(manifest.model_copy(update={"files": listed}))} | {
         name: files[name] for name in sorted(files, key=_arrival)
     }

@@ -1,49 +1,131 @@
 """Writes the sheet that reviewers fill in, and reads it back."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from io import BytesIO
+from typing import Final, Literal
 
 import numpy as np
 import pandas as pd
 
+from omop_pu.core.errors import InputError
 from omop_pu.tables.reading import TableSource, read_table
 from omop_pu.tables.spellings import GAPS, words, yes_or_no
-from omop_pu.tables.table import Table, column_key
+from omop_pu.tables.table import Table, column_key, plain
 
-CHART, ANSWER = "chart", "case"
-NO_ANSWER = GAPS | {"unsure", "not sure", "uncertain", "unclear", "unknown", "maybe", "u"}
+CHART, ANSWER, NOTES, REVIEWER, DISAGREEMENT = "chart", "case", "notes", "reviewer", "disagreement"
+Answer = Literal["yes", "no", "unavailable", "unsure", ""]
+YES: Final = "yes"
+NO: Final = "no"
+UNAVAILABLE: Final = "unavailable"
+UNSURE: Final = "unsure"
+CHOICES = (YES, NO, UNSURE, "chart unavailable")
+
+_UNSURE = {"unsure", "not sure", "uncertain", "unclear", "unknown", "maybe", "u", "?"}
+_UNAVAILABLE = re.compile(
+    r"((chart|record|notes?)s? (is |are )?)?(unavail(able|\.)?|not available|not found|missing)"
+    r"|(no|missing|unavailable) (chart|record|notes?)s?( available| found)?"
+)
 # Spreadsheets round longer numbers, drop leading zeros, and take some text for dates or formulas.
 _SURVIVES_A_SPREADSHEET = re.compile(r"0|[1-9][0-9]{0,10}")
+_WIDEST_COLUMN = 60
 
 
-def blank_sheet(ids: Mapping[str, str], id_column: str) -> pd.DataFrame:
+def blank_sheet(ids: Mapping[str, str], id_column: str, charts: Sequence[str]) -> pd.DataFrame:
     """`ids` gives the person behind each chart's key."""
-    return pd.DataFrame({CHART: list(ids), id_column: _written(ids), ANSWER: "", "notes": ""})
+    written = _written([ids[chart] for chart in charts])
+    return pd.DataFrame({CHART: charts, id_column: written, ANSWER: "", NOTES: ""})
 
 
-def read_answers(source: TableSource, ids: Mapping[str, str], id_column: str) -> dict[str, bool]:
-    """Whether each chart that has an answer shows a case."""
+def workbook(sheet: pd.DataFrame) -> bytes:
+    """The sheet as .xlsx, all in text, with a drop-down for the answer."""
+    from openpyxl import Workbook
+    from openpyxl.worksheet.datavalidation import DataValidation
+
+    book, content = Workbook(), BytesIO()
+    page = book.worksheets[0]
+    page.title, page.freeze_panes = "Charts", "A2"
+    for number, (name, cells) in enumerate(sheet.items(), 1):
+        for row, text in enumerate([name, *cells], 1):
+            cell = page.cell(row, number, text or None)
+            cell.number_format = "@"
+            if text:
+                cell.data_type = "s"  # Or text that starts with "=" is stored as a formula.
+        letter, width = cell.column_letter, max(map(len, [*CHOICES, *cells]))
+        page.column_dimensions[letter].width = min(width + 2, _WIDEST_COLUMN)
+        if name == ANSWER:
+            choices = DataValidation(
+                "list", f'"{",".join(CHOICES)}"', allow_blank=True, showErrorMessage=True
+            )
+            choices.add(f"{letter}2:{letter}{len(sheet) + 1}")
+            page.add_data_validation(choices)
+    book.save(content)
+    return content.getvalue()
+
+
+def read_sheet(
+    source: TableSource, ids: Mapping[str, str], id_column: str
+) -> tuple[pd.DataFrame, bool]:
+    """One row for each `chart` and `reviewer`, with its `answer` and `notes`.
+
+    The flag tells whether it is a sheet of disagreements.
+    """
     table = read_table(source, CHART)
-    chart, answer = table.find(CHART), table.find(ANSWER)
-    keys, said = words(table, chart).astype(object), words(table, answer)
-    answers = pd.Series(yes_or_no(said), keys.index)
-    answered = answers.notna()
-    table.refuse(answer, ~answered & ~said.isin(NO_ANSWER), "Write yes, no or unsure.")
+    chart, names = table.find(CHART), set(map(column_key, table.cells.columns))
+    reviewers, notes = (
+        table.text(table.find(name)) if name in names else pd.Series("", table.cells.index)
+        for name in (REVIEWER, NOTES)
+    )
+    rows = pd.DataFrame(
+        {
+            "chart": words(table, chart).astype(object),
+            "reviewer": reviewers.map(plain),
+            "answer": _answers(table),
+            "notes": notes,
+        }
+    )
     table.refuse(
         chart,
-        ~keys.isin(list(ids)) & (answered | (keys != "")),
+        ~rows.chart.isin(list(ids))
+        & (rows.answer.isin([YES, NO, UNAVAILABLE]) | (rows.chart != "")),
         "That is no chart of this run's sample. Give the sheet that was drawn for this run, with "
         f'its "{CHART}" column unchanged.',
     )
-    _refuse_slipped_rows(table, keys, ids, id_column)
-    contradicts = answered & (answers != answers.groupby(keys).transform("first"))
-    table.refuse(chart, contradicts, "An earlier row gives this chart the other answer. Keep one.")
-    return dict(zip(keys[answered], (answers[answered] == 1).tolist(), strict=True))
+    _refuse_slipped_rows(table, rows.chart, ids, id_column)
+    decided = rows.answer.where(rows.answer.isin([YES, NO]))
+    first = decided.groupby([rows.chart, rows.reviewer]).transform("first")
+    table.refuse(
+        chart,
+        decided.notna() & (decided != first),
+        "An earlier row gives this chart the other answer. Keep one, or say whose each is in a "
+        f'column "{REVIEWER}".',
+    )
+    rows = rows[rows.chart != ""]
+    if (rows.answer == "").all():
+        raise InputError(
+            f'The sheet has no answer under "{ANSWER}". Fill it in and save it, or give the copy '
+            "that was filled in."
+        )
+    rank = rows.answer.map({YES: 0, NO: 0, UNAVAILABLE: 1, UNSURE: 2, "": 3})
+    best = rows.iloc[np.argsort(rank.to_numpy(), kind="stable")]
+    return best.drop_duplicates(["chart", "reviewer"]).sort_values("chart"), DISAGREEMENT in names
 
 
-def _written(ids: Mapping[str, str]) -> list[str]:
-    safe = all(_SURVIVES_A_SPREADSHEET.fullmatch(each) for each in ids.values())
-    return [each if safe else f"id:{each}" for each in ids.values()]
+def _answers(table: Table) -> pd.Series:
+    column = table.find(ANSWER)
+    said = words(table, column)
+    found = yes_or_no(said)
+    unavailable = [bool(_UNAVAILABLE.fullmatch(re.sub("[_-]", " ", each))) for each in said]
+    kinds = [found == 1, found == 0, np.array(unavailable), said.isin(_UNSURE).to_numpy()]
+    answers = pd.Series(np.select(kinds, [YES, NO, UNAVAILABLE, UNSURE], ""), said.index)
+    wrong = (answers == "") & ~said.isin(GAPS)
+    table.refuse(column, wrong, 'Write yes, no or unsure, or "chart unavailable".')
+    return answers
+
+
+def _written(ids: Sequence[str]) -> list[str]:
+    safe = all(_SURVIVES_A_SPREADSHEET.fullmatch(each) for each in ids)
+    return [each if safe else f"id:{each}" for each in ids]
 
 
 def _refuse_slipped_rows(
@@ -53,7 +135,8 @@ def _refuse_slipped_rows(
     if id_column not in map(column_key, table.cells.columns):
         return
     column = table.find(id_column)
-    owners = table.text(column).map(dict(zip(_written(ids), ids, strict=True)))
+    owner = {each: chart for chart, each in ids.items() if _SURVIVES_A_SPREADSHEET.fullmatch(each)}
+    owners = table.text(column).map(owner | {f"id:{each}": chart for chart, each in ids.items()})
     table.refuse(
         column,
         np.asarray(owners.notna() & (owners != keys) & (keys != "")),

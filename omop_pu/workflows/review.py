@@ -1,44 +1,69 @@
-"""A chart review of a finished run: draws the sheet, and adds its answers to the results."""
+"""A chart review of a finished run: plans it, draws its sheets, and lets the answers lead."""
 
-import hashlib
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
-import numpy as np
-from pydantic import BaseModel
+import pandas as pd
 
-from omop_pu.analysis.answers.review import undrawn_sample
+from omop_pu.analysis.answers.review import review_plan
 from omop_pu.core.errors import InputError
-from omop_pu.core.files import file_errors, write_atomically
-from omop_pu.report.exports.csv_files import csv_text
-from omop_pu.results.models import Results
-from omop_pu.results.review import ChartReview, ReviewBand
-from omop_pu.runs.finished import read_results, store_review
+from omop_pu.results.models import PlanRow, Results
+from omop_pu.runs.finished import report_settings, shared_files
 from omop_pu.runs.lock import locked
-from omop_pu.runs.manifest import json_text, read_stored
-from omop_pu.runs.persons_file import cohort_digest, read_persons
+from omop_pu.runs.manifest import PERSONS, RESULTS, json_text
+from omop_pu.runs.persons_file import copy_with_probabilities
+from omop_pu.runs.publishing import publish
+from omop_pu.runs.review.applying import before_review, read_summary, reviewed
+from omop_pu.runs.review.consensus import consensus
+from omop_pu.runs.review.drawing import checked_wave, drawn_so_far, with_wave
+from omop_pu.runs.review.key import SampleKey, Wave, current_key, store_key
+from omop_pu.runs.review.readings import (
+    ANSWERS,
+    Readings,
+    read_readings,
+    readings_in,
+    with_readings,
+)
+from omop_pu.runs.review.sheets import wave_sheets, write_disagreements, write_missing
 from omop_pu.runs.run import Run, folder_of
 from omop_pu.tables.reading import TableSource
-from omop_pu.tables.review_sheet import blank_sheet, read_answers
-from omop_pu.validation.answers.tally import Tally
-
-SHEET = "private/review/sheet.csv"
-KEY = "private/review/key.json"
-SMALLEST_SAMPLE = 20
 
 
-class SampleKey(BaseModel):
-    """What the sheet withholds from its reviewers."""
+def plan_review(folder: Run | str | Path) -> list[PlanRow]:
+    """Tell what precision 50 to 1,000 charts would buy, beyond any that are drawn.
 
-    cohort: str
-    seed: int
-    id_column: str
-    band_persons: list[int]
-    ids: dict[str, str]
-    bands: dict[str, int]
+    Parameters
+    ----------
+    folder : Run, str or pathlib.Path
+        A finished run, or its folder.
+
+    Returns
+    -------
+    list of PlanRow
+        For each number of further `charts`, the expected `margin` of the 95% interval, and the
+        `relative_margin`, which is that over the prevalence.
+    """
+    with locked(folder := folder_of(folder)):
+        _, persons = before_review(folder)
+        return review_plan(*drawn_so_far(folder, current_key(folder, persons), persons))
 
 
-def sample_review(folder: Run | str | Path, size: int = 300, seed: int = 0) -> Path:
-    """Draw a blinded sheet of charts to review.
+def sample_review(
+    folder: Run | str | Path,
+    size: int = 300,
+    seed: int = 0,
+    *,
+    strata: Sequence[str] = (),
+    reviewers: int | Sequence[str] = 1,
+    overlap: float | None = None,
+    xlsx: bool = False,
+    condition: str | None = None,
+) -> Path:
+    """Draw a wave of charts to review, and write its blinded sheets.
+
+    Each call adds a wave, and no chart is drawn twice. If a wave without answers has lost a sheet,
+    the call that drew it writes that sheet again instead.
 
     Parameters
     ----------
@@ -48,129 +73,128 @@ def sample_review(folder: Run | str | Path, size: int = 300, seed: int = 0) -> P
         How many charts to draw.
     seed : int, default 0
         The same seed draws the same charts.
+    strata : sequence of str, optional
+        Draw a further wave from these alone, each written like ``"sex=female"``.
+    reviewers : int or sequence of str, default 1
+        How many reviewers share the charts, or their names. Each gets a sheet beside the wave's,
+        named like ``wave1_ann.csv``.
+    overlap : float, optional
+        The share of the charts that two reviewers read. By default 0.2, if there are several.
+    xlsx : bool, default False
+        Write workbooks with a drop-down for the answer.
+    condition : str, optional
+        What the sheets tell reviewers to look for. By default, the study's condition.
 
     Returns
     -------
     pathlib.Path
-        The sheet.
+        The sheet of the whole wave, as CSV. Any other sheets lie beside it.
     """
-    with locked(folder := folder_of(folder)):
-        return _write_sample(folder, size, seed)
+    wave = checked_wave(size, seed, strata, reviewers, overlap, xlsx, condition)
+    return draw_sheets(folder_of(folder), wave)[0][0]
 
 
-def _write_sample(folder: Path, size: int, seed: int) -> Path:
-    read_results(folder)
-    key, sheet = _draw(folder, size, seed), folder / SHEET
-    with file_errors(sheet):
-        # The key of a sheet that is out for review is all that can read its answers.
-        if sheet.exists() or (
-            (folder / KEY).exists() and read_stored(SampleKey, folder / KEY) != key
-        ):
-            raise InputError(
-                f"{sheet.parent} holds a sample already. Fill in its sheet, or move that folder "
-                "away to draw another."
-            )
-        sheet.parent.mkdir(mode=0o700, exist_ok=True)
-        write_atomically(folder / KEY, json_text(key))
-        write_atomically(sheet, csv_text(blank_sheet(key.ids, key.id_column)))
-    return sheet
+def draw_sheets(folder: Path, wave: Wave) -> tuple[list[Path], bool]:
+    """The wave's sheets, and whether it is new."""
+    with locked(folder):
+        results, persons = before_review(folder)
+        if key := current_key(folder, persons):
+            answered = {each.wave for each in read_readings(folder).current}
+            answered |= {1} if _has_summary_only(folder, key) else set()
+            for number, earlier in enumerate(key.waves, 1):
+                if earlier == wave and number not in answered:
+                    sheets = wave_sheets(folder, key, number, results)
+                    if write_missing(sheets):
+                        return list(sheets), False
+        key, sample = with_wave(folder, key, wave, results, persons)
+        sheets = wave_sheets(folder, key, len(key.waves), results)
+        if taken := [path for path in sheets if path.exists()]:
+            raise InputError(f"{taken[0]} exists already. Move it away to draw this wave.")
+        store_key(folder, key, sample)
+        return write_missing(sheets), True
+
+
+def rewrite_sheets(folder: Path) -> list[Path]:
+    """Write each drawn sheet that is missing, blank."""
+    with locked(folder):
+        results, persons = before_review(folder)
+        key = _required_key(folder, persons)
+        waves = (wave_sheets(folder, key, n, results) for n in range(1, len(key.waves) + 1))
+        return [path for sheets in waves for path in write_missing(sheets)]
 
 
 def estimate_review(
-    folder: Run | str | Path, sheet: TableSource, min_cell_count: int | None = None
+    folder: Run | str | Path,
+    sheet: TableSource | Sequence[TableSource],
+    min_cell_count: int | None = None,
+    *,
+    replace_all: bool = False,
 ) -> Results:
-    """Add a filled sheet's estimates to a run and its report.
+    """Let the answers of filled sheets lead a run's results, probabilities and report.
+
+    Sheets of different waves and reviewers add up, also over several calls. A sheet that is given
+    again replaces its answers. Charts on which reviewers differ count as unanswered, and are
+    written to a sheet of disagreements, whose answers settle them.
 
     Parameters
     ----------
     folder : Run, str or pathlib.Path
         A finished run, or its folder.
-    sheet : str, pathlib.Path or pandas.DataFrame
-        The filled sheet.
+    sheet : str, pathlib.Path, pandas.DataFrame or a list of them
+        The filled sheets, as CSV or .xlsx.
     min_cell_count : int, optional
         Smaller counts are hidden in the shared files. By default, the folder's setting.
+    replace_all : bool, default False
+        Count these sheets alone, and set every earlier one aside.
 
     Returns
     -------
     Results
         With nothing hidden.
     """
+    sheets = [sheet] if isinstance(sheet, str | Path | pd.DataFrame) else list(sheet)
     with locked(folder := folder_of(folder)):
-        return _add_answers(folder, sheet, min_cell_count)
+        before, persons = before_review(folder)
+        key, manifest = _required_key(folder, persons), report_settings(folder, min_cell_count)
+        readings = _with_sheets(folder, key, sheets, replace_all)
+        results, persons, files = reviewed(folder, key, readings.current, before, persons)
+        files |= shared_files(results, manifest.min_cell_count, manifest)
+        files[ANSWERS], files[RESULTS] = json_text(readings), json_text(results)
+        files[PERSONS] = partial(copy_with_probabilities, folder, persons.get("probability"))
+        publish(folder, manifest, files, replacing="share/")
+        if unresolved := consensus(readings.current, list(key.ids)).unresolved:
+            write_disagreements(folder, key, unresolved, results)
+    return results
 
 
-def _add_answers(folder: Path, sheet: TableSource, min_cell_count: int | None) -> Results:
-    read_results(folder)
-    if not (folder / KEY).is_file():
-        raise InputError(f"{folder} has no review sample. Draw one with `omop-pu review sample`.")
-    key = read_stored(SampleKey, folder / KEY)
-    if key.cohort != cohort_digest(read_persons(folder)):
+def _required_key(folder: Path, persons: pd.DataFrame) -> SampleKey:
+    if key := current_key(folder, persons):
+        return key
+    raise InputError(f"{folder} has no review sample. Draw one with `omop-pu review sample`.")
+
+
+def _with_sheets(
+    folder: Path, key: SampleKey, sheets: Sequence[TableSource], replace_all: bool
+) -> Readings:
+    if not sheets:
+        raise InputError("No sheet was given. Give at least one filled sheet.")
+    stored = read_readings(folder)
+    given = readings_in(sheets, folder, key, consensus(stored.current, list(key.ids)).disputed)
+    readings = with_readings(stored, given, replace_all)
+    answered = {each.wave for each in readings.current if each.filled}
+    if 1 not in answered and not replace_all and _has_summary_only(folder, key):
         raise InputError(
-            "The run's persons or codes have changed since this sample was drawn, so it no longer "
-            f"stands for them. Move {(folder / KEY).parent} away and draw a new sample."
+            "An earlier omop-pu kept only the totals of the first sheet. Give that filled sheet "
+            "together with this one, so that both count."
         )
-    review = _summarise(key, read_answers(sheet, key.ids, key.id_column))
-    return store_review(folder, review, key.cohort, min_cell_count)
-
-
-def _draw(folder: Path, size: int, seed: int) -> SampleKey:
-    persons = read_persons(folder)
-    if not SMALLEST_SAMPLE <= size <= len(persons):
+    if all(key.waves[number - 1].strata for number in answered):
         raise InputError(
-            f"The size must be at least {SMALLEST_SAMPLE}, and at most the number of persons."
+            "These charts are of named strata alone, and cannot stand for everybody. Give the "
+            "first wave's filled sheet with them."
         )
-    if seed < 0:
-        raise InputError("The seed must be a whole number from 0 up.")
-    design = undrawn_sample(persons).with_wave(size, seed)
-    drawn = design.rows
-    ids, cohort = persons.iloc[drawn, 0].tolist(), cohort_digest(persons)
-    # The tag tells this sample's sheet from any other's.
-    tag = hashlib.sha256(repr([cohort, ids]).encode()).hexdigest()[:6]
-    charts = [f"chart-{tag}-{number:0{len(str(size))}}" for number in range(1, size + 1)]
-    return SampleKey(
-        cohort=cohort,
-        seed=seed,
-        id_column=persons.columns[0],
-        band_persons=design.persons.tolist(),
-        ids=dict(zip(charts, ids, strict=True)),
-        bands=dict(zip(charts, design.bands[drawn].tolist(), strict=True)),
-    )
+    return readings
 
 
-def _summarise(key: SampleKey, answers: dict[str, bool]) -> ChartReview:
-    persons = np.array(key.band_persons)
-    reviewed, cases = np.zeros_like(persons), np.zeros_like(persons)
-    for chart, is_case in answers.items():
-        reviewed[key.bands[chart]] += 1
-        cases[key.bands[chart]] += is_case
-    tally, names = Tally(persons, reviewed, cases), _band_names(len(persons))
-    estimates = {
-        "prevalence": tally.prevalence(),
-        "positive_predictive_value": tally.positive_predictive_value(),
-        "sensitivity": tally.sensitivity(),
-    }
-    reasons = dict.fromkeys(estimates, "no chart shows a case")
-    if tally.unanswered.any():
-        empty = names[int(np.argmax(tally.unanswered))]
-        because = f"no chart of the band “{empty}” has an answer. Review the remaining charts"
-        reasons = dict.fromkeys(estimates, because)
-    reasons["positive_predictive_value"] = "no coded person's chart has an answer"
-    return ChartReview.model_validate(
-        {
-            "sampled": len(key.ids),
-            "unreviewed": len(key.ids) - len(answers),
-            "bands": [
-                ReviewBand(name=name, persons=persons[k], reviewed=reviewed[k], cases=cases[k])
-                for k, name in enumerate(names)
-            ],
-            "why_not": {name: reasons[name] for name in estimates if estimates[name] is None},
-            **estimates,
-        }
-    )
-
-
-def _band_names(bands: int) -> list[str]:
-    if bands == 2:
-        return ["Coded", "Unlabelled"]
-    ends = {1: " (highest scores)", bands - 1: " (lowest scores)"}
-    return ["Coded", *(f"Unlabelled {band}{ends.get(band, '')}" for band in range(1, bands))]
+def _has_summary_only(folder: Path, key: SampleKey) -> bool:
+    summary = read_summary(folder) if key.rebuilt and not (folder / ANSWERS).exists() else None
+    return summary is not None and summary.cohort == key.cohort

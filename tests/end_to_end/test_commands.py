@@ -72,7 +72,8 @@ def test_report_rebuilds_the_same_files_and_keeps_the_users_own(finished_run, tm
     assert (folder / "share/notes.txt").read_text() == "mine"
 
     shutil.rmtree(folder / "share")
-    assert omop_pu("report", folder).returncode == 0
+    assert json.loads(command("report", folder, "--json").stdout)["min_cell_count"] == 1000
+    assert omop_pu("report", folder, "--min-cell-count", 5).returncode == 0
     assert contents(folder / "share") == contents(original / "share")
 
 

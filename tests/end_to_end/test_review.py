@@ -51,17 +51,19 @@ def filled(folder, table=TABLE):
 def test_the_sheet_is_blinded_seeded_and_never_overwritten(folder):
     path = folder / "private/review/sheet.csv"
     first, sheet = path.read_bytes(), filled(folder)
-    assert list(sheet) == ["chart", "person_id", "case", "notes"]
+    assert list(sheet) == ["chart", "person_id", "case", "notes", "condition", "dates"]
     assert sheet.person_id.nunique() == 300
     bands = list(json.loads((folder / "private/review/key.json").read_text())["bands"].values())
     assert len(set(bands)) > 2
     assert abs(np.corrcoef(bands, range(300))[0, 1]) < 0.2
-    with pytest.raises(InputError, match="holds a sample already"):
-        sample_review(folder)
     path.unlink()
-    with pytest.raises(InputError, match="holds a sample already"):
-        sample_review(folder, seed=1)
     assert sample_review(folder).read_bytes() == first
+    second = sample_review(folder)
+    assert (second.name, path.read_bytes()) == ("sheet_2.csv", first)
+    assert set(pd.read_csv(second).person_id).isdisjoint(sheet.person_id)
+    (path.parent / "sheet_3.csv").write_text("mine")
+    with pytest.raises(InputError, match="exists already"):
+        sample_review(folder)
 
 
 def test_a_run_stands_for_its_folder(tmp_path):
@@ -116,6 +118,11 @@ def test_a_band_without_answers_cannot_be_estimated(folder):
         ("no chart of this run", lambda s: s.assign(chart=s.chart.str.replace("t-", "t-0"))),
         ("the other answer", lambda s: pd.concat([s, s.assign(case="yes")])),
         ("another chart", lambda s: s.assign(person_id=sorted(s.person_id))),
+        ("has no answer", lambda s: s.assign(case="")),
+        ("no rows", lambda s: s[:0]),
+        ("No sheet", lambda s: []),
+        ("Sheet 2: On row 1", lambda s: [s, s.assign(case="probably")]),
+        ("answers of al", lambda s: [s.assign(reviewer="Al", case=x) for x in ("yes", "no")]),
         ('no column "case"', lambda s: s.drop(columns="case")),
     ],
 )

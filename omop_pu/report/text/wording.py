@@ -40,6 +40,7 @@ CHECKS = {
     "headline_failed": "The headline method gave an estimate",
     "codes_copied_forward": "No sign that codes are copied forward",
     "unread_charts": "Nearly every drawn chart has an answer",
+    "unresolved_disagreements": "Every disagreement between reviewers is settled",
     "untested_group": "Every kind of person is sometimes tested",
     "instrument_doubtful": "The results fit the test's stated accuracy",
     "wide_interval": "There are enough answers for a useful interval",

@@ -1,0 +1,155 @@
+"""Draws a wave of charts, and adds it to the key."""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from omop_pu.analysis.answers.review import undrawn_sample
+from omop_pu.analysis.settings import Assumptions
+from omop_pu.core.errors import InputError, suggest
+from omop_pu.estimation.inputs import Flags, Floats
+from omop_pu.results.models import Results
+from omop_pu.runs.persons_file import cohort_digest
+from omop_pu.runs.review.consensus import consensus
+from omop_pu.runs.review.key import SampleKey, Wave, read_sample
+from omop_pu.runs.review.readings import read_readings
+from omop_pu.tables.table import column_key, plain, quoted
+from omop_pu.validation.answers.sample import Sample
+from omop_pu.validation.groups import factor_of, factors_of
+
+SMALLEST_WAVE = 20
+MOST_REVIEWERS = 50
+DEFAULT_OVERLAP = 0.2
+
+
+def checked_wave(
+    size: int,
+    seed: int,
+    strata: Sequence[str],
+    reviewers: int | Sequence[str],
+    overlap: float | None,
+    xlsx: bool,
+    condition: str | None,
+) -> Wave:
+    if seed < 0:
+        raise InputError("The seed must be a whole number from 0 up.")
+    names = _reviewers(reviewers)
+    if overlap is None:
+        overlap = DEFAULT_OVERLAP if len(names) > 1 else 0
+    if not 0 <= overlap <= 1:
+        raise InputError("The overlap is the share of charts read twice: give 0 to 1, such as 0.2.")
+    if overlap and len(names) < 2:
+        raise InputError("Charts can be read twice only by two or more reviewers. Name them.")
+    if len(names) > size > 0:
+        raise InputError("There are more reviewers than charts. Draw more charts.")
+    return Wave(
+        size=size,
+        seed=seed,
+        strata=[strata] if isinstance(strata, str) else list(strata),
+        reviewers=names,
+        overlap=overlap,
+        xlsx=xlsx,
+        condition=condition,
+    )
+
+
+def _reviewers(given: int | Sequence[str]) -> list[str]:
+    listed = [str(given)] if isinstance(given, int | str) else given
+    names = [" ".join(name.split()) for each in listed for name in each.split(",")]
+    if len(names) == 1 and re.fullmatch(r"-?\d+", names[0]):
+        if not 1 <= (count := int(names[0])) <= MOST_REVIEWERS:
+            raise InputError(f"The number of reviewers must be from 1 to {MOST_REVIEWERS}.")
+        return [f"reviewer{n}" for n in range(1, count + 1)] if count > 1 else []
+    for name in names:
+        if not re.fullmatch(r"\w[\w .'-]{0,39}", name):
+            raise InputError(
+                f"{quoted(name)} cannot name a reviewer's file. Use up to 40 letters, digits, "
+                "spaces and hyphens."
+            )
+    if len(set(map(column_key, names))) < len(names):
+        raise InputError("Two reviewers have the same name. Give each a name of their own.")
+    return names
+
+
+def drawn_so_far(
+    folder: Path, key: SampleKey | None, persons: pd.DataFrame
+) -> tuple[Sample, Floats | None]:
+    """The sample with all its waves, and the answers that it has."""
+    if not key:
+        return undrawn_sample(persons), None
+    readings = read_readings(folder).current
+    answers = consensus(readings, list(key.ids)).answers if readings else None
+    return read_sample(folder, len(key.waves)), answers
+
+
+def with_wave(
+    folder: Path, key: SampleKey | None, wave: Wave, results: Results, persons: pd.DataFrame
+) -> tuple[SampleKey, Sample]:
+    if key and not key.extendable:
+        raise InputError(
+            "No wave can be added to this sample: an earlier omop-pu drew it, and the run's scores "
+            "no longer give its bands. Its sheet can still be estimated. For more charts, run the "
+            "study into a new folder and draw there."
+        )
+    eligible = _members(wave.strata, results, persons) if wave.strata else None
+    if wave.strata and not key:
+        raise InputError(
+            "The first wave must be drawn from everybody, or it could not stand for them. Draw "
+            "one without a stratum, then a further wave for the stratum."
+        )
+    sample, answers = drawn_so_far(folder, key, persons)
+    left = int(sample.undrawn_among(eligible).sum())
+    # The last few charts of a population or stratum may be drawn, however few they are.
+    smallest = max(1, min(SMALLEST_WAVE, left)) if key else SMALLEST_WAVE
+    if not smallest <= wave.size <= left:
+        raise InputError(
+            f"The size must be at least {smallest}, and at most the number of persons who can "
+            f"still be drawn ({left:,})."
+        )
+    sample = sample.with_wave(wave.size, wave.seed, answers, eligible)
+    key = key or SampleKey(
+        cohort=cohort_digest(persons),
+        seed=wave.seed,
+        id_column=persons.columns[0],
+        band_persons=sample.persons.tolist(),
+        ids={},
+        bands={},
+    )
+    rows = sample.rows[-wave.size :]
+    ids = persons.iloc[rows, 0].tolist()
+    # The tag tells this wave's sheet from any other's.
+    tag = hashlib.sha256(repr([key.cohort, ids]).encode()).hexdigest()[:6]
+    numbers = range(len(key.ids) + 1, len(sample.rows) + 1)
+    charts = [f"chart-{tag}-{number:0{len(str(numbers[-1]))}}" for number in numbers]
+    changes = {
+        "ids": key.ids | dict(zip(charts, ids, strict=True)),
+        "bands": key.bands | dict(zip(charts, sample.bands[rows].tolist(), strict=True)),
+        "waves": [*key.waves, wave],
+    }
+    return key.model_copy(update=changes), sample
+
+
+def _members(strata: Sequence[str], results: Results, persons: pd.DataFrame) -> Flags:
+    """Those in any named level of every named factor."""
+    factors = factors_of(persons, Assumptions.stored(results.study, persons).strata.age_groups)
+    names = {column_key(name): name for name in factors}
+    if not names:
+        raise InputError("This run has no strata. Estimate the table again with --by.")
+    wanted: dict[str, list[str]] = defaultdict(list)
+    for stratum in strata:
+        given, equals, level = stratum.partition("=")
+        if not equals:
+            raise InputError(f"Write the stratum {quoted(stratum)} as FACTOR=LEVEL: sex=female.")
+        if (name := factor_of(column_key(given))) not in names:
+            raise InputError(f"The run has no factor {quoted(given)}. {suggest(name, names)}")
+        levels = {plain(str(each)): each for each in factors[names[name]].dropna().unique()}
+        if plain(level) not in levels:
+            hint = suggest(plain(level), levels)
+            raise InputError(f"Nobody's {name} is {quoted(level)}. {hint}")
+        wanted[names[name]].append(levels[plain(level)])
+    return np.asarray(factors[list(wanted)].isin(dict(wanted)).all(axis=1))

@@ -1,0 +1,81 @@
+"""Which sheet replaces which, and what is shared of the reviewers' agreement."""
+
+import numpy as np
+import pytest
+
+from omop_pu.disclosure.agreement import suppress_agreement
+from omop_pu.results.review import ChartReview
+from omop_pu.runs.review.readings import Reading, Readings, with_readings
+from omop_pu.validation.answers.agreement import agreement_of
+
+WORDS = {"y": "yes", "n": "no", ".": ""}
+
+
+def reading(text):
+    """From "file:reviewer:answers", with a letter for each chart."""
+    source, reviewer, letters = text.split(":")
+    answers = {str(chart): WORDS[letter] for chart, letter in enumerate(letters)}
+    return Reading(wave=1, reviewer=reviewer, source=source, adjudicates=False, answers=answers)
+
+
+@pytest.mark.parametrize(
+    ("commands", "counted", "doubtful"),
+    [
+        (["a::yynn", "a::yn.."], "a::yn..", False),
+        (["a::yy..", "b::yynn"], "b::yynn", False),
+        (["a::yynn", "b::ynnn"], "b::ynnn", True),
+        (["a::yynn", "::yy.."], "::yy..", True),
+        (["a::yynn", "b::ynnn", "b::ynnn"], "b::ynnn", False),
+        (["a::yy..", "b::..nn"], "a::yy.. b::..nn", False),
+        (["a::yy..", "a::..nn"], "a::yy.. a::..nn", False),
+        (["a::yyy..", "b::..nnn"], "a::yyy.. b::..nnn", False),
+        (["a::yy.. b::..nn", "c::yynn"], "c::yynn", False),
+        (["a::yynn b::ynnn", "b::yynn"], "a::yynn b::yynn", False),
+        (["a::yynn b::ynnn", "c::ynnn"], "a::yynn c::ynnn", False),
+        (["a::yynn b::yynn"], "a::yynn", False),
+        (["a:ann:yynn", "a:bo:ynnn"], "a:ann:yynn a:bo:ynnn", False),
+        (["a:ann:yynn", "b:ann:n..."], "b:ann:n...", False),
+        (["a::yynn", "b:bo:ynnn"], "a::yynn b:bo:ynnn", False),
+        (["a::yynn", "b:ann:yynn"], "b:ann:yynn", False),
+    ],
+)
+def test_a_sheet_replaces_only_its_own_earlier_version(commands, counted, doubtful):
+    stored = Readings()
+    for sheets in commands:
+        stored = with_readings(stored, list(map(reading, sheets.split())), replace_all=False)
+    plain = [each.model_copy(update={"doubtful": False}) for each in stored.current]
+    assert plain == list(map(reading, counted.split()))
+    assert any(each.doubtful for each in stored.current) == doubtful
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_answer_is_ever_lost(seed):
+    rng, stored, typed = np.random.default_rng(seed), Readings(), []
+    for _ in range(8):
+        given = [
+            reading(f"{name}:{rng.choice(['', name])}:{''.join(rng.choice(list(WORDS), 6))}")
+            for name in rng.choice(list("abc"), rng.integers(1, 3), replace=False)
+        ]
+        typed, stored = typed + given, with_readings(stored, given, rng.random() < 0.1)
+    held = [each.filled.items() for each in stored.current + stored.replaced]
+    assert all(any(each.filled.items() <= other for other in held) for each in typed)
+
+
+@pytest.mark.parametrize(
+    ("cells", "unresolved", "hidden"),
+    [
+        ([50, 6, 7, 20], 0, set()),
+        ([50, 0, 0, 20], 0, set()),
+        ([50, 1, 2, 20], 3, {"agreement", "kappa", "unresolved"}),
+        ([50, 1, 2, 20], 0, {"agreement", "kappa", "unresolved"}),
+        ([50, 6, 7, 2], 0, {"kappa"}),
+        ([50, 6, 7, 20], 11, {"unresolved"}),
+    ],
+)
+def test_no_small_count_of_disagreements_is_shared(cells, unresolved, hidden):
+    pairs = [divmod(kind, 2) for kind, count in enumerate(cells) for _ in range(count)]
+    counts = {"unreviewed": unresolved, "unresolved": unresolved, "read_twice": len(pairs)}
+    review = ChartReview.model_construct(sampled=300, **counts, **vars(agreement_of(pairs)))
+    shown = suppress_agreement(review, lambda count: 0 < count < 5)
+    figures = ("read_twice", "agreement", "kappa", "unresolved")
+    assert {name for name in figures if getattr(shown, name) is None} == hidden
