@@ -131,12 +131,12 @@ def _results(table: Table, column: str) -> NDArray[np.float64]:
         "That is neither yes, no nor empty. Turn each score or word into yes for a positive result "
         "and no for a negative one, and leave the cell empty for the untested.",
     )
-    for value, word in ((1, "yes"), (0, "no")):
+    for value, word in ((1, "positive"), (0, "negative")):
         if not (results == value).any():
             raise InputError(
-                f"Column {quoted(column)} holds no {word}, so it tells no case from a non-case. "
-                "Write yes for a positive result, no for a negative one, and nothing for the "
-                "untested."
+                f"Column {quoted(column)} holds no {word} result, so it tells no case from a "
+                "non-case. Write yes for a positive result, no for a negative one, and nothing for "
+                "the untested."
             )
     return results
 

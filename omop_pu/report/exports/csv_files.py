@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from omop_pu.report.tables.answers import answer_tables
 from omop_pu.report.tables.model import model_tables
 from omop_pu.report.tables.population import population_tables
 from omop_pu.report.tables.strata import strata_tables
@@ -30,7 +31,7 @@ def _as_text(cell: Any) -> Any:
 
 def report_tables(results: SharedResults) -> dict[str, Table]:
     """Each table that has a row, by name."""
-    groups = (population_tables, strata_tables, validation_tables, model_tables)
+    groups = (population_tables, strata_tables, validation_tables, answer_tables, model_tables)
     return {name: table for group in groups for name, table in group(results).items() if table.rows}
 
 

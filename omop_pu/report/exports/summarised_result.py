@@ -1,17 +1,19 @@
 """Suppressed results in omopgenerics' summarised_result format.
 
-What was counted and what was modelled share no result type, variable or estimate name, so that
-no filter or pivot can take one for the other.
+What was counted, what was modelled and what rests on reference answers share no result type,
+variable or estimate of a prevalence, so that no filter or pivot can take one for another.
 """
 
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from omop_pu.report.exports.csv_files import HIDDEN_CELL, csv_text
+from omop_pu.report.text import basis
 from omop_pu.report.text.wording import sensitivity
 from omop_pu.results.models import Estimate, SharedResults, Stratum
 
@@ -36,10 +38,13 @@ class _Cell:
 
 
 def summarised_result(results: SharedResults, cdm_name: str = UNKNOWN_CDM) -> str:
+    modelled = list(_stratified(results, partial(_modelled, results)))
+    calibrated = list(_stratified(results, partial(_calibrated, results)))
     parts: tuple[tuple[str, list[_Cell], dict[str, Any]], ...] = (
         ("omop_pu_coded_prevalence", list(_stratified(results, _counted)), {}),
-        ("omop_pu_model_estimate", list(_stratified(results, _modelled)), _model_settings(results)),
+        ("omop_pu_model_estimate", modelled, _model_settings(results)),
         ("omop_pu_attrition", list(_attrition(results)), {}),
+        ("omop_pu_calibrated_estimate", calibrated, {"basis": basis.basis_of(results)}),
     )
     outcome = (results.study and results.study.condition.preset) or "condition"
     rows = []
@@ -112,37 +117,68 @@ def _counted(results: SharedResults | Stratum, period: dict[str, str]) -> Iterat
     yield from _interval("Outcome", "prevalence", results.prevalence.coded, period)
 
 
-def _modelled(results: SharedResults | Stratum, period: dict[str, str]) -> Iterator[_Cell]:
+def _on_answers(total: SharedResults, row: SharedResults | Stratum) -> bool:
+    return basis.basis_of(total, row.levels if isinstance(row, Stratum) else None) != "records"
+
+
+def _modelled(
+    total: SharedResults, row: SharedResults | Stratum, period: dict[str, str]
+) -> Iterator[_Cell]:
+    variable = "Model-estimated outcome"
+    if not _on_answers(total, row):
+        yield from _estimated(row, variable, "model", period)
+        return
+    records = total.records_only if row is total else None
+    if records:
+        yield _Cell(variable, "verdict", "character", records.verdict, period)
+    if found := row.prevalence.from_records:
+        yield from _interval(variable, "model_estimated_prevalence", found, period)
+        yield _Cell(variable, "model_method", "character", found.method, period)
+    for end, value in (records and records.plausible) or ():
+        yield _Cell(variable, f"model_plausible_{end}", "numeric", value, period)
+
+
+def _calibrated(
+    total: SharedResults, row: SharedResults | Stratum, period: dict[str, str]
+) -> Iterator[_Cell]:
+    if _on_answers(total, row):
+        yield from _estimated(row, "Calibrated outcome", "calibrated", period)
+
+
+def _estimated(
+    results: SharedResults | Stratum, variable: str, kind: str, period: dict[str, str]
+) -> Iterator[_Cell]:
     """Where there is no estimate, the verdict stands alone: a dash would read as a small cell."""
-    variable, prevalence = "Model-estimated outcome", results.prevalence
+    prevalence = results.prevalence
     yield _Cell(variable, "verdict", "character", results.verdict, period)
     if results.verdict == "not_estimable":
         return
     corrected = prevalence.corrected or Estimate()
-    yield from _interval(variable, "model_estimated_prevalence", corrected, period)
+    yield from _interval(variable, f"{kind}_estimated_prevalence", corrected, period)
     for end in ("lower", "upper"):
         value = getattr(prevalence.plausible, end, None)
-        yield _Cell(variable, f"model_plausible_{end}", "numeric", value, period)
+        yield _Cell(variable, f"{kind}_plausible_{end}", "numeric", value, period)
     ranges = {
         "coding_sensitivity": prevalence.coding_sensitivity_plausible,
         "uncoded_cases": prevalence.uncoded_cases_plausible,
     }
     for name, found in ranges.items():
         for end, value in found or ():
-            yield _Cell(variable, f"model_{name}_plausible_{end}", "numeric", value, period)
-    if prevalence.plausible and prevalence.plausible.factor:
+            yield _Cell(variable, f"{kind}_{name}_plausible_{end}", "numeric", value, period)
+    if prevalence.plausible and (prevalence.plausible.factor or kind == "calibrated"):
         too_wide = str(prevalence.plausible.too_wide).upper()
-        yield _Cell(variable, "model_plausible_too_wide", "logical", too_wide, period)
+        yield _Cell(variable, f"{kind}_plausible_too_wide", "logical", too_wide, period)
         yield _Cell(
-            variable, "model_method", "character", getattr(corrected, "method", None), period
+            variable, f"{kind}_method", "character", getattr(corrected, "method", None), period
         )
     if prevalence.coding_sensitivity_interval:
-        yield from _interval(variable, "model_coding_sensitivity", sensitivity(prevalence), period)
+        name = f"{kind}_coding_sensitivity"
+        yield from _interval(variable, name, sensitivity(prevalence), period)
 
 
 def _model_settings(results: SharedResults) -> dict[str, Any]:
     settings: dict[str, Any] = {}
-    if corrected := results.prevalence.corrected:
+    if corrected := basis.from_records(results):
         settings["method"] = corrected.method
         settings["positive_predictive_value"] = results.prevalence.positive_predictive_value
     if (plausible := results.prevalence.plausible) and plausible.factor:

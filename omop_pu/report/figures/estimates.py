@@ -18,15 +18,32 @@ from omop_pu.report.figures.drawing import (
 )
 from omop_pu.report.figures.flow import flow_drawing
 from omop_pu.report.figures.strata import strata_drawings
-from omop_pu.report.text import wording
+from omop_pu.report.text import basis, wording
 from omop_pu.report.text.wording import interval, limits, number, percent
-from omop_pu.results.models import LabelRemoval, MethodResult, Prevalence, ScoreBin, SharedResults
+from omop_pu.results.models import (
+    LabelRemoval,
+    MethodResult,
+    Prevalence,
+    Reference,
+    ScoreBin,
+    SharedResults,
+)
 
 
 def draw_pictures(results: SharedResults) -> dict[str, Picture]:
     """Each figure that these results allow, by name."""
     drawings = {"flow": flow_drawing(results)} | _headline_drawings(results)
     drawings |= _model_drawings(results) | strata_drawings(results)
+    if (test := results.reference) and test.curve:
+        first, last = test.curve[0], test.curve[-1]
+        drawings["reference"] = Drawing(
+            3.1,
+            partial(_reference, test),
+            "The prevalence from the tests, if the tested have so many times the odds of being "
+            "cases as the untested with the same records.",
+            f"Line chart. The prevalence goes from {percent(first.prevalence)} at an odds ratio of "
+            f"{first.odds_ratio:g} to {percent(last.prevalence)} at {last.odds_ratio:g}.",
+        )
     return {name: render(name, drawing) for name, drawing in drawings.items()}
 
 
@@ -34,28 +51,22 @@ def _headline_drawings(results: SharedResults) -> dict[str, Drawing]:
     prevalence, headline = results.prevalence, results.prevalence.corrected
     if headline is None or headline.estimate is None:
         return {}
-    thinned = headline.method == "repeat_codes"
+    adds = f"rests on {basis.source(results)}"
+    if headline.basis == "records":
+        adds = (
+            f"adds the uncoded cases that {wording.method_in_sentence(results, headline.method)} "
+            f"estimates{', adjusted by label removal' * (headline.method != 'repeat_codes')}"
+        )
     drawings = {
         "prevalence": Drawing(
             1.75,
             partial(_prevalence, prevalence),
-            "Coded and corrected prevalence, with 95% intervals. The corrected value adds the "
-            f"uncoded cases that {wording.method_in_sentence(results, headline.method)} "
-            f"estimates{'' if thinned else ', adjusted by label removal'}.",
+            f"Coded and corrected prevalence, with 95% intervals. The corrected value {adds}.",
             f"Bar chart. Coded prevalence {interval(prevalence.coded)}. Corrected prevalence "
             f"{interval(headline)}. Plausible range {limits(prevalence.plausible)}.",
         )
     }
-    removal = results.methods.get(headline.method, MethodResult()).label_removal
-    if removal and removal.points:
-        drawings["label_removal"] = Drawing(
-            3.4,
-            partial(_label_removal, removal),
-            f"{'Thinning' if thinned else 'Label removal'}. Both axes are shares of all persons.",
-            "Scatter plot of the estimated uncoded cases against the labels removed. The fitted "
-            f"slope is {wording.slope(removal)}, where the ideal is 1.",
-        )
-    if (plausible := prevalence.plausible) and plausible.curve:
+    if headline.basis == "records" and (plausible := prevalence.plausible) and plausible.curve:
         first, last = plausible.curve[0], plausible.curve[-1]
         drawings["sensitivity"] = Drawing(
             3.1,
@@ -70,6 +81,17 @@ def _headline_drawings(results: SharedResults) -> dict[str, Drawing]:
 
 def _model_drawings(results: SharedResults) -> dict[str, Drawing]:
     drawings = {}
+    leading = model.method if (model := basis.from_records(results)) else ""
+    thinned = leading == "repeat_codes"
+    removal = results.methods.get(leading, MethodResult()).label_removal
+    if removal and removal.points:
+        drawings["label_removal"] = Drawing(
+            3.4,
+            partial(_label_removal, removal),
+            f"{'Thinning' if thinned else 'Label removal'}. Both axes are shares of all persons.",
+            "Scatter plot of the estimated uncoded cases against the labels removed. The fitted "
+            f"slope is {wording.slope(removal)}, where the ideal is 1.",
+        )
     if tested := {name: each for name, each in results.methods.items() if each.label_removal}:
         drawings["methods"] = Drawing(
             1.0 + 0.35 * len(tested),
@@ -167,6 +189,20 @@ def _sensitivity(prevalence: Prevalence, figure: Figure) -> None:
     axes.locator_params(axis="x", nbins=5)
     percent_axis(axes.yaxis, 5)
     figure.legend(loc="upper center", ncols=3, borderaxespad=0)
+
+
+def _reference(test: Reference, figure: Figure) -> None:
+    axes = panel(figure, 1.1, 0.4, 3.7, 2.15)
+    ratios, prevalences = np.array([(each.odds_ratio, each.prevalence) for each in test.curve]).T
+    axes.axvspan(0.5, 2, color=PALE_BLUE, label="Half to twice")
+    axes.plot(ratios, prevalences, color=BLUE)
+    axes.plot(1, np.interp(1, ratios, prevalences), "o", color=BLUE, label="As assumed")
+    axes.set(xscale="log", ylim=(0, 1.1 * prevalences.max() or None), ylabel="Prevalence")
+    axes.set_xticks(ticks := [0.25, 0.5, 1, 2, 4], [f"{each:g}" for each in ticks])
+    axes.minorticks_off()
+    axes.set_xlabel("Odds ratio, tested to untested")
+    percent_axis(axes.yaxis, 5)
+    figure.legend(loc="upper center", ncols=2, borderaxespad=0)
 
 
 def _methods(methods: dict[str, MethodResult], figure: Figure) -> None:

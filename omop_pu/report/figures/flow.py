@@ -77,7 +77,7 @@ def flow_drawing(results: SharedResults) -> Drawing:
     return Drawing(
         max(box.bottom for box in chart.boxes) + EDGE,
         partial(_draw, chart),
-        "From all persons to the cases. Solid boxes are counted; the dashed box is modelled.",
+        "From all persons to the cases. Solid boxes are counted; the dashed box is estimated.",
         f"Flow diagram. {'. '.join(steps)}.",
     )
 

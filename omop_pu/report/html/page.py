@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from omop_pu.report.exports.csv_files import report_tables
 from omop_pu.report.figures.drawing import Picture
-from omop_pu.report.text import evidence, plain_words, strata_wording, wording
+from omop_pu.report.text import basis, evidence, plain_words, strata_wording, wording
 from omop_pu.report.text.methods_paragraph import methods_paragraph
 from omop_pu.results.models import SharedResults
 
@@ -43,6 +43,9 @@ def report_page(results: SharedResults, pictures: dict[str, Picture], cdm_name: 
         "pages_of": pages_of,
         "next_table": count(1).__next__,
         "next_figure": count(1).__next__,
+        "rests_on": basis.basis_of(results),
+        "from_records": basis.from_records(results),
+        "basis": basis,
         "evidence": evidence,
         "wording": wording,
         "strata_wording": strata_wording,

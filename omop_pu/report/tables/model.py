@@ -2,7 +2,7 @@
 
 from omop_pu.report.tables.population import unlabelled
 from omop_pu.report.tables.table import Cell, Row, Table, share
-from omop_pu.report.text import wording
+from omop_pu.report.text import basis, wording
 from omop_pu.report.text.wording import number, percent
 from omop_pu.results.models import SharedResults
 
@@ -19,6 +19,7 @@ def model_tables(results: SharedResults) -> dict[str, Table]:
 
 def _methods(results: SharedResults) -> Table:
     headline, rows = results.prevalence.corrected, []
+    model = basis.from_records(results)
     for name, method in results.methods.items():
         removal = method.label_removal
         record = {"method": name, "alpha": method.alpha, "prevalence": method.prevalence}
@@ -32,10 +33,15 @@ def _methods(results: SharedResults) -> Table:
                 Cell(number(removal.slope), ends),
                 wording.corrected_cell(name, method),
             ]
+        elif name in basis.ANSWERS:
+            cells = [percent(method.prevalence), "does not apply", ""]
         elif not method.error:
             cells = [percent(method.prevalence), "not tested", ""]
         leads = headline is not None and name == headline.method
-        title = Cell(wording.method_name(results, name), "(headline method)" if leads else "")
+        role = "(headline method)" if leads else ""
+        if not leads and model and name == model.method:
+            role = "(leads on records alone)"
+        title = Cell(wording.method_name(results, name), role)
         record |= {"headline": leads, "why_not": method.why_not}
         rows.append(Row(record, title, *cells, strong=leads))
     return Table(
@@ -43,8 +49,8 @@ def _methods(results: SharedResults) -> Table:
         "Each method's prevalence before and after correction by label removal.",
         ("Method", "Raw", "Slope (95% interval)", "Corrected"),
         rows,
-        "“Corrected” divides by the method's own slope; the headline shrinks that slope toward 1 "
-        "first."
+        "“Corrected” divides by the method's own slope; the estimate from records shrinks that "
+        "slope toward 1 first."
         + " The slope of the repeat codes is from thinning."
         * ("repeat_codes" in results.methods),
     )

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from omop_pu.report.tables.table import Cell, Row, Table, estimate_cell, estimate_columns, share
-from omop_pu.report.text import wording
+from omop_pu.report.text import basis, wording
 from omop_pu.report.text.strata_wording import factor_names
 from omop_pu.report.text.wording import capital, count
 from omop_pu.results.models import Characteristic, SharedResults
@@ -51,14 +51,15 @@ def _characteristics(results: SharedResults) -> Table:
             unknown = name == "uncoded_cases" and record[name] is None and row.coded is not None
             text = "no estimate" if unknown else wording.number(record[name], ",.0f")
             cells.append(Cell(text, "" if part is None else f"({part:.1%})"))
+        record["basis"] = basis.basis_of(results)
         rows.append(
             Row(record, capital(row.level), *cells, group=capital(factor_names([row.factor])))
         )
     notes = [
         estimated
-        and "Probable uncoded cases are model-estimated numbers, not a list of persons, and they "
-        "are uncertain. “No estimate” marks a group in which they cannot be estimated or "
-        "shown, so a column may add up to less than 100%.",
+        and f"Probable uncoded cases are estimated from {basis.source(results)}. They are "
+        "uncertain numbers, not a list of persons. “No estimate” marks a group in which they "
+        "cannot be estimated or shown, so a column may add up to less than 100%.",
         any(row.factor == "use of care" for row in results.characteristics)
         and "Use of care is in thirds of the coded persons' days with a visit.",
     ]

@@ -11,7 +11,7 @@ from omop_pu.report.tables.table import (
     estimate_columns,
     limit_columns,
 )
-from omop_pu.report.text import strata_wording, wording
+from omop_pu.report.text import basis, strata_wording, wording
 from omop_pu.report.text.strata_wording import Factors, by_factors, factor_names, gap, label
 from omop_pu.report.text.wording import capital, count
 from omop_pu.results.models import (
@@ -66,6 +66,8 @@ def _strata(results: SharedResults, factors: Factors, strata: list[Stratum]) -> 
             | {"verdict": stratum.verdict, "warnings": " ".join(w.code for w in stratum.warnings)}
             | {"method": prevalence.corrected and prevalence.corrected.method}
             | limit_columns("coding_sensitivity_plausible", prevalence.coding_sensitivity_plausible)
+            | {"basis": basis.basis_of(results, stratum.levels)}
+            | estimate_columns("from_records", prevalence.from_records)
         )
         counts = f"{count(population.coded)} coded of {count(population.persons)}"
         if population.coded is None and all(w.code != "small_cells" for w in stratum.warnings):
@@ -87,12 +89,15 @@ def _strata(results: SharedResults, factors: Factors, strata: list[Stratum]) -> 
             )
         )
     coded, corrected, coding = MEASURES.values()
+    note = "" if results.verdict == "supported" else "The total's warnings hold for every row too."
+    if "year" in factors and basis.basis_of(results) != "records":
+        note = "The years rest on records alone, and the warnings of that estimate hold for each."
     return Table(
         "strata",
         f"Prevalence and coding sensitivity by {factor_names(factors)}, with 95% intervals.",
         (capital(factor_names(factors)), coded, corrected, "Plausible range", coding, "Verdict"),
         rows,
-        "" if results.verdict == "supported" else "The total's warnings hold for every row too.",
+        note,
         "wide",
     )
 
@@ -124,7 +129,8 @@ def _differences(results: SharedResults, factors: Factors, differences: list[Dif
     rows = [
         _contrast_row(
             _level_columns(results, each.levels)
-            | {"factor": each.factor, "reference": each.reference[each.factor]},
+            | {"factor": each.factor, "reference": each.reference[each.factor]}
+            | {"basis": basis.basis_of(results, each.levels)},
             Cell(label(each.levels), f"against {label(each.reference)}"),
             each,
             *(_points, _points, _whole_points),
@@ -147,7 +153,7 @@ def _trends(results: SharedResults, factors: Factors, trends: list[Trend]) -> Ta
     rows = [
         _contrast_row(
             _level_columns(results, each.levels)
-            | {"first_year": each.years[0], "last_year": each.years[-1]},
+            | {"first_year": each.years[0], "last_year": each.years[-1], "basis": "records"},
             Cell(label(each.levels), f"{each.years[-1]} against {each.years[0]}"),
             each,
             *[wording.number] * len(MEASURES),
@@ -174,6 +180,7 @@ def _standardised(results: SharedResults) -> Table:
         for levels, each in every
         if (found := each.prevalence.standardised)
     ]
+    bases = {row.record["basis"] for row in rows}
     reasons = dict.fromkeys(row.record["why_not"] for row in rows)
     return Table(
         "standardised",
@@ -184,6 +191,7 @@ def _standardised(results: SharedResults) -> Table:
             [
                 "Directly standardised. A stratum of one sex is standardised by age alone, and an "
                 "age group not at all. Each row has the verdict of its unstandardised estimate.",
+                *(["Years rest on records alone."] if len(bases) > 1 else []),
                 *(f"Not possible: {reason}" for reason in reasons if reason),
             ]
         ),
@@ -199,7 +207,7 @@ def _standardised_row(
         | estimate_columns("coded_prevalence", found.coded)
         | estimate_columns("corrected_prevalence", found.corrected)
         | limit_columns("plausible", found.plausible)
-        | {"why_not": found.why_not}
+        | {"why_not": found.why_not, "basis": basis.basis_of(results, levels)}
     )
     if found.why_not:
         return Row(record, label(levels), *["not possible"] * 3)

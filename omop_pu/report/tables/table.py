@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from omop_pu.report.text import wording
 from omop_pu.results.models import Estimate, Range
+from omop_pu.results.review import Bounds
 
 
 class Cell(NamedTuple):
@@ -47,10 +48,16 @@ def estimate_columns(name: str, value: Estimate | None) -> dict[str, float | Non
     return {name: value.estimate if value else None} | limit_columns(name, value)
 
 
-def limit_columns(name: str, value: Estimate | Range | None) -> dict[str, float | None]:
+def limit_columns(name: str, value: Estimate | Range | Bounds | None) -> dict[str, float | None]:
     return {f"{name}_{end}": getattr(value, end, None) for end in ("lower", "upper")}
 
 
 def share(part: float | None, whole: float | None) -> float | None:
     """Rounding can put a part above its whole."""
     return min(part / whole, 1) if part is not None and whole else None
+
+
+def measure_columns(
+    name: str, estimate: float | None, lower: float | None = None, upper: float | None = None
+) -> dict[str, str | float | None]:
+    return {"measure": name, "estimate": estimate, "lower": lower, "upper": upper}

@@ -1,10 +1,9 @@
-"""The tables of how the estimate was tested: checks, repeat codes, chart review and truth."""
+"""The tables of how the estimate was tested: checks, repeat codes and truth."""
 
-from omop_pu.report.tables.table import Row, Table
-from omop_pu.report.text import wording
-from omop_pu.report.text.wording import count, method_name, number, percent
+from omop_pu.report.tables.table import Row, Table, measure_columns
+from omop_pu.report.text import basis, wording
+from omop_pu.report.text.wording import method_name, number, percent
 from omop_pu.results.models import Accuracy, Coding, SharedResults
-from omop_pu.results.review import ESTIMATES, ChartReview
 
 TRUTH_MEASURES = {
     "auc": "AUC of the scores",
@@ -17,26 +16,22 @@ def validation_tables(results: SharedResults) -> dict[str, Table]:
     tables = {"checks": _checks(results)}
     if results.coding and results.coding.repeat_codes_p_value is not None:
         tables["repeat_codes"] = _repeat_codes(results.coding, results.coding.repeat_codes_p_value)
-    if review := results.review:
-        tables |= {"review": _review(review), "review_bands": _bands(review, results)}
     if (truth := results.truth) and truth.prevalence is not None:
         tables |= {"truth": _errors(truth, results), "truth_scores": _truth_scores(truth)}
     return tables
 
 
-def _measure(
-    name: str, estimate: float | None, lower: float | None = None, upper: float | None = None
-) -> dict[str, str | float | None]:
-    return {"measure": name, "estimate": estimate, "lower": lower, "upper": upper}
-
-
 def _checks(results: SharedResults) -> Table:
+    rests_on = basis.basis_of(results)
     rows = [
         Row(
-            check.model_dump(),
+            check.model_dump() | {"counts": check.basis == rests_on},
             wording.CHECKS.get(check.code, check.code),
             check.status.replace("_", "\N{NO-BREAK SPACE}"),
-            strong=check.status == "failed",
+            strong=check.status == "failed" and check.basis == rests_on,
+            group=""
+            if rests_on == "records"
+            else basis.TITLES[check.basis] + ": these do not count" * (check.basis != rests_on),
         )
         for check in results.checks
     ]
@@ -47,7 +42,7 @@ def _repeat_codes(coding: Coding, p_value: float) -> Table:
     shown = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
     rows = [
         Row(
-            _measure("repeat_codes_p_value", p_value),
+            measure_columns("repeat_codes_p_value", p_value),
             "Do code days depend on the score, use of care, age or sex?",
             f"{'Yes' if coding.weighted or coding.selective else 'No clear sign'} ({shown})",
         )
@@ -57,45 +52,21 @@ def _repeat_codes(coding: Coding, p_value: float) -> Table:
             "The ROC mixture's slope when diagnosis records are dropped at random, with the scores "
             "fixed. Below 1, the barely coded are milder."
         )
-        record = _measure("thinning_slope", slope.slope, slope.slope_lower, slope.slope_upper)
+        record = measure_columns(
+            "thinning_slope", slope.slope, slope.slope_lower, slope.slope_upper
+        )
         rows.append(Row(record, title, wording.slope(slope)))
     if found := coding.capture_recapture:
         title = (
             "Prevalence by capture-recapture. A rough cross-check, which assumes that first and "
             "repeat codes arise alike."
         )
-        record = _measure("capture_recapture_prevalence", found.estimate, found.lower, found.upper)
+        record = measure_columns(
+            "capture_recapture_prevalence", found.estimate, found.lower, found.upper
+        )
         rows.append(Row(record, title, wording.interval(found)))
     caption = "What the repeat codes show."
     return Table("repeat_codes", caption, ("Test", "Result"), rows, layout="words")
-
-
-def _review(review: ChartReview) -> Table:
-    rows = []
-    for name, (title, finding) in zip(ESTIMATES, review.findings(), strict=True):
-        values = [getattr(finding, end, None) for end in ("estimate", "lower", "upper")]
-        record = _measure(name, None) if isinstance(finding, str) else _measure(name, *values)
-        record["why_not"] = review.why_not.get(name)
-        rows.append(Row(record, title, str(finding), strong=name == "prevalence"))
-    caption = "Estimates from the chart review."
-    return Table("review", caption, ("Measure", "Estimate"), rows, layout="words")
-
-
-def _bands(review: ChartReview, results: SharedResults) -> Table:
-    rows = [
-        Row(band.model_dump(), band.name, *map(count, (band.persons, band.reviewed, band.cases)))
-        for band in review.bands
-    ]
-    note = (
-        "Bands with higher scores are drawn more often, so cases over charts is not a prevalence."
-    )
-    if results.min_cell_count > 1:
-        note += (
-            " Where a count is small, the unlabelled bands are shown as one. The run's private "
-            "results hold every figure."
-        )
-    headings = ("Band", "Persons", "Charts answered", "Cases")
-    return Table("review_bands", "The charts in each band.", headings, rows, note)
 
 
 def _errors(truth: Accuracy, results: SharedResults) -> Table:
@@ -107,10 +78,14 @@ def _errors(truth: Accuracy, results: SharedResults) -> Table:
             error,
         )
         for name, error in truth.method_errors.items()
-        if name in results.methods
+        if name in results.methods and name not in basis.ANSWERS
     ]
     if truth.error is not None and (headline := results.prevalence.corrected):
-        found.insert(0, ("headline", "Headline", headline.estimate, truth.error))
+        error = truth.error
+        if headline.basis != "records" and headline.estimate and truth.prevalence:
+            # The stored error is that of the headline before any review.
+            error = headline.estimate / truth.prevalence - 1
+        found.insert(0, ("headline", "Headline", headline.estimate, error))
     rows = [
         Row(
             {"estimate": name, "prevalence": value, "relative_error": error},

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from omop_pu.report.text import evidence, plain_words, wording
+from omop_pu.report.text import basis, evidence, plain_words, wording
 from omop_pu.report.text.strata_wording import BLOCKING, by_factors, factor_names, has_warning
 from omop_pu.report.text.wording import listed, number
 from omop_pu.results.models import Headline, MethodResult, SharedResults
@@ -13,7 +13,7 @@ NO_ESTIMATE = BLOCKING | {"headline_failed": "the chosen method gave no estimate
 
 
 def methods_paragraph(results: SharedResults) -> str:
-    parts = (_persons, _model, _strata, _review, _reporting)
+    parts = (_persons, _model, _review, _reference, _answers, _strata, _algorithms, _reporting)
     return wording.printable(" ".join(text for part in parts for text in part(results) if text))
 
 
@@ -49,6 +49,8 @@ def _model(results: SharedResults) -> Iterator[str]:
             f"cross-validation on {wording.count(classifier.features)} features{own} "
             f"(AUC {number(classifier.auc)})."
         )
+    if basis.basis_of(results) != "records":
+        return
     if headline := results.prevalence.corrected:
         yield from _headline(results, headline)
     elif results.verdict == "not_estimable":
@@ -107,8 +109,12 @@ def _headline(results: SharedResults, headline: Headline) -> Iterator[str]:
     ]
     if others:
         yield f"For comparison we ran {listed(others)}."
+    yield _verdict(results)
+
+
+def _verdict(results: SharedResults) -> str:
     verdict, _ = wording.VERDICTS[results.verdict]
-    yield f"The software's checks gave the verdict “{verdict.lower()}”."
+    return f"The software's checks gave the verdict “{verdict.lower()}”."
 
 
 def _repeat_codes(method: MethodResult) -> Iterator[str]:
@@ -130,7 +136,13 @@ def _strata(results: SharedResults) -> Iterator[str]:
     if groups := by_factors(results.strata):
         yield f"Results were stratified {'; '.join(f'by {factor_names(by)}' for by in groups)}."
     estimated = [(row.levels, row.prevalence.corrected) for row in results.strata]
-    if any(found and set(levels) != {"year"} for levels, found in estimated):
+    on_answers = basis.basis_of(results) != "records"
+    if on_answers and any(found and found.basis != "records" for _, found in estimated):
+        yield (
+            "Strata borrowed from each other's answers through a logistic curve in the score and "
+            "the groups, and were made to agree with the total."
+        )
+    elif not on_answers and any(found and set(levels) != {"year"} for levels, found in estimated):
         yield (
             "Within each stratum that was large enough, uncoded cases were estimated from the "
             "repeat codes if those gave their total and otherwise with the ROC mixture, and scaled "
@@ -146,6 +158,8 @@ def _strata(results: SharedResults) -> Iterator[str]:
             "Each calendar year was analysed as a study of its own, without label removal, with "
             f"{used}."
         )
+    if years and on_answers:
+        yield "The years rest on records alone, and were not calibrated."
     if results.trends:
         yield "Trends are ratios of the last year to the first, on a log-linear fit to whole years."
     if results.differences:
@@ -165,6 +179,55 @@ def _review(results: SharedResults) -> Iterator[str]:
             f"A stratified random sample of {wording.count(results.review.sampled)} charts was "
             "drawn for review, and the answers were weighted by their sampling probabilities."
         )
+
+
+def _reference(results: SharedResults) -> Iterator[str]:
+    if not (test := results.reference):
+        return
+    yield evidence.test_rule(results)
+    if basis.basis_of(results) != "reference":
+        yield "The reported prevalence does not rest on that test."
+        return
+    yield (
+        "The tested were taken to be like the untested with the same records (Begg and Greenes, "
+        "1983), and the prevalence was estimated by augmented inverse probability weighting, with "
+        "models of who was tested and of who was positive."
+    )
+    if min(test.sensitivity, test.specificity) < 1:
+        yield (
+            f"It was corrected for a sensitivity of {wording.stated_percent(test.sensitivity)} and "
+            f"a specificity of {wording.stated_percent(test.specificity)} (Rogan and Gladen, 1978)."
+        )
+    else:
+        yield "The test was assumed to make no error."
+    if basis.assumes_ppv(results):
+        ppv = wording.stated_percent(results.prevalence.positive_predictive_value)
+        yield f"Of the coded persons, {ppv} were assumed to be cases."
+
+
+def _answers(results: SharedResults) -> Iterator[str]:
+    if (rests_on := basis.basis_of(results)) == "records":
+        return
+    if results.prevalence.corrected:
+        yield f"The reported prevalence rests on {basis.source(results)}."
+        yield evidence.answers_range(rests_on)
+    else:
+        yield "The estimate from those answers is withheld, because it would reveal a small count."
+    yield _verdict(results)
+    if model := results.prevalence.from_records:
+        yield (
+            "For comparison, the prevalence was also estimated from records alone by "
+            f"positive-unlabelled learning, with {_credited(results, model.method)}."
+        )
+    elif basis.records_verdict(results) == "not_estimable":
+        yield "Records alone gave no estimate."
+
+
+def _algorithms(results: SharedResults) -> Iterator[str]:
+    if results.algorithms:
+        modelled = basis.basis_of(results) == "records"
+        source = "the model's probabilities alone" if modelled else basis.source(results)
+        yield f"The accuracy of each phenotype algorithm was judged by {source}."
 
 
 def _reporting(results: SharedResults) -> Iterator[str]:

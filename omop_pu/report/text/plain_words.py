@@ -1,7 +1,7 @@
 """What was asked, and why the verdict is what it is, for a reader who is no statistician."""
 
 from omop_pu.report.exports.summarised_result import UNKNOWN_CDM
-from omop_pu.report.text import wording
+from omop_pu.report.text import basis, wording
 from omop_pu.results.models import SharedResults, Source
 from omop_pu.study.model import Condition, Study
 
@@ -89,7 +89,7 @@ def source(found: Source | None) -> str:
 def reasons(results: SharedResults) -> list[str]:
     """Every warning, and every check that stands between the estimate and "supported"."""
     found = {}
-    if results.verdict == "caution":
+    if results.verdict == "caution" and basis.basis_of(results) == "records":
         for check in results.checks:
             if check.status == "failed" and check.code in FAILED:
                 found[check.code] = FAILED[check.code]

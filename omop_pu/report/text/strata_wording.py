@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
 from omop_pu.report.text import wording
-from omop_pu.results.models import Difference, SharedResults, Stratum, Trend
+from omop_pu.results.models import Difference, SharedResults, Stratum, Trend, Verdict
 
 Factors = tuple[str, ...]
 Levelled = TypeVar("Levelled", Stratum, Difference, Trend)
@@ -15,11 +15,14 @@ BLOCKING = {
     "too_few_coded": "too few coded persons",
     "too_few_unlabelled": "too few unlabelled persons",
     "no_signal": "records do not tell cases apart",
+    "too_few_answers": "too few persons, or no sign of a case",
 }
 # A stratum has these on its own account, even if the total has them too.
 OWN = {
     "weak_signal": "few coded or a weak signal",
     "wide_interval": "a wide interval",
+    "few_answers": "few answers of its own",
+    "not_calibrated": "records alone",
     "partial_year": "part of a year",
     "small_cells": "small counts hidden",
 }
@@ -53,7 +56,11 @@ def _level(factor: str, level: str) -> str:
 
 def gap(stratum: Stratum | SharedResults) -> str:
     """What stands in place of a missing estimate."""
-    return wording.NOT_ESTIMABLE if stratum.verdict == "not_estimable" else wording.HIDDEN
+    return gap_of(stratum.verdict)
+
+
+def gap_of(verdict: Verdict) -> str:
+    return wording.NOT_ESTIMABLE if verdict == "not_estimable" else wording.HIDDEN
 
 
 def has_warning(found: Stratum | SharedResults, code: str) -> bool:
@@ -63,7 +70,7 @@ def has_warning(found: Stratum | SharedResults, code: str) -> bool:
 def why(stratum: Stratum, total: SharedResults) -> str:
     """The stratum's own reasons for its verdict, in a few words."""
     blocked = stratum.verdict == "not_estimable"
-    found = []
+    found, of_records = [], total.records_only.warnings if total.records_only else []
     for warning in stratum.warnings:
         if warning.message.startswith(f"{stratum.levels.get('year')}:"):
             found.append(warning.message)
@@ -74,7 +81,7 @@ def why(stratum: Stratum, total: SharedResults) -> str:
             continue
         elif warning.code in OWN:
             found.append(OWN[warning.code])
-        elif not has_warning(total, warning.code):
+        elif not (has_warning(total, warning.code) or warning in of_records):
             found.append(OTHERS.get(warning.code, warning.message))
     if stratum.verdict != "supported" and found in ([], [OWN["small_cells"]]):
         found[:0] = [AS_THE_TOTAL] if stratum.verdict == total.verdict else []

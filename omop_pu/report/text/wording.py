@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from datetime import date, timedelta
 
+from omop_pu.report.text import basis
 from omop_pu.results.models import (
     Estimate,
     MethodResult,
@@ -11,6 +12,7 @@ from omop_pu.results.models import (
     SharedResults,
     Slope,
 )
+from omop_pu.results.review import Bounds
 from omop_pu.study.model import Study
 
 Style = Callable[[float | None], str]
@@ -74,7 +76,12 @@ def whole_percent(value: float | None) -> str:
     return "under 1%" if value is not None and 0 < value < 0.01 else number(value, ".0%")
 
 
-def limits(value: Estimate | Range | None, style: Style = percent) -> str:
+def stated_percent(value: float) -> str:
+    """A share that the user gave."""
+    return f"{100 * value:.4g}%"
+
+
+def limits(value: Estimate | Range | Bounds | None, style: Style = percent) -> str:
     if value is None or value.lower is None or value.upper is None:
         return HIDDEN
     return f"{style(value.lower)} to {style(value.upper)}"
@@ -195,11 +202,18 @@ def answer(results: SharedResults) -> str:
             f"The {quantity} cannot be {outcome}; "
             f"{interval(coded)} of {count(results.population.persons)} persons are coded."
         )
+    source = basis.source(results)
     if (plausible := results.prevalence.plausible) and plausible.too_wide:
         return (
-            f"Records alone cannot give a usable figure for the {quantity}: among "
+            f"{capital(source)} cannot give a usable figure for the {quantity}: among "
             f"{count(results.population.persons)} persons it may be anywhere from "
             f"{limits(plausible)}, against {percent(coded.estimate)} from codes alone."
+        )
+    if corrected.basis != "records":
+        return (
+            f"Among {count(results.population.persons)} persons, the {quantity} estimated from "
+            f"{source} is {interval(corrected)}, against {percent(coded.estimate)} from codes "
+            "alone."
         )
     return (
         f"Among {count(results.population.persons)} persons, the model-estimated {quantity} is "

@@ -1,0 +1,217 @@
+"""Whole runs whose headline rests on a reference test, and what their reports say."""
+
+import html
+import re
+import shutil
+import sqlite3
+from contextlib import closing
+from io import StringIO
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import omop_pu
+from omop_pu.core.errors import InputError
+from omop_pu.report.share import rendered_files
+from omop_pu.study.file import parse_study
+from omop_pu.tables.labelled import read_labelled
+from omop_pu.workflows.review import estimate_review, sample_review
+from synthetic_cdm import questionnaire, simulate
+from tests.support.in_process import command
+
+QUICK = {"methods": ["pulscar"], "jobs": 1}
+HOSTILE = "=two <b>{codes}"
+
+
+def table(signal=1.5, size=2500):
+    rng = np.random.default_rng(0)
+    case = rng.random(size) < 0.3
+    positive = rng.random(size) < np.where(case, 0.9, 0.05)
+    columns = {f"x{n}": rng.normal(signal * case).round(1) for n in range(3)}
+    return pd.DataFrame(columns).assign(
+        id=np.arange(size),
+        sex=rng.choice(["f", "m"], size),
+        case=case,
+        coded=case & (rng.random(size) < 0.4),
+        test=np.where(rng.random(size) < 0.4, np.where(positive, "yes", "no"), ""),
+    )
+
+
+def estimated(frame, out=None, **options):
+    accuracy = {"reference_sensitivity": 0.9, "reference_specificity": 0.95}
+    options = {"id_column": "id", "truth": "case", "by": ["sex"], **accuracy, **QUICK, **options}
+    return omop_pu.estimate_table(frame, "coded", out, reference="test", **options)
+
+
+def words(files):
+    text = re.sub(r"<(style|svg).*?</\1>|<[^>]*>", "", files["report.html"], flags=re.S)
+    return " ".join(html.unescape(text).split())
+
+
+def exported(files, name):
+    rows = pd.read_csv(StringIO(files["summarised_result.csv"])).query("strata_name == 'overall'")
+    return float(rows.loc[rows["estimate_name"] == name, "estimate_value"].item())
+
+
+@pytest.fixture(scope="module")
+def tested(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tested") / "out"
+    return folder, estimated(table(), folder)
+
+
+def test_a_column_of_results_gives_the_headline_and_is_no_feature(tested):
+    _, run = tested
+    headline = run.prevalence.corrected
+    assert headline.basis == "reference" and headline.lower < run.truth.prevalence < headline.upper
+    assert not run.inputs.features["name"].str.contains("test").any()
+
+
+def test_the_report_credits_each_figure_to_its_own_basis(tested):
+    shared = omop_pu.suppress(tested[1])
+    files, found = rendered_files(shared), shared.prevalence
+    page = words(files)
+    assert f"from the test results of {shared.reference.tested:,} unlabelled persons" in page
+    assert f"records alone, the model gives {found.from_records.estimate:.2%}" in page
+    assert "half to twice the odds" in page and "Records alone: these do not count" in page
+    assert "model-estimated" not in page and "calibrated on real records" not in page.lower()
+    assert "Rogan and Gladen" in files["methods.txt"] and "figures/reference.svg" in files
+    assert exported(files, "calibrated_estimated_prevalence") == found.corrected.estimate
+    assert exported(files, "model_estimated_prevalence") == found.from_records.estimate
+    assert set(pd.read_csv(StringIO(files["strata.csv"]))["basis"]) == {"reference"}
+
+
+def reviewed(tested, folder, answer):
+    shutil.copytree(tested[0], folder)
+    sheet = pd.read_csv(sample_review(folder, 200), dtype=str)
+    sheet["case"] = answer(table().loc[sheet["person_id"].astype(int)]).to_numpy().astype(int)
+    return estimate_review(folder, sheet)
+
+
+def test_a_review_outranks_the_test_in_the_report(tested, tmp_path):
+    results = reviewed(tested, tmp_path / "out", lambda persons: persons["case"])
+    files = rendered_files(omop_pu.suppress(results))
+    assert "estimated from a review of 200 charts" in words(files)
+    assert "The chart review outranks the tests" in words(files)
+    assert "does not rest on that test" in files["methods.txt"]
+    assert "The reported prevalence rests on a review of 200 charts" in files["methods.txt"]
+
+
+def test_a_hidden_headline_is_not_replaced_by_the_models(tested, tmp_path):
+    def two_uncoded_cases(persons):
+        return persons["coded"] | ((~persons["coded"]).cumsum() <= 2)
+
+    shared = omop_pu.suppress(reviewed(tested, tmp_path / "out", two_uncoded_cases))
+    files = rendered_files(shared)
+    assert shared.prevalence.corrected is None
+    assert "The prevalence cannot be shared" in words(files)
+    assert "from those answers is withheld" in files["methods.txt"]
+    assert pd.read_csv(StringIO(files["basis.csv"]))["prevalence"].isna().tolist() == [True, False]
+
+
+def test_tests_give_an_estimate_where_records_give_none():
+    run = estimated(table(signal=0))
+    files = rendered_files(omop_pu.suppress(run))
+    assert run.prevalence.corrected.estimate == pytest.approx(run.truth.prevalence, rel=0.15)
+    assert "The estimate from records alone is not estimable" in words(files)
+    assert "Records alone gave no estimate" in files["methods.txt"]
+
+
+def test_the_command_takes_the_tests_accuracy_and_warns_if_only_the_coded_have_it(tmp_path):
+    frame = table(signal=0, size=600)
+    frame.assign(test=frame["test"].where(frame["coded"], "")).to_csv(path := tmp_path / "t.csv")
+    done = command(
+        *("estimate", path, "--label", "coded", "--ignore", "case", "--out", tmp_path / "out"),
+        *("--reference", "test", "--reference-sensitivity", "0.8", "--reference-overrules-codes"),
+        *("--jobs", "1", "--json"),
+    )
+    assert '"reference_too_small"' in done.stdout, done.stderr
+    assert '"sensitivity": 0.8' in done.stdout and '"overrules_codes": true' in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "message"),
+    [
+        (["33", "0"], {}, 'holds "33".*Turn each score'),
+        (["positive", "no"], {}, "neither yes, no nor empty"),
+        (["yes", ""], {}, "holds no negative"),
+        (["", ""], {}, "holds no positive"),
+        (["yes", "no"], {"reference_sensitivity": 0.05}, "no better than chance"),
+        (["yes", "no"], {"reference_specificity": float("nan")}, "such as 0.85"),
+        (["yes", "no"], {"by": ["test"]}, "two roles"),
+    ],
+)
+def test_a_faulty_column_is_refused(cells, options, message):
+    with pytest.raises(InputError, match=message):
+        estimated(table(size=100).assign(test=cells * 50), **options)
+
+
+def test_results_follow_their_rows_in_any_order_and_spelling():
+    frame = table(size=200).drop(columns="id")
+    other = frame.assign(test=frame["test"].map({"yes": 1.0, "no": 0.0})).iloc[::-1]
+    one, two = (read_labelled(each, "coded", reference="test") for each in (frame, other))
+    assert one.digest() == two.digest()
+    assert np.nansum(one.reference[one.coded]) == (frame["coded"] & (frame["test"] == "yes")).sum()
+
+
+def study(**reference):
+    test = {
+        "concept_ids": [questionnaire.CONCEPT_ID],
+        "at_least": 33,
+        "sensitivity": 0.85,
+        "specificity": 0.9,
+    }
+    return {
+        "period": {"start": "2018-01-01", "end": "2019-12-31"},
+        "condition": {"preset": "ptsd"},
+        "reference": test | reference,
+    }
+
+
+@pytest.fixture(scope="module")
+def questioned(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("questioned")
+    omop_pu.write_synthetic_cdm(db := folder / "cdm.sqlite", persons=8000, scenario="questionnaire")
+    return db, omop_pu.run_study(parse_study(study()), db, folder / "out", **QUICK)
+
+
+@pytest.mark.slow
+def test_the_questionnaire_finds_the_truth_that_its_own_share_misses(questioned):
+    _, run = questioned
+    cases = simulate(8000, "questionnaire").truth.set_index("person_id")["case"]
+    truth, found = cases.loc[run.persons["person_id"]].mean(), run.prevalence.corrected
+    assert found.basis == "reference" and found.lower < truth < found.upper
+    assert run.persons["reference"].mean() > found.upper
+    assert questionnaire.CONCEPT_ID not in set(run.inputs.features["concept_id"])
+
+
+@pytest.mark.slow
+def test_new_settings_and_algorithms_cost_no_extraction_and_no_fit(questioned, monkeypatch):
+    db, first = questioned
+    monkeypatch.setattr("omop_pu.cdm.extract_features", pytest.fail)
+    monkeypatch.setattr("omop_pu.estimation.Scorer.score", pytest.fail)
+    algorithms = {HOSTILE: {"preset": "ptsd", "min_code_days": 2}, "none": {"icd10cm": ["Q99"]}}
+    asked = parse_study(study(specificity=0.93, at_least=34) | {"algorithms": algorithms})
+    run = omop_pu.run_study(asked, db, db.parent / "again", reuse=db.parent / "out", **QUICK)
+    assert run.prevalence.corrected.estimate > first.prevalence.corrected.estimate
+    assert run.algorithms[HOSTILE].persons == (run.persons["code_days"] > 1).sum()
+    assert run.algorithms["none"].persons == 0
+    files = rendered_files(omop_pu.suppress(run))
+    assert HOSTILE not in files["report.html"] and HOSTILE in words(files)
+    assert f"'{HOSTILE},reference" in files["algorithms.csv"]
+
+
+@pytest.mark.slow
+def test_a_large_group_that_is_never_tested_is_refused(questioned, tmp_path):
+    db = shutil.copy(questioned[0], tmp_path / "cdm.sqlite")
+    with closing(sqlite3.connect(db)) as connection, connection:
+        connection.execute(
+            f"DELETE FROM measurement WHERE measurement_concept_id = {questionnaire.CONCEPT_ID} "
+            "AND person_id IN (SELECT person_id FROM person WHERE year_of_birth < 1960)"
+        )
+    asked = parse_study(study() | {"algorithms": {"any": {"preset": "ptsd"}}})
+    run = omop_pu.run_study(asked, db, **QUICK)
+    assert "untested_group" in [each.code for each in run.warnings]
+    assert run.prevalence.corrected.basis == "records"
+    page = words(rendered_files(omop_pu.suppress(run)))
+    assert "does not rest on the tests" in page and "These figures rest on the model" in page
