@@ -68,7 +68,7 @@ def test_a_column_of_results_gives_the_headline_and_is_no_feature(tested):
 
 
 def test_the_report_credits_each_figure_to_its_own_basis(tested):
-    shared = omop_pu.suppress(tested[1])
+    shared = omop_pu.suppress(tested[1], 5)
     files, found = rendered_files(shared), shared.prevalence
     page = words(files)
     assert f"from the test results of {shared.reference.tested:,} unlabelled persons" in page
@@ -90,7 +90,7 @@ def reviewed(tested, folder, answer):
 
 def test_a_review_outranks_the_test_in_the_report(tested, tmp_path):
     results = reviewed(tested, tmp_path / "out", lambda persons: persons["case"])
-    files = rendered_files(omop_pu.suppress(results))
+    files = rendered_files(omop_pu.suppress(results, 5))
     assert "estimated from a review of 200 charts" in words(files)
     assert "The chart review outranks the tests" in words(files)
     assert "does not rest on that test" in files["methods.txt"]
@@ -101,7 +101,7 @@ def test_a_hidden_headline_is_not_replaced_by_the_models(tested, tmp_path):
     def two_uncoded_cases(persons):
         return persons["coded"] | ((~persons["coded"]).cumsum() <= 2)
 
-    shared = omop_pu.suppress(reviewed(tested, tmp_path / "out", two_uncoded_cases))
+    shared = omop_pu.suppress(reviewed(tested, tmp_path / "out", two_uncoded_cases), 5)
     files = rendered_files(shared)
     assert shared.prevalence.corrected is None
     assert "The prevalence cannot be shared" in words(files)
@@ -111,7 +111,7 @@ def test_a_hidden_headline_is_not_replaced_by_the_models(tested, tmp_path):
 
 def test_tests_give_an_estimate_where_records_give_none():
     run = estimated(table(signal=0))
-    files = rendered_files(omop_pu.suppress(run))
+    files = rendered_files(omop_pu.suppress(run, 5))
     assert run.prevalence.corrected.estimate == pytest.approx(run.truth.prevalence, rel=0.15)
     assert "The estimate from records alone is not estimable" in words(files)
     assert "Records alone gave no estimate" in files["methods.txt"]
@@ -196,7 +196,7 @@ def test_new_settings_and_algorithms_cost_no_extraction_and_no_fit(questioned, m
     assert run.prevalence.corrected.estimate > first.prevalence.corrected.estimate
     assert run.algorithms[HOSTILE].persons == (run.persons["code_days"] > 1).sum()
     assert run.algorithms["none"].persons == 0
-    files = rendered_files(omop_pu.suppress(run))
+    files = rendered_files(omop_pu.suppress(run, 5))
     assert HOSTILE not in files["report.html"] and HOSTILE in words(files)
     assert f"'{HOSTILE},reference" in files["algorithms.csv"]
 
@@ -213,5 +213,5 @@ def test_a_large_group_that_is_never_tested_is_refused(questioned, tmp_path):
     run = omop_pu.run_study(asked, db, **QUICK)
     assert "untested_group" in [each.code for each in run.warnings]
     assert run.prevalence.corrected.basis == "records"
-    page = words(rendered_files(omop_pu.suppress(run)))
+    page = words(rendered_files(omop_pu.suppress(run, 5)))
     assert "does not rest on the tests" in page and "These figures rest on the model" in page
