@@ -97,6 +97,25 @@ def test_a_review_outranks_the_test_in_the_report(tested, tmp_path):
     assert "The reported prevalence rests on a review of 200 charts" in files["methods.txt"]
 
 
+def test_the_report_gives_the_reviewers_agreement_and_the_unavailable(tested, tmp_path):
+    folder = shutil.copytree(tested[0], tmp_path / "out")
+    sample_review(folder, 200, reviewers=2, overlap=1)
+    paths = sorted((folder / "private/review").glob("sheet*.csv"))
+    for number, path in enumerate(paths):
+        sheet = pd.read_csv(path, dtype=str)
+        ids = sheet["person_id"].astype(int).to_numpy()
+        case = table()["case"].to_numpy()[ids] ^ (ids % 7 == number)
+        sheet["case"] = np.where(ids % 11 == 0, "unavailable", np.where(case, "yes", "no"))
+        sheet.to_csv(path, index=False)
+    shared = omop_pu.suppress(estimate_review(folder, paths), 0)
+    files, review = rendered_files(shared), shared.review
+    rows = pd.read_csv(StringIO(files["review.csv"]), index_col="measure")
+    assert rows.loc["kappa", "estimate"] == pytest.approx(review.kappa)
+    assert rows.loc["if_unavailable", "bound_upper"] == pytest.approx(review.if_unavailable.upper)
+    assert f"Of those, unavailable: {review.unavailable}." in words(files)
+    assert f"(kappa {review.kappa:.2f})" in files["methods.txt"]
+
+
 def test_a_hidden_headline_is_not_replaced_by_the_models(tested, tmp_path):
     def two_uncoded_cases(persons):
         return persons["coded"] | ((~persons["coded"]).cumsum() <= 2)

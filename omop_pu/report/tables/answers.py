@@ -1,5 +1,7 @@
 """The tables of reference answers: a chart review, its plan, a test, and the algorithms."""
 
+from typing import Any
+
 from omop_pu.report.tables.table import (
     Cell,
     Row,
@@ -10,7 +12,7 @@ from omop_pu.report.tables.table import (
     measure_columns,
 )
 from omop_pu.report.text import basis, strata_wording, wording
-from omop_pu.report.text.wording import count
+from omop_pu.report.text.wording import count, whole_percent
 from omop_pu.results.models import Estimate, Range, Reference, SharedResults, Verdict
 from omop_pu.results.review import ESTIMATES, ChartReview
 
@@ -70,6 +72,18 @@ def _review(review: ChartReview) -> Table:
         title = "Prevalence if no unavailable chart is a case, and if all are"
         record = measure_columns("if_unavailable", None) | limit_columns("bound", ends)
         rows.append(Row(record, title, wording.limits(ends)))
+    if review.read_twice != 0:
+        # Kappa is also undefined where every answer is the same.
+        kappa = "hidden or undefined" if review.kappa is None else wording.number(review.kappa)
+        rows += [
+            Row(measure_columns(name, getattr(review, name)), title, text)
+            for name, title, text in (
+                ("read_twice", "Charts answered by two reviewers", count(review.read_twice)),
+                ("agreement", "Agreement before adjudication", whole_percent(review.agreement)),
+                ("kappa", "Kappa", kappa),
+                ("unresolved", "Disagreements left unsettled", count(review.unresolved)),
+            )
+        ]
     caption = "Estimates from the chart review."
     return Table("review", caption, ("Measure", "Estimate"), rows, layout="words")
 
@@ -115,7 +129,7 @@ def _plan(results: SharedResults) -> Table:
             row.model_dump(),
             count(row.charts),
             f"± {100 * row.margin:.2g}",
-            f"± {wording.whole_percent(row.relative_margin)}",
+            f"± {whole_percent(row.relative_margin)}",
         )
         for row in results.review_plan
         if row.margin is not None
@@ -133,7 +147,7 @@ def _plan(results: SharedResults) -> Table:
 def _algorithms(results: SharedResults) -> Table:
     rows = []
     for name, found in results.algorithms.items():
-        record = {"algorithm": name, "basis": found.basis, "persons": found.persons}
+        record: dict[str, Any] = {"algorithm": name, "basis": found.basis, "persons": found.persons}
         cells = []
         for measure in MEASURES:
             record |= estimate_columns(measure, value := getattr(found, measure))

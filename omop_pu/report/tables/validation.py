@@ -81,11 +81,7 @@ def _errors(truth: Accuracy, results: SharedResults) -> Table:
         if name in results.methods and name not in basis.ANSWERS
     ]
     if truth.error is not None and (headline := results.prevalence.corrected):
-        error = truth.error
-        if headline.basis != "records" and headline.estimate and truth.prevalence:
-            # The stored error is that of the headline before any review.
-            error = headline.estimate / truth.prevalence - 1
-        found.insert(0, ("headline", "Headline", headline.estimate, error))
+        found.insert(0, ("headline", "Headline", headline.estimate, truth.error))
     rows = [
         Row(
             {"estimate": name, "prevalence": value, "relative_error": error},

@@ -174,11 +174,16 @@ def _strata(results: SharedResults) -> Iterator[str]:
 
 
 def _review(results: SharedResults) -> Iterator[str]:
-    if results.review:
+    if review := results.review:
+        waves = f" in {review.waves} waves" * (review.waves > 1)
         yield (
-            f"A stratified random sample of {wording.count(results.review.sampled)} charts was "
-            "drawn for review, and the answers were weighted by their sampling probabilities."
+            f"A stratified random sample of {wording.count(review.sampled)} charts was "
+            f"drawn for review{waves}, and the answers were weighted by their sampling "
+            "probabilities."
         )
+        if review.read_twice:
+            kappa = "" if review.kappa is None else f" (kappa {number(review.kappa)})"
+            yield f"Two reviewers answered {review.read_twice:,} of the charts{kappa}."
 
 
 def _reference(results: SharedResults) -> Iterator[str]:
