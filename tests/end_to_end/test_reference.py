@@ -100,7 +100,7 @@ def test_a_review_outranks_the_test_in_the_report(tested, tmp_path):
 def test_the_report_gives_the_reviewers_agreement_and_the_unavailable(tested, tmp_path):
     folder = shutil.copytree(tested[0], tmp_path / "out")
     sample_review(folder, 200, reviewers=2, overlap=1)
-    paths = sorted((folder / "private/review").glob("sheet*.csv"))
+    paths = sorted((folder / "private/review").glob("*_reviewer*.csv"))
     for number, path in enumerate(paths):
         sheet = pd.read_csv(path, dtype=str)
         ids = sheet["person_id"].astype(int).to_numpy()
