@@ -110,30 +110,42 @@ def estimate(
 ) -> None:
     """Let the answers of filled sheets set the headline, the strata and the probabilities."""
     from omop_pu.runs.finished import as_shared, report_settings
+    from omop_pu.runs.review.readings import read_readings
 
+    set_aside = len(read_readings(folder).replaced)
     results = omop_pu.estimate_review(folder, sheet, min_cell_count, replace_all=replace_all)
     if (review := results.review) and review.unreviewed:
         typer.echo(f"{review.unreviewed:,} of {review.sampled:,} rows are unreviewed.", err=True)
-    _show_sheets(folder)
+    _show_sheets(folder, sheet, set_aside)
     output.show_results(as_shared(results, report_settings(folder)), folder, as_json)
 
 
-def _show_sheets(folder: Path) -> None:
+def _show_sheets(folder: Path, given: list[Path], set_aside: int) -> None:
     """For the person who runs the review, and so with exact counts."""
     from omop_pu.report.text.wording import printable
     from omop_pu.runs.review.consensus import consensus
     from omop_pu.runs.review.key import read_key
-    from omop_pu.runs.review.readings import read_readings
+    from omop_pu.runs.review.readings import ANSWERS, read_readings, source_name
     from omop_pu.runs.review.sheets import disagreements_file
 
-    key, readings = read_key(folder), read_readings(folder).current
+    key, stored = read_key(folder), read_readings(folder)
     assert key is not None
-    lines = ["Sheets that count:"]
+    lines, readings = ["Sheets that count:"], stored.current
     for each in readings:
         kind = "adjudicated" if each.adjudicates else "filled in"
         lines.append(f"  Wave {each.wave}, {each.reader}: {len(each.filled):,} {kind}")
     waiting = set(range(1, len(key.waves) + 1)) - {each.wave for each in readings}
     lines += [f"  Wave {number} has no answer yet." for number in sorted(waiting)]
+    lines += [
+        f"{path} repeats another sheet and counts with it. If it is a second reviewer's, name "
+        'them in a column "reviewer".'
+        for path in given
+        if source_name(path, folder) not in {each.source for each in readings}
+    ]
+    lines += [
+        f"Earlier answers from {each.reader} were replaced, and are kept in {folder / ANSWERS}."
+        for each in stored.replaced[set_aside:]
+    ]
     if unresolved := consensus(readings, list(key.ids)).unresolved:
         path = disagreements_file(folder, key, unresolved)
         lines.append(f"Disagreements to settle: {len(unresolved):,}. Fill in {path}, and give it.")

@@ -37,6 +37,9 @@ def reading(text):
         (["a:ann:yynn", "b:ann:n..."], "b:ann:n...", False),
         (["a::yynn", "b:bo:ynnn"], "a::yynn b:bo:ynnn", False),
         (["a::yynn", "b:ann:yynn"], "b:ann:yynn", False),
+        (["a::yynn", "b:ann:yy.. b:bo:..nn"], "b:ann:yy.. b:bo:..nn", False),
+        (["a:reviewer1:yynn", "a:ann:yynn"], "a:ann:yynn", False),
+        (["a:ann:yynn", "b:bo:yynn"], "a:ann:yynn b:bo:yynn", False),
     ],
 )
 def test_a_sheet_replaces_only_its_own_earlier_version(commands, counted, doubtful):

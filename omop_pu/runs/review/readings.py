@@ -55,7 +55,7 @@ def readings_in(
     """A sheet that names no reviewer and lists only `disputed` charts adjudicates them."""
     found, waves = [], key.wave_of()
     for number, sheet in enumerate(sheets, 1):
-        source = "" if isinstance(sheet, pd.DataFrame) else _source(Path(sheet), folder)
+        source = "" if isinstance(sheet, pd.DataFrame) else source_name(Path(sheet), folder)
         try:
             rows, marked = read_sheet(sheet, key.ids, key.id_column)
         except InputError as error:
@@ -77,7 +77,7 @@ def readings_in(
     return _one_for_each_reviewer(found)
 
 
-def _source(path: Path, folder: Path) -> str:
+def source_name(path: Path, folder: Path) -> str:
     """Relative inside the run's folder, which may be moved."""
     path, folder = path.resolve(), folder.resolve()
     name = (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
@@ -127,7 +127,7 @@ def _earlier_versions(given: Sequence[Reading], earlier: Sequence[Reading]) -> l
         (new.reviewer == old.reviewer != "", _same_file(new, old), _likeness(new, old), -i, -j)
         for i, new in enumerate(given)
         for j, old in enumerate(earlier)
-        if _may_replace(new, old)
+        if _may_replace(new, old) or _is_renamed(new, old, given)
     ]
     replaces: list[list[int]] = [[] for _ in given]
     for *_, i, j in sorted(pairs, reverse=True):
@@ -147,9 +147,18 @@ def _may_replace(new: Reading, old: Reading) -> bool:
     if _same_file(new, old):
         return bool(shared or not new.filled or not old.filled)
     if new.reviewer or old.reviewer:
-        return old.filled.items() <= new.filled.items()
+        return False
     # Persons who divide a sheet between them answer mostly different charts.
     return 2 * shared > min(len(new.filled), len(old.filled))
+
+
+def _is_renamed(new: Reading, old: Reading, given: Sequence[Reading]) -> bool:
+    """The same answers, with reviewers' names added, removed or, in the same file, changed."""
+    if new.reviewer and old.reviewer and not _same_file(new, old):
+        return False
+    sheet = {pair for each in given if each.source == new.source for pair in each.filled.items()}
+    alike = new.adjudicates == old.adjudicates and new.reviewer != old.reviewer
+    return alike and _likeness(new, old) > 0 and old.filled.items() <= sheet
 
 
 def _same_file(new: Reading, old: Reading) -> bool:
