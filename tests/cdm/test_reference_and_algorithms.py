@@ -19,6 +19,8 @@ from omop_pu.core.errors import InputError
 from omop_pu.runs.cache.keys import extraction_key, study_question
 from omop_pu.study.file import parse_study
 from omop_pu.workflows.study_sql import study_sql
+from tests.cdm import definitions as d
+from tests.cdm.formats import small_frames, write_duckdb, write_files
 from tests.support import small_cdm as c
 
 YES, NO, PERCENT, MOLAR = range(2_000_000_301, 2_000_000_305)
@@ -221,6 +223,26 @@ def test_each_kind_of_algorithm_finds_its_persons(everything):
     assert members == {"two": [1], "ever": [2], "set": [3], "cohort": [4], "empty": [], HOSTILE: []}
     assert [each.code for each in found.notices] == ["matches_nobody"] * 2
     assert HOSTILE in found.notices[1].message
+
+
+def test_an_algorithm_from_atlas_files(tmp_path):
+    conditions = [c.event(1, c.PTSD), c.event(3, c.ANXIETY)]
+    db = d.with_atlas_columns(write_duckdb(c.cdm(condition_occurrence=conditions), tmp_path))
+    files = {
+        "cohort": {"atlas_cohort": d.saved(tmp_path, d.definition(d.item(c.ANXIETY)))},
+        "empty": {"atlas_cohort": d.saved(tmp_path, d.definition(d.item(c.COUGH)))},
+        "set": {"concept_set": d.saved(tmp_path, {"items": [d.item(c.ANXIETY, descendants=True)]})},
+    }
+    found = read(db, study(None, files))
+    members = {name: found.person_ids[each].tolist() for name, each in found.algorithms.items()}
+    assert members == {"cohort": [3], "empty": [], "set": [1, 3]}
+
+
+def test_results_and_units_from_a_folder(tmp_path):
+    frames = small_frames(scored(7, 5, 40))
+    frames["measurement"]["unit_concept_id"] = [PERCENT, PERCENT, MOLAR]
+    write_files(frames, tmp_path / "cdm")
+    assert results(tmp_path / "cdm", at_least=6.5, unit_concept_ids=[PERCENT])[0] == "+-.."
 
 
 def test_the_listing_gives_the_rows_of_a_run(everything):

@@ -81,6 +81,22 @@ def spark(tables, tmp_path_factory):
         yield server
 
 
+def test_a_reference_tests_queries_give_the_same_rows(spark, sqlite, tables):
+    concepts = {row[2] for row in tables["measurement"] + tables["observation"]}
+    values = {**window_values(STUDY), "reference_concept_ids": concepts - {None}}
+
+    def rows(db, **schemas):
+        with open_cdm(db, **schemas) as database:
+            return [
+                set(database.rows(template, values, inspected=database.tables[table]))
+                for template in ("reference_results", "reference_units")
+                for table in ("measurement", "observation")
+            ]
+
+    expected = rows(sqlite)
+    assert expected[0] and rows(spark.url(), **SCHEMAS) == expected
+
+
 def test_the_counts_and_features_are_those_of_sqlite(spark, sqlite):
     found = results(spark.url(), STUDY, **SCHEMAS)
     assert found == results(sqlite, STUDY)
