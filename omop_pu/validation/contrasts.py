@@ -23,7 +23,7 @@ def difference(group: Subgroup, reference: Subgroup, measure: Measure) -> Interv
     """The groups share no person, but may share the errors of the answers that they rest on."""
     one, other = measure(group), measure(reference)
     variance = one.error**2 + other.error**2 - 2 * one.shared @ other.shared
-    gap, error = one.estimate - other.estimate, float(np.sqrt(variance))
+    gap, error = one.estimate - other.estimate, float(np.sqrt(max(variance, 0)))
     return Interval(gap, gap - CRITICAL_VALUE * error, gap + CRITICAL_VALUE * error, error)
 
 

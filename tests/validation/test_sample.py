@@ -52,14 +52,16 @@ def test_it_covers_and_beats_a_simple_sample_when_some_cases_look_like_nobody(wa
     assert planned.upper - planned.lower == pytest.approx(width, rel=0.25)
 
 
-def test_a_wave_for_one_group_does_not_pull_the_total_toward_it():
+@pytest.mark.parametrize("unread", [0, 150])
+def test_a_wave_for_one_group_does_not_pull_the_total_toward_it(unread):
     cases, undrawn = hidden_cases()
     sicker = cases | (np.arange(len(cases)) % 4 == 0)
     found = []
     for seed in range(100):
         sample = undrawn.with_wave(200, seed).with_wave(200, seed, eligible=sicker)
         assert sicker[sample.rows[200:]].all()
-        found.append(sample.tally(cases[sample.rows] * 1.0).prevalence().estimate)
+        answers = np.where(np.arange(400) < 400 - unread, cases[sample.rows], np.nan)
+        found.append(sample.tally(answers).prevalence().estimate)
     assert np.mean(found) == pytest.approx(cases.mean(), rel=0.04)
 
 

@@ -84,8 +84,15 @@ class Sample:
         return replace(self, chances=1 - (1 - self.chances) * (1 - now), rows=rows)
 
     def weights(self, answers: Floats) -> Floats:
-        """How many persons each of `rows` stands for. Unanswered ones are missing at random."""
-        bands, raw = self.bands[self.rows], ~np.isnan(answers) / self.chances[self.rows]
+        """How many persons each of `rows` stands for.
+
+        An unanswered chart is taken to be like the others of its band and its chance, so a wave for
+        one stratum that is only partly read leaves that stratum its weight.
+        """
+        bands, chances, read = self.bands[self.rows], self.chances[self.rows], ~np.isnan(answers)
+        _, alike = np.unique(np.c_[bands, chances], axis=0, return_inverse=True)
+        answered = np.bincount(alike.ravel(), read) / np.bincount(alike.ravel())
+        raw = read / (chances * np.maximum(answered, 1e-9)[alike.ravel()])
         sums = np.bincount(bands, raw, len(self.risks))
         return raw * (self.persons / np.maximum(sums, 1e-9))[bands]
 
