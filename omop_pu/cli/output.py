@@ -105,7 +105,10 @@ def _show_population(
 
     steps = [(row.reason, count(row.excluded), count(row.remaining)) for row in attrition]
     console.print(plain_table(("Attrition", "Excluded", "Remaining"), steps), "")
-    codes = [(row.code, count(row.persons)) for row in population.codes]
+    codes = [
+        (row.code, f"about {row.about:,}" if row.about else count(row.persons))
+        for row in population.codes
+    ]
     console.print(plain_table(("Code", "Persons matched"), codes), "")
     console.print(f"Persons: {count(population.persons)}. Coded: {count(population.coded)}.")
     console.print(f"Unlabelled, but coded earlier: {count(population.coded_before_window)}.")

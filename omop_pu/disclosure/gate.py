@@ -14,7 +14,7 @@ from omop_pu.results.warnings import VARIANT, worded, words_of
 
 RELEASED: dict[type[Value], tuple[str, ...]] = {
     models.AttritionRow: ("excluded", "remaining"),
-    models.CodeRow: ("persons",),
+    models.CodeRow: ("persons", "about"),
     models.Population: ("persons", "coded", "coded_before_window"),
     models.Prevalence: (
         *("coded", "corrected", "plausible"),

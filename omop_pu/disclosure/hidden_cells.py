@@ -23,6 +23,7 @@ Sum = dict[int, int]
 
 TOTAL: Levels = frozenset()
 NEGLIGIBLE = 1e-6
+FEW_PROGRAMS = 20
 
 
 @dataclass(frozen=True)
@@ -85,15 +86,21 @@ def _zero_sums(place: Mapping[Levels, int]) -> Iterator[Sum]:
 
 
 def _groups_of_persons(place: Mapping[Levels, int]) -> Iterator[Sum]:
-    """Every count of persons that one cell gives, or a year's cell and the period's."""
+    """Every count of persons that one cell gives, or the years' cells and the period's."""
     years = {dict(key).get("year") for key in place} - {None}
+    in_years = defaultdict(list)
     for key, at in place.items():
         yield from ({at: 1}, {at + 1: 1}, {at: 1, at + 1: -1})
         in_period = frozenset(each for each in key if each[0] != "year")
         # Persons change their age group from year to year.
         nested = len(years) == 1 or "age_group" not in dict(key)
         if in_period != key and in_period in place and nested:
-            yield from ({place[in_period] + k: 1, at + k: -1} for k in (0, 1))
+            in_years[place[in_period]].append(at)
+    for period, cells in in_years.items():
+        for k in (0, 1):
+            # Those outside one year, and those who count in more than one.
+            yield from ({period + k: 1, at + k: -1} for at in cells)
+            yield {period + k: -1} | {at + k: 1 for at in cells}
 
 
 def _matrix(sums: list[Sum], width: int) -> sparse.csr_array:
@@ -138,7 +145,9 @@ class _Program:
         self.hidden[1::2] |= self.hidden[0::2] | self.hidden[1]
 
     def protect_small_counts(self) -> None:
-        for row in np.flatnonzero(self._small(self._sizes)).tolist():
+        small = np.flatnonzero(self._small(self._sizes))
+        self._move_together(small)
+        for row in small.tolist():
             # Up to where it is not small, and down, since a reader may guess that it is small.
             if not self._move(row, self._limit - self._sizes[row]):
                 self._move(row, 1)
@@ -153,6 +162,16 @@ class _Program:
             for row in (row_of[2 * cell + 1] for cell in sorted(waiting)):
                 if self._moved[:, row].max() < 1 - NEGLIGIBLE and not self._move(row, 1):
                     self._move(row, -1)
+
+    def _move_together(self, rows: np.ndarray) -> None:
+        """Most small counts cover for each other. One program can show that for many at once."""
+        block, random = self._block(frozenset(self._years.tolist())), np.random.default_rng(0)
+        bounds = np.minimum(block.bounds, 4 * self._limit) * np.tile(self.hidden, 2)[:, None]
+        wanted = np.array([self._limit - self._sizes[rows], self._sizes[rows] > 1]) - NEGLIGIBLE
+        left = np.inf
+        while FEW_PROGRAMS < (waiting := self._moved[:, rows] < wanted).sum() < left - 1:
+            left, pull = waiting.sum(), (waiting * random.exponential(size=waiting.shape)) ** 2
+            self._solve(block, (pull[1] - pull[0]) @ _both_ways(self._groups[rows]), bounds)
 
     def _small(self, counts: np.ndarray) -> np.ndarray:
         return (counts > 0) & (counts < self._limit)
@@ -187,14 +206,22 @@ class _Program:
         return self._blocks[years]
 
     def _move_within(self, block: _Block, group: sparse.csr_array, step: float) -> bool:
-        found = linprog(
-            np.tile((self._costs * np.where(self.hidden, 1e-3, 1))[block.columns], 2),
-            A_ub=block.losses,
-            b_ub=block.sizes,
-            A_eq=sparse.vstack([block.zero_sums, _both_ways(group[:, block.columns])]),
-            b_eq=np.r_[np.zeros(block.zero_sums.shape[0]), step],
-            bounds=block.bounds,
-        )
+        costs = np.tile((self._costs * np.where(self.hidden, 1e-3, 1))[block.columns], 2)
+        return self._solve(block, costs, block.bounds, _both_ways(group[:, block.columns]), step)
+
+    def _solve(
+        self,
+        block: _Block,
+        costs: np.ndarray,
+        bounds: np.ndarray,
+        group: sparse.csr_array | None = None,
+        step: float = 0,
+    ) -> bool:
+        """Find other tables, in which `group` is `step` larger, and hide the cells that differ."""
+        sums = block.zero_sums if group is None else sparse.vstack([block.zero_sums, group])
+        totals = np.zeros(sums.shape[0])
+        totals[block.zero_sums.shape[0] :] = step
+        found = linprog(costs, block.losses, block.sizes, sums, totals, bounds)
         if found.success:
             change = np.zeros(len(self._counts))
             change[block.columns] = np.subtract(*found.x.reshape(2, -1))

@@ -112,7 +112,7 @@ class Rounder:
         return int(count / self.step + 0.5) * self.step
 
     def population(self, population: Population) -> Population:
-        codes = [self.counts(row, "persons") for row in population.codes]
+        codes = [self.counts(row, "persons", "about") for row in population.codes]
         population = self.counts(population, "persons", "coded", "coded_before_window")
         return population.model_copy(update={"codes": codes})
 

@@ -6,6 +6,7 @@ from typing import Any, overload
 
 from omop_pu.core.errors import InputError
 from omop_pu.disclosure.answers import with_safe_answers
+from omop_pu.disclosure.codes import safe_codes
 from omop_pu.disclosure.gate import gated
 from omop_pu.disclosure.rounding import AnyCounts, rounded
 from omop_pu.disclosure.standard_errors import with_safe_errors
@@ -14,7 +15,6 @@ from omop_pu.results.models import (
     Accuracy,
     AttritionRow,
     Classifier,
-    CodeRow,
     Counts,
     Estimate,
     FeatureRow,
@@ -185,12 +185,8 @@ class _Rule:
             persons=persons,
             coded=coded,
             coded_before_window=self.part(population.coded_before_window, unlabelled),
-            codes=self.codes(population.codes, coded),
+            codes=safe_codes(population.codes, coded, self.min_cell_count),
         )
-
-    def codes(self, rows: list[CodeRow], coded: int | None) -> list[CodeRow]:
-        shown = self.parts([row.persons for row in rows], coded)
-        return [CodeRow(code=row.code, persons=n) for row, n in zip(rows, shown, strict=True)]
 
     def attrition(self, rows: list[AttritionRow]) -> list[AttritionRow]:
         """Working up from the study population, no two shown totals differ by a small count."""

@@ -39,6 +39,8 @@ class AttritionRow(Value):
 class CodeRow(Value):
     code: Annotated[str, SETTING]
     persons: Annotated[int | None, COUNT]
+    about: Annotated[int | None, COUNT] = None
+    """In shared results, the rounded count where the exact one is hidden."""
 
 
 class Population(Value):
