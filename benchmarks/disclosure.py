@@ -31,7 +31,9 @@ def crossing(persons: int, by: list[list[str]]) -> frozenset:
         factors.assign(year=str(k), coded=coded[:, k])[observed[:, k]]
         for k in range(LEVELS["year"])
     )
-    cells = {frozenset(): (len(period), int(period["coded"].sum()))}
+    cells: dict[frozenset, tuple[int, int]] = {
+        frozenset(): (len(period), int(period["coded"].sum()))
+    }
     for names in [*([name] for name in factors), *by]:
         for levels, rows in (years if "year" in names else period).groupby(names):
             cells[frozenset(zip(names, levels, strict=True))] = len(rows), int(rows["coded"].sum())

@@ -54,3 +54,26 @@ def test_a_standard_may_be_by_age_alone(tmp_path):
 def test_a_faulty_table_is_refused_with_the_cause(tmp_path, old, new, cause):
     with pytest.raises(InputError, match=cause):
         standard(tmp_path, CLEAN.replace(old, new))
+
+
+def named(standard):
+    period = {"start": "2018-01-01", "end": "2018-12-31"}
+    study = {"period": period, "condition": {"preset": "ptsd"}}
+    return parse_study(
+        study | {"strata": {"standard_population": standard}}
+    ).strata.standard_population
+
+
+def test_the_ready_made_standards_agree_with_their_published_totals():
+    us, who, europe = (
+        [cell.weight for cell in named(x)] for x in ("US 2000", "who", "european_2013")
+    )
+    # The source's own table has groups of ten years from age 5, and 85 and over.
+    tens = [145_565, 138_646, 135_573, 162_613, 134_834, 87_247, 66_037, 44_842]
+    assert [a + b for a, b in zip(us[1:17:2], us[2:17:2], strict=True)] == pytest.approx(
+        tens, abs=1
+    )
+    assert (us[0], us[-1], sum(us)) == (13_818 + 55_317, 15_508, 1_000_000)
+    assert (sum(who), sum(europe)) == (100_035, 100_000)
+    with pytest.raises(InputError, match='Did you mean "us_2000"'):
+        named("us_200")

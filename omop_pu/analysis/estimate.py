@@ -17,6 +17,7 @@ from omop_pu.analysis.breakdown import Breakdown
 from omop_pu.analysis.coding import CodingFit
 from omop_pu.analysis.fit import Fits
 from omop_pu.analysis.headline import leading_method, range_rule
+from omop_pu.analysis.profile import CARRIES, profile
 from omop_pu.analysis.settings import Assumptions, Settings
 from omop_pu.analysis.standardised import standardised
 from omop_pu.analysis.strata import Stratifier
@@ -69,6 +70,9 @@ def estimate(
     years: Sequence[Year] = (),
 ) -> tuple[Results, pd.DataFrame]:
     """The results, and the persons with their `score` and `probability`."""
+    if fits.carriers is not None:
+        carried = zip(fits.leading_names, fits.carriers.T.astype("int8"), strict=True)
+        persons = persons.assign(**{CARRIES + name: column for name, column in carried})
     headline = _headline(fits, settings)
     found = _from_records(persons, fits, headline, settings.seed, assumed)
     done = {check.code: check for check in (*fits.checks, *found.checks)}
@@ -85,6 +89,7 @@ def estimate(
         name=name,
         population=counts.population,
         attrition=counts.attrition,
+        codes_by_year=counts.codes_by_year,
         warnings=checks.warnings_of(every) + counts.warnings,
         verdict=checks.verdict_of(every),
         checks=[CheckRow.model_validate(check) for check in every],
@@ -99,6 +104,7 @@ def estimate(
         differences=strata.differences,
         trends=strata.trends,
         characteristics=summaries.characteristics(found.breakdown.by_each_factor(), assumed.ppv),
+        profile=profile(found.persons),
         algorithms=judged_by_model(found.persons, found.prevalence),
         review_plan=review_plan(undrawn_sample(found.persons)),
         seed=settings.seed,

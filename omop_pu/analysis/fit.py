@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from omop_pu.analysis import summaries
 from omop_pu.analysis.coding import CodingEvidence, CodingFit, with_code_days
 from omop_pu.analysis.inputs import Inputs
+from omop_pu.analysis.profile import leading_features
 from omop_pu.analysis.settings import Settings
 from omop_pu.estimation import METHODS, RepeatCodes, Scorer, Scores
 from omop_pu.estimation.inputs import carrier_counts
@@ -44,6 +45,9 @@ class Fits:
     """Weights for the coded, where their repeat codes show selection."""
     testing_logits: np.ndarray | None = None
     """Of having a result of the reference test."""
+    leading_names: tuple[str, ...] = ()
+    carriers: np.ndarray | None = None
+    """For Table 1, a column for each of `leading_names`."""
     classifier: Classifier | None = None
     methods: dict[str, MethodFit] = field(default_factory=dict)
     favoured_method: str | None = None
@@ -60,8 +64,11 @@ class Fits:
 
 def fit(inputs: Inputs, settings: Settings, workers: Workers) -> Fits:
     """Score the persons and test each method. With no method, as for a year, only score them."""
+    names, carriers = leading_features(inputs)
     return replace(
         _fit_labels(inputs, settings, workers),
+        leading_names=names,
+        carriers=carriers,
         testing_logits=fit_testing(inputs, settings, workers),
     )
 

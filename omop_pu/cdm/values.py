@@ -55,9 +55,22 @@ class CodeMatch:
         The code, spelled as in the study.
     persons : int
         The persons of the population who have a record of it.
+    name : str or None
+        The vocabulary's name, where the code is one concept.
     """
 
     code: str
+    persons: int
+    name: str | None = None
+
+
+@dataclass(frozen=True)
+class CodeInYear:
+    """The persons who have one code, as the records spell it, in one calendar year."""
+
+    code: str
+    name: str | None
+    year: int
     persons: int
 
 
@@ -89,6 +102,8 @@ class Cohort:
         Warnings raised during extraction.
     has_code_days : bool
         False where a cohort gave the label. `code_days` then only repeats `coded`.
+    codes_by_year : tuple of CodeInYear
+        The persons with each recorded code in each year of the window.
     """
 
     person_ids: Integers
@@ -104,6 +119,7 @@ class Cohort:
     coded_before_window: int
     notices: tuple[Notice, ...]
     has_code_days: bool = True
+    codes_by_year: tuple[CodeInYear, ...] = ()
 
 
 @dataclass(frozen=True)

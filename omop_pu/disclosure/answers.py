@@ -94,6 +94,7 @@ def _withheld(results: Results, basis: str) -> dict[str, Any]:
             row.model_copy(update={"uncoded_cases": None}) for row in results.characteristics
         ],
         "review_plan": [],
+        "profile": [],
         "warnings": [notice("small_cells.answers"), *results.warnings],
     }
 

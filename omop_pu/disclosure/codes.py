@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from itertools import compress
 from math import ceil
 
-from omop_pu.results.models import CodeRow
+from omop_pu.results.models import CodeRow, CodeYearRow
 
 LEAST_STEP = 10
 
@@ -29,13 +29,29 @@ def safe_codes(rows: Sequence[CodeRow], coded: int | None, min_cell_count: int) 
     known = [n for n in counts if n and n != coded]
     if not _misses_narrowly([coded, *known], min_cell_count):
         return changed(persons=counts)
-    step = LEAST_STEP * ceil(2 * min_cell_count / LEAST_STEP)
+    step = _step(min_cell_count)
     about = [step * int(n / step + 0.5) or None if n and n != coded else None for n in counts]
     # Rounded counts can pin a small one only if each lies at an end of what its figure allows.
     at_end = [bool(n and n % step in (step // 2 - 1, step // 2)) for n in counts]
     if _misses_narrowly([coded, *filter(None, compress(counts, at_end))], min_cell_count):
         about = [None if hide else each for each, hide in zip(about, at_end, strict=True)]
     return changed(persons=[n if n in (0, coded) else None for n in counts], about=about)
+
+
+def safe_code_years(rows: Sequence[CodeYearRow], min_cell_count: int) -> list[CodeYearRow]:
+    """These overlap in every way, and a rare spelling may be free text, so none is exact."""
+    if min_cell_count < 2:
+        return list(rows)
+    step = _step(min_cell_count)
+    return [
+        row.model_copy(update={"persons": step * int(row.persons / step + 0.5)})
+        for row in rows
+        if row.persons and row.persons >= step
+    ]
+
+
+def _step(min_cell_count: int) -> int:
+    return LEAST_STEP * ceil(2 * min_cell_count / LEAST_STEP)
 
 
 def _misses_narrowly(counts: Sequence[int], limit: int) -> bool:

@@ -15,6 +15,8 @@ from omop_pu.results.warnings import VARIANT, worded, words_of
 RELEASED: dict[type[Value], tuple[str, ...]] = {
     models.AttritionRow: ("excluded", "remaining"),
     models.CodeRow: ("persons", "about"),
+    models.CodeYearRow: ("persons",),
+    models.ProfileRow: ("coded", "uncoded", "others"),
     models.Population: ("persons", "coded", "coded_before_window"),
     models.Prevalence: (
         *("coded", "corrected", "plausible"),

@@ -32,6 +32,7 @@ from omop_pu.results.models import (
     MethodResult,
     Population,
     Prevalence,
+    ProfileRow,
     Range,
     Results,
     Stratum,
@@ -52,6 +53,7 @@ def rounded(shown: AnyCounts, step: int) -> AnyCounts:
     changes: dict[str, Any] = {
         "population": rule.population(shown.population),
         "attrition": rule.attrition(shown.attrition),
+        "codes_by_year": [rule.counts(row, "persons") for row in shown.codes_by_year],
         "round_counts_to": step,
     }
     if isinstance(shown, Results):
@@ -147,6 +149,7 @@ class Rounder:
                 self.counts(row, "persons", "coded", "uncoded_cases")
                 for row in results.characteristics
             ],
+            "profile": [self.profile(row, results.population) for row in results.profile],
             "classifier": results.classifier and self.classifier(results.classifier),
             "truth": results.truth and shortened(results.truth, 2),
         }
@@ -166,6 +169,14 @@ class Rounder:
             "methods": {key: self.method(key, results, restating) for key in results.methods},
             "coding": results.coding and _coding(results.coding, restating, shown),
         }
+
+    def profile(self, row: ProfileRow, population: Population) -> ProfileRow:
+        """Two digits of a share of a few hundred coded persons would be an exact count."""
+        coded = population.coded or 0
+        share = (
+            self.count((row.coded or 0) * coded) / self.count(coded) if self.count(coded) else None
+        )
+        return shortened(row.model_copy(update={"coded": share and min(share, 1.0)}), 2)
 
     def slack(self, persons: int | None, coded: int | None) -> float:
         """The most by which the share of two rounded counts differs from the exact one."""

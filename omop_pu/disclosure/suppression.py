@@ -6,7 +6,8 @@ from typing import Any, overload
 
 from omop_pu.core.errors import InputError
 from omop_pu.disclosure.answers import with_safe_answers
-from omop_pu.disclosure.codes import safe_codes
+from omop_pu.disclosure.codes import safe_code_years, safe_codes
+from omop_pu.disclosure.digits import shortened
 from omop_pu.disclosure.gate import gated
 from omop_pu.disclosure.rounding import AnyCounts, rounded
 from omop_pu.disclosure.standard_errors import with_safe_errors
@@ -21,6 +22,7 @@ from omop_pu.results.models import (
     MethodResult,
     Population,
     Prevalence,
+    ProfileRow,
     Results,
     ScoreBin,
     SharedCounts,
@@ -124,6 +126,9 @@ def _hidden(unsuppressed: AnyCounts, min_cell_count: int, round_counts_to: int) 
     changes: dict[str, Any] = {
         "population": population,
         "attrition": rule.attrition(unsuppressed.attrition),
+        "codes_by_year": safe_code_years(unsuppressed.codes_by_year, min_cell_count)
+        if population.coded
+        else [],
         "min_cell_count": min_cell_count,
     }
     if study := getattr(unsuppressed, "study", None):
@@ -140,6 +145,9 @@ def _estimates(results: Results, population: Population, rule: "_Rule") -> dict[
     strata = StrataRule(results, rule.min_cell_count) if population.persons else None
     if strata:
         changes |= strata.changes()
+    # Any column of a table may mark the same persons as a level of its strata does.
+    unsafe = population.coded is None or (strata and strata.hides_a_cell and not results.study)
+    changes["profile"] = [] if unsafe else rule.profile(results.profile)
     if results.truth:
         changes["truth"] = rule.truth(results.truth, population)
     if population.coded is None:
@@ -203,6 +211,13 @@ class _Rule:
                 remaining=totals[index],
             )
             for index, row in enumerate(rows)
+        ]
+
+    def profile(self, rows: list[ProfileRow]) -> list[ProfileRow]:
+        return [
+            shortened(row, 2) if self.small(1) else row
+            for row in rows
+            if not self.small(row.smallest_count or 0)
         ]
 
     def truth(self, truth: Accuracy, population: Population) -> Accuracy:

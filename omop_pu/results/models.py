@@ -41,6 +41,16 @@ class CodeRow(Value):
     persons: Annotated[int | None, COUNT]
     about: Annotated[int | None, COUNT] = None
     """In shared results, the rounded count where the exact one is hidden."""
+    name: Annotated[str | None, FREE] = None
+
+
+class CodeYearRow(Value):
+    """A code as the records spell it. Shared counts are rounded, and rare codes are left out."""
+
+    code: Annotated[str, FREE]
+    name: Annotated[str | None, FREE]
+    year: Annotated[int, FREE]
+    persons: Annotated[int | None, COUNT]
 
 
 class Population(Value):
@@ -59,6 +69,8 @@ class Counts(Value):
         The `persons`, the `coded`, and the persons whom each of the `codes` matched.
     attrition : list of AttritionRow
         Each exclusion's `reason`, with the persons `excluded` and `remaining`.
+    codes_by_year : list of CodeYearRow
+        The persons with each recorded code in each year of the window.
     warnings : list of Notice
         Each has a `code`, a `message` and the `values` that its words were made from.
     min_cell_count : int
@@ -69,6 +81,7 @@ class Counts(Value):
 
     population: Annotated[Population, NESTED]
     attrition: Annotated[list[AttritionRow], NESTED] = []
+    codes_by_year: Annotated[list[CodeYearRow], NESTED] = []
     warnings: Annotated[Warnings, NESTED] = []
     min_cell_count: Annotated[int, SETTING] = 0
     round_counts_to: Annotated[int, SETTING] = 0
@@ -193,6 +206,17 @@ class Characteristic(Value):
     coded: Annotated[int | None, COUNT]
     uncoded_cases: Annotated[float | None, DERIVED]
     """An estimated number of persons."""
+
+
+class ProfileRow(Value):
+    """A row of Table 1: the share of each kind of person who carry a leading feature."""
+
+    name: Annotated[str, FREE]
+    coded: Annotated[float | None, DERIVED]
+    uncoded: Annotated[float | None, DERIVED]
+    """Of the estimated uncoded cases: the unlabelled, weighted by their probabilities."""
+    others: Annotated[float | None, DERIVED]
+    smallest_count: Annotated[int | None, PRIVATE] = None
 
 
 class RemovalPoint(Value):
@@ -399,8 +423,8 @@ class Results(Counts):
         The accuracy of each phenotype algorithm.
     strata, differences, trends : list
         The prevalence in each stratum, and the contrasts between strata and between years.
-    characteristics : list of Characteristic
-        The rows of Table 1.
+    characteristics, profile : list
+        The rows of Table 1: the groups, and the leading conditions and drugs.
     name, study, source, seed, versions, format_version
         What was asked, of which data, and with which software.
     """
@@ -427,6 +451,7 @@ class Results(Counts):
     differences: Annotated[list[Difference], NESTED] = []
     trends: Annotated[list[Trend], NESTED] = []
     characteristics: Annotated[list[Characteristic], NESTED] = []
+    profile: Annotated[list[ProfileRow], NESTED] = []
     study: Annotated[Study | None, SETTING] = None
     source: Annotated[Source | None, NESTED] = None
     seed: Annotated[int, SETTING]

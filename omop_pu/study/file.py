@@ -218,7 +218,7 @@ max_gamma = {DEFAULT_GAMMA}              # how far the mixture's sensitivity ana
 [strata]
 by = [["sex"], ["age_group"]]  # also race, ethnicity, year, and crossings: ["sex", "year"]
 # age_groups = [18, 40, 65]   # the first age of each
-# standard_population = "standard.csv"  # with the columns age, sex and population
+# standard_population = "us_2000"  # or "who", "european_2013", or a CSV file of your own
 
 # [reference]                 # a test or survey in the CDM that says who is a case
 # concept_ids = []            # its concepts in measurement or observation

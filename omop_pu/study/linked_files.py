@@ -7,11 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from omop_pu.core.errors import InputError
+from omop_pu.core.errors import InputError, suggest
 from omop_pu.core.files import file_errors
 from omop_pu.study.concept_sets import concept_set_from_json, concept_set_from_table
 from omop_pu.study.sections import AtlasCohort, ConceptSet
 from omop_pu.study.standard_population import read_standard_population
+from omop_pu.study.standards import STANDARDS, standard_named
 
 MAX_FILE_BYTES = 10_000_000
 MAX_SQL_CHARACTERS = 100_000
@@ -25,6 +26,15 @@ def with_files_read(study: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     read = {key: dict(part) if isinstance(part, dict) else part for key, part in study.items()}
     if "condition" in read:
         read["condition"] = _definition_read("condition", read["condition"], folder)
+    strata = read.get("strata")
+    if isinstance(strata, dict) and isinstance(name := strata.get("standard_population"), str):
+        # A file of that name comes first, as it always has.
+        if (standard := standard_named(name)) and not (folder / name).exists():
+            strata["standard_population"] = standard.cells
+        elif not Path(name).suffix and not (folder / name).exists():
+            raise InputError(
+                f'strata.standard_population: "{name}" is no file. {suggest(name, STANDARDS)}'
+            )
     for section, key, reader in (
         ("features", "exclude_concept_set", _read_concept_set),
         ("population", "atlas_cohort", _read_atlas_cohort),

@@ -7,7 +7,7 @@ from omop_pu import cdm
 from omop_pu.core.notice import Notice
 from omop_pu.core.progress import Progress, silent
 from omop_pu.core.seeds import check_seed
-from omop_pu.results.models import AttritionRow, CodeRow, Counts, Population
+from omop_pu.results.models import AttritionRow, CodeRow, CodeYearRow, Counts, Population
 from omop_pu.study.file import as_study
 from omop_pu.study.model import Study
 
@@ -69,5 +69,6 @@ def cohort_counts(cohort: cdm.Cohort, notices: Sequence[Notice] = ()) -> Counts:
             codes=[CodeRow.model_validate(match) for match in cohort.code_matches],
         ),
         attrition=[AttritionRow.model_validate(step) for step in cohort.attrition],
+        codes_by_year=[CodeYearRow.model_validate(row) for row in cohort.codes_by_year],
         warnings=list(dict.fromkeys([*cohort.notices, *notices])),
     )

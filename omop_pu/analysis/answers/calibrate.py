@@ -10,6 +10,7 @@ import pandas as pd
 from omop_pu.analysis import summaries
 from omop_pu.analysis.answers.algorithms import judged_by_answers
 from omop_pu.analysis.breakdown import Breakdown, Cell
+from omop_pu.analysis.profile import profile
 from omop_pu.analysis.settings import Assumptions
 from omop_pu.analysis.standardised import standardised
 from omop_pu.analysis.strata import Stratifier
@@ -99,6 +100,7 @@ def calibrated(
             name: getattr(before.plausible, name) for name in ("headline_gamma", "gamma", "curve")
         }
         changes["plausible"] = prevalence.plausible.model_copy(update=gammas)
+    persons = persons.assign(probability=model.probabilities)
     superseded = {row.code for row in results.checks}
     method = MethodResult(
         display_name=TITLES[basis],
@@ -120,9 +122,10 @@ def calibrated(
             "differences": strata.differences
             + [row for row in results.differences if "year" in row.levels],
             "characteristics": summaries.characteristics(breakdown.by_each_factor(), 1),
+            "profile": profile(persons),
             "algorithms": judged_by_answers(persons, model, basis),
         }
-    ), persons.assign(probability=model.probabilities)
+    ), persons
 
 
 def _model(persons: pd.DataFrame, evidence: Evidence, assumed: Assumptions) -> CalibratedTotal:

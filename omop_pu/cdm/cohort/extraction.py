@@ -1,7 +1,5 @@
 """Who is in the study, and who is coded."""
 
-from array import array
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -12,12 +10,13 @@ from omop_pu.cdm.cohort.concept_sets import concept_names, set_notices
 from omop_pu.cdm.cohort.label import Label, resolve_label
 from omop_pu.cdm.cohort.membership import cohort_members, cohort_name, cohort_notices
 from omop_pu.cdm.cohort.population import select_population
+from omop_pu.cdm.cohort.recorded_codes import Record, RecordedCodes
 from omop_pu.cdm.cohort.window import window_values
 from omop_pu.cdm.db.database import Database
-from omop_pu.cdm.query.alignment import align, locate
+from omop_pu.cdm.query.alignment import align
 from omop_pu.cdm.query.rendering import Values
 from omop_pu.cdm.tables import DIAGNOSIS_TABLES
-from omop_pu.cdm.values import CodeMatch, Cohort, Integers
+from omop_pu.cdm.values import CodeInYear, CodeMatch, Cohort, Integers
 from omop_pu.core.errors import NobodyCoded
 from omop_pu.core.notice import Notice
 from omop_pu.core.progress import Progress, silent
@@ -27,8 +26,6 @@ from omop_pu.study.sections import AtlasCohort, CohortTable
 
 STAGE = "Counting persons"
 _SMALL_SAMPLE = "The sample may be too small to hold a coded person: raise --sample."
-_Record = tuple[int, int, str]
-"""A kind of record: its concept, source concept and source code."""
 
 
 class _Labelling(NamedTuple):
@@ -36,6 +33,7 @@ class _Labelling(NamedTuple):
     coded_before: Integers
     matches: tuple[CodeMatch, ...]
     notices: list[Notice]
+    by_year: tuple[CodeInYear, ...] = ()
 
 
 def extract_cohort(database: Database, study: Study, progress: Progress = silent) -> Cohort:
@@ -86,6 +84,7 @@ def extract_cohort(database: Database, study: Study, progress: Progress = silent
         coded_before_window=int(found.coded_before[~coded].sum()),
         notices=(*database.notices, *_notices(database, study, label), *found.notices),
         has_code_days=study.condition.cohort is None,
+        codes_by_year=found.by_year,
     )
     progress(STAGE, 3, 3)
     return cohort
@@ -104,10 +103,10 @@ def _label_by_codes(
     code_days = align(person_ids, rows, "code_days")
     if not code_days.any():
         raise NobodyCoded(_explain_no_match(database, values))
-    persons_by_record = _persons_by_record(database, values)
-    matches = _count_matches(label, persons_by_record, person_ids)
-    notices = list(_overridden_exclusions(label, persons_by_record))
-    return _Labelling(code_days, align(person_ids, rows, "coded_before"), matches, notices)
+    recorded = RecordedCodes.read(database, values, person_ids)
+    notices = list(_overridden_exclusions(label, recorded.rows))
+    before = align(person_ids, rows, "coded_before")
+    return _Labelling(code_days, before, recorded.matches(label), notices, recorded.by_year())
 
 
 def _label_by_cohort(
@@ -140,29 +139,10 @@ def _label_by_cohort(
     return _Labelling(coded, align(person_ids, members, "ended_before"), matches, notices)
 
 
-def _persons_by_record(database: Database, values: Values) -> dict[_Record, Integers]:
-    persons: dict[_Record, array[int]] = defaultdict(lambda: array("q"))
-    for person_id, concept, source, code in database.each_row("person_codes", values):
-        persons[concept, source, code].append(int(person_id))
-    return {record: np.array(ids, dtype=np.int64) for record, ids in persons.items()}
-
-
-def _overridden_exclusions(label: Label, records: Iterable[_Record]) -> Iterator[Notice]:
+def _overridden_exclusions(label: Label, records: Iterable[Record]) -> Iterator[Notice]:
     carried = {id_ for concept, source, _ in records for id_ in (concept, source)}
     if overridden := carried & label.set_excluded_ids:
         yield notice("exclusion_overridden", concepts=sorted(overridden))
-
-
-def _count_matches(
-    label: Label, persons_by_record: dict[_Record, Integers], person_ids: Integers
-) -> tuple[CodeMatch, ...]:
-    matched: list[list[Integers]] = [[np.empty(0, np.int64)] for _ in label.codes]
-    for record, ids in persons_by_record.items():
-        positions, _ = locate(person_ids, ids)
-        for index in np.flatnonzero(label.matches(*record)):
-            matched[index].append(positions)
-    counts = [len(np.unique(np.concatenate(parts))) for parts in matched]
-    return tuple(map(CodeMatch, label.codes, counts))
 
 
 def _explain_no_match(database: Database, values: Values) -> str:

@@ -81,6 +81,13 @@ class Label:
             *("Concept set" for _ in self.expansions),
         ]
 
+    @property
+    def named_concepts(self) -> list[int]:
+        """For each of `codes`, the one concept that it stands for, or 0."""
+        patterns = [each.source_concept_ids for each in self.patterns]
+        single = [min(ids) if len(ids) == 1 else 0 for ids in patterns]
+        return [*single, *self.concept_sets, *self.listed_source_ids, *[0] * len(self.expansions)]
+
     def matches(self, concept_id: int, source_concept_id: int, source_code: str) -> list[bool]:
         """Which of `codes` a record matches."""
         by_value = source_concept_id in self.unknown_source_ids

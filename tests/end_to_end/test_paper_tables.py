@@ -1,0 +1,49 @@
+"""What a paper needs beside the estimate: the codes by name and year, and Table 1's features."""
+
+import pandas as pd
+import pytest
+
+from omop_pu import count_study, preset_study, suppress
+from omop_pu.analysis.profile import CARRIES, profile
+from omop_pu.runs.folder import read_persons, read_results
+from synthetic_cdm import simulate
+
+
+def test_codes_have_names_and_counts_by_year(small_cdm):
+    counts = count_study(preset_study("ptsd", "2018-01-01", "2019-12-31"), small_cdm)
+    assert any(row.name for row in counts.population.codes if row.code.startswith("Concept"))
+    tables = simulate(4000, seed=1).tables
+    records = tables["condition_occurrence"].merge(tables["observation_period"], on="person_id")
+    days = records.condition_start_date
+    observed = days.between(
+        records.observation_period_start_date, records.observation_period_end_date
+    )
+    wanted = (
+        observed
+        & (days.dt.year == 2019)
+        & records.condition_source_value.str.contains(r"(?i)F43\.?12")
+    )
+    [row] = [x for x in counts.codes_by_year if (x.code, x.year) == ("F4312", 2019)]
+    assert row.persons == records[wanted].person_id.nunique() and "hronic" in row.name
+    shown = suppress(counts, 11).codes_by_year
+    assert (
+        shown and all(x.persons % 30 == 0 for x in shown) and len(shown) < len(counts.codes_by_year)
+    )
+
+
+def test_a_run_profiles_its_leading_conditions_and_drugs(finished_run):
+    rows, persons = read_results(finished_run[0]).profile, read_persons(finished_run[0])
+    assert [row.name.partition(":")[0] for row in rows] == ["Condition"] * 5 + ["Drug"] * 5
+    assert rows[0].coded == pytest.approx(persons[persons.coded][CARRIES + rows[0].name].mean())
+
+
+def test_the_unlabelled_are_weighted_by_their_probabilities():
+    persons = pd.DataFrame(
+        {
+            "coded": [1, 1, 0, 0, 0],
+            "probability": [1, 1, 0.9, 0.3, 0],
+            CARRIES + "x": [1, 0, 1, 0, 0],
+        }
+    )
+    [row] = profile(persons)
+    assert (row.coded, row.uncoded, row.others) == pytest.approx((0.5, 0.75, 0.1 / 1.8))
