@@ -42,6 +42,11 @@ def source(results: SharedResults) -> str:
     return "records alone"
 
 
+def stated_ppv(results: SharedResults) -> float:
+    """From the study, since a hidden prevalence does not keep it."""
+    return results.study.condition.positive_predictive_value if results.study else 1.0
+
+
 def assumes_ppv(results: SharedResults) -> bool:
     """Whether the headline takes the codes' predictive value from the study, not from answers."""
     basis, test = basis_of(results), results.reference

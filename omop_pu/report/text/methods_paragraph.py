@@ -206,7 +206,7 @@ def _reference(results: SharedResults) -> Iterator[str]:
     else:
         yield "The test was assumed to make no error."
     if basis.assumes_ppv(results):
-        ppv = wording.stated_percent(results.prevalence.positive_predictive_value)
+        ppv = wording.stated_percent(basis.stated_ppv(results))
         yield f"Of the coded persons, {ppv} were assumed to be cases."
 
 
