@@ -23,6 +23,7 @@ from .estimation import (
     TIcE as TIcE,
 )
 from .results.cdm_check import CdmCheck as CdmCheck
+from .results.comparison import Comparison as Comparison
 from .results.models import Counts as Counts, Results as Results
 from .runs.run import Run as Run
 from .study.file import (
@@ -34,6 +35,7 @@ from .study.file import (
 from .study.model import Study as Study
 from .validation import RemovalPlan as RemovalPlan, label_removal as label_removal
 from .workflows.check_cdm import check_cdm as check_cdm
+from .workflows.compare import compare as compare
 from .workflows.count_study import count_study as count_study
 from .workflows.estimate_table import estimate_table as estimate_table
 from .workflows.rebuild_report import rebuild_report as rebuild_report

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from omop_pu.cli import check, cohorts, review, simulate, sql, studies, tables
+from omop_pu.cli import check, cohorts, compare, review, simulate, sql, studies, tables
 from omop_pu.cli.interrupts import prompt_interrupts
 from omop_pu.core.errors import OmopPuError
 
@@ -30,6 +30,7 @@ for command in (
     studies.run,
     tables.estimate,
     studies.report,
+    compare.compare,
     sql.sql,
     cohorts.write_cohort,
 ):

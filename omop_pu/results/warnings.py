@@ -435,6 +435,33 @@ _FEATURES = {
     ),
 }
 
+_COMPARISON = {
+    "same_persons": Words(
+        "These runs seem to be of the same persons: {runs:; }. Subtracting one's counts from "
+        "another's can reveal a small count that neither shows. Round the counts "
+        "(--round-counts-to), and have the runs reviewed together before you share them.",
+        runs=SETTING,
+    ),
+    "too_few_sites": Words(
+        "No two sites have an estimate on the same basis, so nothing is pooled. Add sites, or "
+        "review charts at each."
+    ),
+    "sites_left_out": Words(
+        "The pooled prevalence leaves out {sites:; }. Name them when you report it.", sites=SETTING
+    ),
+    "sites_differ": Words(
+        "The sites differ by more than chance. Quote the prediction interval with the mean."
+    ),
+    "pooled_from_records": Words(
+        "The sites' estimates rest on records alone, and their shortfall does not average out. "
+        "Quote the plausible range, or review charts at each site."
+    ),
+    "definition_unchecked": Words(
+        "Shared results do not say how a table's label or a cohort table was defined. Check "
+        "yourself that every site used the same definition."
+    ),
+}
+
 _SHARING = {
     "review_outdated": Words(
         "An earlier chart review is left out, because the persons or their codes have changed "
@@ -459,6 +486,7 @@ _SHARING = {
 }
 
 CATALOGUE = _CHECKS | _RECORDS | _ANSWERS | _YEARS | _DATABASE | _COHORT | _FEATURES | _SHARING
+CATALOGUE |= _COMPARISON
 _STORED = Words(
     "{opening}<{features:; }><{middle}><{estimates}><{closing}>",
     opening=FREE,

@@ -1,0 +1,40 @@
+"""The command that compares and pools runs."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import omop_pu
+from omop_pu.cli import options, output
+from omop_pu.cli.console import new_console, plain_table
+
+
+def compare(
+    folders: Annotated[
+        list[Path], Argument(metavar="DIR...", help="Run folders, or their share/ folders alone.")
+    ],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for the comparison.")],
+    pool: Annotated[
+        bool, Option("--pool", help="Take the runs for sites of one study, and pool them.")
+    ] = False,
+    names: Annotated[
+        list[str] | None,
+        Option(
+            "--name", "--cdm-name", metavar="NAME", help="Names a run. Give one for each, in order."
+        ),
+    ] = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Set runs side by side in one table and forest plot. Needs no database."""
+    from omop_pu.report.comparison import pooled_sentences, runs_table
+
+    found = omop_pu.compare(folders, out, pool=pool, names=names or ())
+    if as_json:
+        output.show_exactly(found.model_dump_json(indent=2) + "\n")
+        return
+    console, (headings, *rows) = new_console(), runs_table(found)
+    console.print(plain_table(headings, rows), "")
+    for line in (*pooled_sentences(found), *(f"- {x.code}: {x.message}" for x in found.warnings)):
+        console.print(line)
+    console.print(f"\nReport: {out / 'report.html'}", soft_wrap=True)

@@ -1,0 +1,70 @@
+"""The shape of a comparison's results.json. It is made from shared results alone."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from omop_pu.core.notice import Notice
+from omop_pu.results.models import FORMAT_VERSION, Basis, Estimate, Headline, Range, Verdict
+
+
+class _Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, from_attributes=True)
+
+
+class ComparedRun(_Frozen):
+    name: str
+    persons: int | None
+    coded: Estimate
+    corrected: Headline | None
+    plausible: Range | None
+    verdict: Verdict
+    why_not: str | None
+    """Why there is no corrected prevalence."""
+    settings: dict[str, str]
+    """Its values of the settings in which the runs differ."""
+
+
+class Pooled(Estimate):
+    """The random-effects mean of sites whose estimates have one basis."""
+
+    basis: Basis
+    levels: dict[str, str]
+    """Of a stratum. Empty for the whole population."""
+    sites: list[str]
+    left_out: dict[str, str]
+    """Every other site, with the reason."""
+    plausible: Range
+    prediction: Range | None
+    """The 95% interval for a new site's prevalence. It needs three sites."""
+    tau_squared: float
+    """The variance between sites, in log odds."""
+    i_squared: float
+    heterogeneity_p_value: float
+
+
+class Comparison(_Frozen):
+    """Several runs side by side, and pooled if that was asked.
+
+    Attributes
+    ----------
+    runs : list of ComparedRun
+        Each run's name, estimates and verdict, in the order given.
+    differences : list of str
+        The settings in which the runs differ.
+    pooled : Pooled or None
+        The pooled prevalence on the best basis that two or more sites have.
+    pooled_by_basis, pooled_strata : list of Pooled
+        The same for every basis, and for every stratum.
+    warnings : list of Notice
+        Each has a `code` and a `message`.
+    """
+
+    kind: Literal["comparison"] = "comparison"
+    format_version: int = FORMAT_VERSION
+    runs: list[ComparedRun]
+    differences: list[str]
+    pooled: Pooled | None = None
+    pooled_by_basis: list[Pooled] = []
+    pooled_strata: list[Pooled] = []
+    warnings: list[Notice] = []

@@ -1,0 +1,110 @@
+import json
+import shutil
+import tarfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, strategies as st
+
+from omop_pu import InputError, compare, preset_study, suppress
+from omop_pu.stats.intervals import Interval, proportion_interval
+from omop_pu.stats.pooling import pool
+from tests.conftest import REPOSITORY
+from tests.support.in_process import command
+from tests.support.stratified import stratified_results
+
+STUDY = preset_study("ptsd", "2018-01-01", "2019-12-31")
+
+
+def site(home, name, coded, persons=9000, basis="records", **condition):
+    """A share/ folder that holds nothing but made-up results."""
+    cells = [("female", persons, coded), ("male", 8000, coded // 2)]
+    results = stratified_results(
+        pd.DataFrame(cells, columns=["sex", "persons", "coded"]), [("sex",)]
+    )
+    study = STUDY.model_copy(update={"condition": STUDY.condition.model_copy(update=condition)})
+    text = suppress(results.model_copy(update={"study": study}), 5).model_dump_json()
+    (home / name).mkdir()
+    (home / name / "results.json").write_text(
+        text.replace('"basis":"records"', f'"basis":"{basis}"')
+    )
+    return home / name
+
+
+def test_a_comparison_names_what_differs_and_warns_of_subtraction(tmp_path):
+    runs = [site(tmp_path, "main", 400), site(tmp_path, "<b>long", 500, lookback_days=365)]
+    done = command("compare", *runs, "--out", tmp_path / "out")
+    assert "condition.lookback_days" in done.stdout and "same_persons" in done.stdout
+    table = pd.read_csv(tmp_path / "out/comparison.csv")
+    assert table["settings_condition.lookback_days"].tolist() == [0, 365]
+    assert table.coded_estimate.tolist() == pytest.approx([600 / 17_000, 750 / 17_000])
+    page = (tmp_path / "out/report.html").read_text()
+    assert "&lt;b&gt;long" in page and "<b>long" not in page and str(tmp_path) not in page
+    with pytest.raises(InputError, match="lookback_days is 0 in main and 365 in <b>long"):
+        compare(runs, pool=True)
+
+
+def test_pooling_keeps_the_bases_apart_and_lists_every_site(tmp_path):
+    runs = [site(tmp_path, f"r{k}", 400 + 9 * k, 9000 + k, "review") for k in range(3)]
+    runs += [site(tmp_path, f"m{k}", 200 + k, 7000 + k) for k in range(2)]
+    runs.append(site(tmp_path, "tiny", 2, 500))
+    done = command("compare", *runs, "--pool", "--out", tmp_path / "out", "--json")
+    found = json.loads(done.stdout)
+    assert found == json.loads((tmp_path / "out/results.json").read_text())
+    pooled, own = found["pooled"], [run["corrected"]["estimate"] for run in found["runs"][:3]]
+    assert (pooled["basis"], pooled["sites"]) == ("review", ["r0", "r1", "r2"])
+    assert pooled["estimate"] == pytest.approx(np.mean(own), rel=0.01)
+    assert (
+        pooled["left_out"].keys() == {"m0", "m1", "tiny"} and "hidden" in pooled["left_out"]["tiny"]
+    )
+    assert [each["sites"] for each in found["pooled_by_basis"]][1] == ["m0", "m1"]
+    assert {each["levels"]["sex"] for each in found["pooled_strata"]} == {"female", "male"}
+
+
+def test_a_repeated_site_is_told_by_its_results(tmp_path):
+    first, other = site(tmp_path, "a", 400), site(tmp_path, "b", 410, 9100)
+    again = shutil.copytree(first, tmp_path / "renamed")
+    with pytest.raises(InputError, match="a and renamed have the same numbers"):
+        compare([first, other, again], pool=True)
+    for folder in (first, other):
+        (folder / "summarised_result.csv").write_text("result_id,cdm_name\n1,Same name\n")
+    assert compare([first, other], pool=True).pooled.sites == ["a", "b"]
+    assert compare([first, other], pool=True, names=["X", "Y"]).pooled.sites == ["X", "Y"]
+
+
+def test_the_releases_folders_are_compared_and_nothing_else_is_read_or_replaced(tmp_path):
+    with tarfile.open(REPOSITORY / "tests/release/15a5326.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    runs = [tmp_path / "cdm", tmp_path / "table/share"]
+    for _ in range(2):
+        found = compare(runs, tmp_path / "out")
+    assert [run.name for run in found.runs] == ["cdm", "table"]
+    assert all(run.corrected.basis == "records" for run in found.runs)
+    for given_runs, out, message in (
+        ([runs[0], tmp_path / "table/private"], None, "private results"),
+        ([runs[0], tmp_path / "out"], None, "holds a comparison"),
+        ([runs[0], tmp_path / "absent"], None, "no shared results"),
+        (runs, tmp_path / "cdm/share", "holds other files"),
+        (runs[:1], None, "from 2"),
+    ):
+        with pytest.raises(InputError, match=message):
+            compare(given_runs, out)
+
+
+def test_pooled_intervals_cover_and_bias_does_not_average_out():
+    random, hits = np.random.default_rng(0), []
+    for _ in range(200):
+        sites = [proportion_interval(random.binomial(400, 0.1), 400) for _ in range(5)]
+        found = pool(sites, [(x.lower, 2 * x.estimate) for x in sites])
+        hits.append(found.mean.lower < 0.1 < found.mean.upper)
+        assert found.plausible[1] > 1.75 * found.mean.estimate
+    assert np.mean(hits) > 0.93
+
+
+@given(st.lists(st.lists(st.floats(0, 1), min_size=5, max_size=5), min_size=2, max_size=6))
+def test_any_sites_give_nested_limits(sites):
+    ends = list(map(sorted, sites))
+    found = pool([Interval(x[2], x[1], x[3]) for x in ends], [(x[0], x[4]) for x in ends])
+    chain = [0, found.plausible[0], found.mean.lower, found.mean.estimate, found.mean.upper]
+    assert [*chain, found.plausible[1], 1] == sorted([*chain, found.plausible[1], 1])
