@@ -70,7 +70,7 @@ def standardised(
             return Standardised(coded=as_coded, smallest_count=smallest)
         found, floor = group.prevalence, 0.0
     else:
-        ppv, groups = crude.positive_predictive_value, _sensitivity_groups(breakdown, levels, own)
+        ppv, groups = crude.positive_predictive_value, sensitivity_groups(breakdown, levels, own)
         found = standardise(cells, weights, coded, groups).scaled(ppv)
         floor = ppv * (as_coded.estimate or 0)
     # Weighting cannot remove the errors that all groups share.
@@ -97,11 +97,14 @@ def _smallest_count(cells: Integers, coded: Flags) -> int:
     return min(int(count) for count in np.concatenate(counts) if count)
 
 
-def _sensitivity_groups(
+def sensitivity_groups(
     breakdown: Breakdown, levels: dict[str, str], own: Cell
 ) -> list[tuple[Integers, Subgroup]]:
     """The stratum's groups by sex and age. Those too small to estimate take the stratum's own."""
-    names = [*levels, *(name for name in ("sex", "age") if name not in levels)]
+    names = [
+        *levels,
+        *(name for name in ("sex", "age") if name in breakdown.factors and name not in levels),
+    ]
     groups = [
         (np.searchsorted(own.rows, cell.rows), cell.group)
         for key, cell in breakdown.by(*names).items()

@@ -8,12 +8,12 @@ from typing import ClassVar, NamedTuple
 
 from omop_pu.analysis import summaries
 from omop_pu.analysis.breakdown import Breakdown, Cell
+from omop_pu.analysis.disparities import contrast, crude_contrasts, standardised_contrasts
 from omop_pu.analysis.headline import range_rule
 from omop_pu.analysis.settings import Assumptions
 from omop_pu.analysis.standardised import standardised
 from omop_pu.analysis.years import Year
 from omop_pu.results.models import (
-    Contrast,
     Difference,
     Estimate,
     Population,
@@ -21,15 +21,13 @@ from omop_pu.results.models import (
     Stratum,
     Trend,
 )
-from omop_pu.stats.intervals import Interval
 from omop_pu.validation import checks
-from omop_pu.validation.contrasts import MEASURES, change, difference
+from omop_pu.validation.contrasts import MEASURES, change
 from omop_pu.validation.gamma import gamma_curve
-from omop_pu.validation.groups import factor_of
+from omop_pu.validation.groups import OUTSIDE_GROUP, factor_of
 from omop_pu.validation.plausible import RangeRule
 from omop_pu.validation.subgroups import (
     EstimatedTotal,
-    Subgroup,
     counted_subgroup,
 )
 
@@ -46,7 +44,7 @@ class StrataResults(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class _Row:
     stratum: Stratum
-    group: Subgroup | None
+    cell: Cell | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +72,7 @@ class Stratifier:
                     if name == "year":
                         found.trends.extend(self._trend(series))
                     else:
-                        found.differences.extend(self._differences(series, name))
+                        found.differences.extend(self._differences(series, name, period))
         return found
 
     def _breakdown(self, year: Year) -> Breakdown | None:
@@ -132,7 +130,7 @@ class Stratifier:
                 verdict=checks.verdict_of(open_checks),
                 warnings=checks.warnings_of(open_checks),
             )
-            yield _Row(stratum, cell.group)
+            yield _Row(stratum, cell)
 
     def prevalence(self, breakdown: Breakdown, cell: Cell, year: Year | None) -> Prevalence:
         group, model, rule = cell.group, breakdown.model, self.rule
@@ -146,41 +144,39 @@ class Stratifier:
             group, group.prevalence, model.method, rule, curve, self.assumed.ppv
         )
 
-    def _differences(self, series: list[_Row], factor: str) -> Iterator[Difference]:
-        """Each level against the largest."""
-        groups = [
-            (each.stratum, each.group) for each in series if each.group and each.group.estimable
-        ]
-        if not groups:
+    def _differences(
+        self, series: list[_Row], factor: str, period: Breakdown
+    ) -> Iterator[Difference]:
+        """Each level against the largest, and a group's members against the others."""
+        cells = [(x.stratum.levels, x.cell) for x in series if x.cell and x.cell.group.estimable]
+        if not cells:
             return
-        reference, largest = max(groups, key=lambda each: each[1].persons)
-        for stratum, group in groups:
-            if stratum is not reference:
-                gaps = {name: difference(group, largest, each) for name, each in MEASURES.items()}
-                gaps["corrected"] = gaps["corrected"].scaled(self.assumed.ppv)
-                yield Difference(
-                    factor=factor,
-                    levels=stratum.levels,
-                    reference=reference.levels,
-                    **{name: _contrast(gap, 0) for name, gap in gaps.items()},
-                )
+        reference, base = max(cells, key=lambda x: (x[0][factor] == OUTSIDE_GROUP, len(x[1].rows)))
+        for levels, cell in cells:
+            if levels is not reference:
+                pair, adjusted = {levels[factor]: cell, reference[factor]: base}, None
+                if len(levels) == 1:
+                    adjusted = standardised_contrasts(
+                        period, factor_of(factor), pair, self.assumed.ppv
+                    )
+                named = {"factor": factor, "levels": levels, "reference": reference}
+                found = crude_contrasts(cell, base, self.assumed.ppv)
+                yield Difference.model_validate({**named, **found, "standardised": adjusted})
 
     def _trend(self, series: list[_Row]) -> Iterator[Trend]:
         whole_years = [
-            (found.method, int(each.stratum.levels["year"]), each.group)
+            (found.method, int(each.stratum.levels["year"]), each.cell.group)
             for each in series
-            if each.group and (found := each.stratum.prevalence.corrected)
+            if each.cell and (found := each.stratum.prevalence.corrected)
             if all(warning.code != "partial_year" for warning in each.stratum.warnings)
         ]
         # A change of method would pass for a change in the disease.
         usual = mode([method for method, _, _ in whole_years] or [""])
         years = {year: group for method, year, group in whole_years if method == usual}
         if len(years) > 1:
-            yield Trend(
-                levels={k: level for k, level in series[0].stratum.levels.items() if k != "year"},
-                years=list(years),
-                **{name: _contrast(change(years, each), 1) for name, each in MEASURES.items()},
-            )
+            levels = {k: level for k, level in series[0].stratum.levels.items() if k != "year"}
+            ratios = {name: contrast(change(years, each), 1) for name, each in MEASURES.items()}
+            yield Trend.model_validate({"levels": levels, "years": list(years), **ratios})
 
 
 def _series(table: Sequence[_Row], name: str) -> list[list[_Row]]:
@@ -189,8 +185,3 @@ def _series(table: Sequence[_Row], name: str) -> list[list[_Row]]:
     for each in table:
         series[tuple(v for k, v in each.stratum.levels.items() if k != name)].append(each)
     return list(series.values())
-
-
-def _contrast(found: Interval, no_difference: float) -> Contrast:
-    contrast = Contrast.of(found.estimate, found.lower, found.upper, no_difference)
-    return contrast.model_copy(update={"standard_error": found.standard_error})

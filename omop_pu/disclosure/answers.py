@@ -150,6 +150,7 @@ def _coarse(results: Results, basis: str, ppvs: tuple[float, float] | None) -> d
             else row.model_copy(
                 update={
                     "corrected": shortened(row.corrected, 2),
+                    "corrected_ratio": row.corrected_ratio and shortened(row.corrected_ratio, 3),
                     "coding_sensitivity": _in_points(row.coding_sensitivity),
                 }
             )

@@ -35,6 +35,19 @@ def restated_difference(gap: Contrast, one: Shown, other: Shown) -> Contrast:
     return _contrast(estimate, estimate - margin, estimate + margin, no_difference=0)
 
 
+def restated_quotient(ratio: Contrast | None, one: Shown, other: Shown) -> Contrast | None:
+    """The ratio of two groups, from their values as shown."""
+    if not (ratio and ratio.estimate and ratio.upper and one.value and other.value):
+        return None
+    slack = one.slack / one.value + other.slack / other.value
+    margin, value = (
+        significant(log(ratio.upper / ratio.estimate), 2) + slack,
+        one.value / other.value,
+    )
+    estimate, lower, upper = (significant(value * exp(side * margin), 3) for side in (0, -1, 1))
+    return _contrast(estimate, lower, upper, no_difference=1)
+
+
 def restated_ratio(ratio: Contrast, years: dict[int, tuple[float, Shown]]) -> Contrast:
     """Each year has its exact value too. A trend is linear in their logarithms."""
     if not (ratio.estimate and ratio.lower and ratio.upper):

@@ -24,6 +24,13 @@ RELEASED: dict[type[Value], tuple[str, ...]] = {
     ),
     models.Standardised: ("coded", "corrected", "plausible"),
     models.Contrasts: ("coded", "corrected", "coding_sensitivity"),
+    models.Difference: ("coded_ratio", "corrected_ratio"),
+    models.Disparity: (
+        "coded_difference",
+        "corrected_difference",
+        "coded_ratio",
+        "corrected_ratio",
+    ),
     models.Characteristic: ("persons", "coded", "uncoded_cases"),
     models.RemovalPoint: ("removed", "uncoded"),
     models.LabelRemoval: ("intercept", "corrected_prevalence"),

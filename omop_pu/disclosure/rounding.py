@@ -17,6 +17,7 @@ from omop_pu.disclosure.contrasts import (
     Shown,
     measures_of,
     restated_difference,
+    restated_quotient,
     restated_ratio,
 )
 from omop_pu.disclosure.digits import shortened
@@ -320,14 +321,14 @@ def _coding(coding: Coding, restating: _Restating, strata: Measures) -> Coding:
 
 def _difference(row: Difference, shown: Measures) -> Difference:
     one, other = shown[levels_of(row.levels)], shown[levels_of(row.reference)]
-    return row.model_copy(
-        update={
-            name: restated_difference(getattr(row, name), one[name], other[name])
-            if name in one and name in other
-            else NO_CONTRAST
-            for name in MEASURES
-        }
-    )
+    changes: dict[str, Any] = dict.fromkeys(MEASURES, NO_CONTRAST)
+    changes |= {"coded_ratio": None, "corrected_ratio": None}
+    for name in one.keys() & other.keys():
+        changes[name] = restated_difference(getattr(row, name), one[name], other[name])
+        if (key := f"{name}_ratio") in changes:
+            changes[key] = restated_quotient(getattr(row, key), one[name], other[name])
+    changes["standardised"] = row.standardised and shortened(row.standardised, 2)
+    return row.model_copy(update=changes)
 
 
 def _trend(row: Trend, exact: Mapping[Levels, Mapping[str, float]], shown: Measures) -> Trend:

@@ -9,6 +9,7 @@ from omop_pu.disclosure.contrasts import (
     measures_of,
     ratio_in_steps,
     restated_difference,
+    restated_quotient,
 )
 from omop_pu.disclosure.digits import half_step, shortened, significant
 from omop_pu.disclosure.hidden_cells import TOTAL, Levels, choose_hidden
@@ -16,6 +17,7 @@ from omop_pu.results.models import (
     Characteristic,
     Contrast,
     Difference,
+    Disparity,
     Estimate,
     GroupRow,
     Population,
@@ -167,21 +169,14 @@ class StrataRule:
         standard, smallest = prevalence.standardised, prevalence.standardised.smallest_count
         if self._limit > 1:
             standard = shortened(standard, STANDARDISED_DIGITS)
-        if smallest and smallest < self._limit:
-            standard = HIDDEN_STANDARD
-        # The last digit shown stands for this many coded persons, or more.
-        vague = self._cells.get(key, (0, 0))[1] / 10**STANDARDISED_DIGITS
-        if vague < self._limit and any(
-            key < cell and dict(cell - key).keys() <= {"sex", "age_group"}
-            for cell in self._hidden.coded
-        ):
+        if (smallest and smallest < self._limit) or self._could_pin(key):
             standard = HIDDEN_STANDARD
         return prevalence.model_copy(update={"standardised": standard})
 
     def _gap(self, row: Difference, shown: Mapping[Levels, Prevalence]) -> Difference | None:
         pair = levels_of(row.levels), levels_of(row.reference)
         if self._hidden.coded.isdisjoint(pair):
-            return row
+            return row.model_copy(update={"standardised": self._disparity(row.standardised, pair)})
         if not self._blank.isdisjoint(pair):
             return None
         one, other = (
@@ -195,7 +190,27 @@ class StrataRule:
             name: restated_difference(getattr(row, name), one[name], other[name])
             for name in ("corrected", "coding_sensitivity")
         }
-        return row.model_copy(update={**gaps, "coded": Contrast(direction=row.coded.direction)})
+        ratio = restated_quotient(row.corrected_ratio, one["corrected"], other["corrected"])
+        ratios = {"corrected_ratio": ratio, "coded_ratio": None, "standardised": None}
+        return row.model_copy(
+            update={**gaps, **ratios, "coded": Contrast(direction=row.coded.direction)}
+        )
+
+    def _disparity(self, found: Disparity | None, pair: tuple[Levels, Levels]) -> Disparity | None:
+        """It is a second sum over the two groups' cells by sex and age."""
+        if found is None or self._limit < 2:
+            return found
+        if (found.smallest_count or 0) < self._limit or any(map(self._could_pin, pair)):
+            return None
+        return shortened(found, STANDARDISED_DIGITS)
+
+    def _could_pin(self, key: Levels) -> bool:
+        """Whether a standardised rate's last digit could pin a hidden cell by sex and age."""
+        vague = self._cells.get(key, (0, 0))[1] / 10**STANDARDISED_DIGITS
+        return vague < self._limit and any(
+            key < cell and dict(cell - key).keys() <= {"sex", "age_group"}
+            for cell in self._hidden.coded
+        )
 
     def _trend(self, row: Trend) -> Trend | None:
         years = [levels_of(row.levels | {"year": str(year)}) for year in row.years]

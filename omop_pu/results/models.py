@@ -182,12 +182,27 @@ class Contrasts(Value):
     coding_sensitivity: Annotated[Contrast, DERIVED]
 
 
+class Disparity(Value):
+    """One group against another, from codes alone and corrected. A ratio needs a case in each."""
+
+    coded_difference: Annotated[Contrast | None, DERIVED] = None
+    corrected_difference: Annotated[Contrast | None, DERIVED] = None
+    coded_ratio: Annotated[Contrast | None, DERIVED] = None
+    corrected_ratio: Annotated[Contrast | None, DERIVED] = None
+    smallest_count: Annotated[int | None, PRIVATE] = None
+    """The smallest count of persons that these figures could give back."""
+
+
 class Difference(Contrasts):
     """The stratum with `levels` less the `reference`, from which it differs in `factor` alone."""
 
     factor: Annotated[str, FREE]
     levels: Annotated[dict[str, str], FREE]
     reference: Annotated[dict[str, str], FREE]
+    coded_ratio: Annotated[Contrast | None, DERIVED] = None
+    corrected_ratio: Annotated[Contrast | None, DERIVED] = None
+    standardised: Annotated[Disparity | None, NESTED] = None
+    """With both groups weighted to their joint mix of age and sex."""
 
 
 class Trend(Contrasts):

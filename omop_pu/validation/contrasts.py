@@ -19,12 +19,25 @@ MEASURES: dict[str, Measure] = {
 }
 
 
-def difference(group: Subgroup, reference: Subgroup, measure: Measure) -> Interval:
+def difference(one: Measured, other: Measured) -> Interval:
     """The groups share no person, but may share the errors of the answers that they rest on."""
-    one, other = measure(group), measure(reference)
     variance = one.error**2 + other.error**2 - 2 * one.shared @ other.shared
-    gap, error = one.estimate - other.estimate, float(np.sqrt(max(variance, 0)))
+    gap, error = one.estimate - other.estimate, max(float(variance), 0) ** 0.5
     return Interval(gap, gap - CRITICAL_VALUE * error, gap + CRITICAL_VALUE * error, error)
+
+
+def ratio(one: Measured, other: Measured) -> Interval | None:
+    """By the difference of the logarithms. None where a group has no case."""
+    if min(one.estimate, other.estimate) <= 0:
+        return None
+    logs = difference(
+        *(
+            Measured(np.log(x.estimate), x.error / x.estimate, x.shared / x.estimate)
+            for x in (one, other)
+        )
+    )
+    value, lower, upper = np.exp(np.minimum([logs.estimate, logs.lower, logs.upper], 20)).tolist()
+    return Interval(value, lower, upper, value * (logs.standard_error or 0))
 
 
 def change(years: Mapping[int, Subgroup], measure: Measure) -> Interval:

@@ -18,6 +18,7 @@ SMALLEST_GAP = 0.1
 LEAST_ERROR = 0.0025
 OWN_FACTOR = "group: "
 """Starts the name of each column of the persons that holds a factor of the user's own."""
+INSIDE_GROUP, OUTSIDE_GROUP = "yes", "no"
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,9 @@ def test_unequal_coding_is_not_taken_for_unequal_disease():
     scores = replace(scores, labels=persons.coded.to_numpy())
     uncoded = (persons.case & ~persons.coded).sum()
     groups = EstimatedTotal(scores, uncoded, 0).split(persons.groupby("sex").indices)
-    gaps = {name: difference(groups["male"], groups["female"], m) for name, m in MEASURES.items()}
+    gaps = {
+        name: difference(m(groups["male"]), m(groups["female"])) for name, m in MEASURES.items()
+    }
     assert sum(each.uncoded for each in groups.values()) == pytest.approx(uncoded)
     assert gaps["coded"].upper < 0
     assert gaps["coding_sensitivity"].upper < 0
@@ -99,7 +101,7 @@ def test_a_group_at_the_floor_supports_no_claim_of_better_coding():
     few, rest = (
         EstimatedTotal(scores, (persons.case & ~persons.coded).sum(), 0).split(rows).values()
     )
-    gap = difference(few, rest, MEASURES["coding_sensitivity"])
+    gap = difference(few.coding_sensitivity, rest.coding_sensitivity)
     assert gap.lower < 0 < gap.upper
     assert few.prevalence.lower < persons.case[:3000].mean() < few.prevalence.upper
     assert few.checks[-1].code == "at_floor"
