@@ -45,6 +45,7 @@ from .workflows.review import (
     sample_review as sample_review,
 )
 from .workflows.run_study import run_study as run_study
+from .workflows.search_codes import search_codes as search_codes
 from .workflows.simulation import run_demo as run_demo, write_synthetic_cdm as write_synthetic_cdm
 from .workflows.study_sql import study_sql as study_sql
 from .workflows.write_cohort import write_cohort as write_cohort

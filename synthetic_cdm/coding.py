@@ -28,6 +28,10 @@ def by_subtype(cases: pd.DataFrame, rng: np.random.Generator) -> np.ndarray:
     return _counts(_mean_that_codes(coded_share), rng)
 
 
+def by_exposure(cases: pd.DataFrame, rng: np.random.Generator) -> np.ndarray:
+    return _counts(_mean_that_codes(np.where(cases["exposed"], 0.7, 0.4)), rng)
+
+
 def selective(cases: pd.DataFrame, rng: np.random.Generator) -> np.ndarray:
     severity, use = cases["severity"].to_numpy(), cases["use"].to_numpy()
     return _counts(np.exp(-0.2 + 0.77 * severity + 0.47 * use), rng)

@@ -25,6 +25,11 @@ def draw_population(size: int, scenario: Scenario, rng: np.random.Generator) -> 
     female = rng.random(size) < 0.5
     age = 18 + (72 * rng.beta(1.5, 2.2, size)).astype(int)
     relative_risk = 1 + 0.15 * scenario.association * np.where(female, 1, -1)
+    exposure = {}
+    if scenario.exposure_risk_ratio:
+        # Women and the old take the drug more often, so a crude ratio is confounded.
+        exposure["exposed"] = rng.logistic(size=size) < -1.3 + 0.8 * female + 0.02 * (age - 47)
+        relative_risk *= np.where(exposure["exposed"], scenario.exposure_risk_ratio, 1)
     case = rng.random(size) < scenario.prevalence * relative_risk
     severity = rng.normal(size=size)
     subtype = _draw_subtype(female, rng)
@@ -55,6 +60,7 @@ def draw_population(size: int, scenario: Scenario, rng: np.random.Generator) -> 
             "subtype": pd.Categorical.from_codes(np.where(case, subtype, -1), pd.Index(SUBTYPES)),
             "use": use,
             "look_alike": look_alike & ~case,
+            **exposure,
         }
     )
     return Population(persons, traits)

@@ -45,6 +45,8 @@ class Scenario:
         The share of the persons whom the fault affects, at random.
     tested_share : float
         The share of the persons who are given a questionnaire: see `synthetic_cdm.questionnaire`.
+    exposure_risk_ratio : float or None
+        Where given, about 30% of the persons take a drug that multiplies their risk by this.
     """
 
     description: str
@@ -59,6 +61,7 @@ class Scenario:
     fault: str = ""
     affected_share: float = 0.5
     tested_share: float = 0.0
+    exposure_risk_ratio: float | None = None
 
 
 SCENARIOS: Mapping[str, Scenario] = MappingProxyType(
@@ -117,6 +120,16 @@ SCENARIOS: Mapping[str, Scenario] = MappingProxyType(
             "As hurdle, and a fifth of the persons have the score of an imperfect questionnaire.",
             coding.hurdle,
             tested_share=0.2,
+        ),
+        "exposure_coding": Scenario(
+            "A drug leaves the disease alone, but raises the coded share from 40% to 70%.",
+            coding.by_exposure,
+            exposure_risk_ratio=1.0,
+        ),
+        "exposure_both": Scenario(
+            "As exposure_coding, and the drug also raises the prevalence by half.",
+            coding.by_exposure,
+            exposure_risk_ratio=1.5,
         ),
     }
 )

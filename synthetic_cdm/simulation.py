@@ -9,6 +9,7 @@ import pandas as pd
 from synthetic_cdm.catalogue import build_catalogue
 from synthetic_cdm.errors import SimulationError
 from synthetic_cdm.event_tables import event_tables, visit_table
+from synthetic_cdm.exposure import with_exposure
 from synthetic_cdm.faults import IN_HISTORY, IN_TABLES
 from synthetic_cdm.histories import draw_history
 from synthetic_cdm.person_tables import person_tables
@@ -89,6 +90,8 @@ def simulate(
     }
     if share := settings.tested_share:
         tables = with_questionnaire(tables, history, catalogue, share, testing_rng)
+    if settings.exposure_risk_ratio:
+        tables = with_exposure(tables, history, catalogue, testing_rng)
     truth.insert(0, "person_id", tables["person"]["person_id"])
     if spoil_tables := IN_TABLES.get(settings.fault):
         tables, truth = spoil_tables(tables, truth, affected)

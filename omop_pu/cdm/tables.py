@@ -53,6 +53,7 @@ def _vocabulary(name: str, *columns: str) -> Table:
 
 _PERIOD_DATES = ("observation_period_start_date", "observation_period_end_date")
 _RANGE = ("range_low", "range_high")
+_SITE = ("cdm_source_name", "cdm_source_abbreviation")
 _RESULT = ("value_as_concept_id", "unit_concept_id", "unit_source_value")
 
 TABLES = {
@@ -73,7 +74,7 @@ TABLES = {
         ),
         _events("visit_occurrence", "visit", "visit_start_date", "care_site_id", sources=False),
         Table("care_site", {}, _same("care_site_id", "care_site_name")),
-        Table("cdm_source", {}, _same("cdm_version", "vocabulary_version")),
+        Table("cdm_source", {}, _same("cdm_version", "vocabulary_version", *_SITE)),
         Table("vocabulary", {}, _same("vocabulary_id", "vocabulary_version"), in_vocabulary=True),
         _vocabulary(
             "concept",
@@ -112,11 +113,13 @@ TEXT_ROLES = (
     "relationship_id",
     "care_site_name",
     "unit_source_value",
+    *_SITE,
 )
 # Only the checks and a reference test read these, so a table that lacks one gets no warning.
-CHECK_ROLES = ("care_site_id", "min_levels_of_separation", *_RESULT)
+CHECK_ROLES = ("care_site_id", "min_levels_of_separation", *_RESULT, *_SITE)
 
 REQUIRED_TABLES = ("person", "observation_period", "condition_occurrence")
 DIAGNOSIS_TABLES = ("condition_occurrence", "observation")
+EVENT_TABLES = tuple(name for name in TABLES if "event_date" in TABLES[name].required)
 RESULT_TABLES = ("measurement", "observation")
 SOURCE_CODED_TABLES = tuple(name for name in TABLES if "source_value" in TABLES[name].optional)

@@ -21,11 +21,14 @@ class Source:
         The name of the database engine.
     cdm_version, vocabulary_version : str or None
         The versions that the CDM records, if any.
+    name : str or None
+        The site's name, from cdm_source.
     """
 
     engine: str
     cdm_version: str | None
     vocabulary_version: str | None
+    name: str | None = None
 
 
 @dataclass(frozen=True)

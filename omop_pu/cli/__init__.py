@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from omop_pu.cli import check, cohorts, compare, review, simulate, sql, studies, tables
+from omop_pu.cli import check, codes, cohorts, compare, review, simulate, sql, studies, tables
 from omop_pu.cli.interrupts import prompt_interrupts
 from omop_pu.core.errors import OmopPuError
 
@@ -25,6 +25,7 @@ for command in (
     simulate.demo,
     simulate.synth,
     studies.init,
+    codes.codes,
     check.check,
     studies.count,
     studies.run,

@@ -61,6 +61,9 @@ RoundCountsTo = Annotated[
     int | None,
     Option(min=0, max=100, metavar="N", help="Round counts to the nearest N; 0 rounds none."),
 ]
+CdmName = Annotated[
+    str | None, Option(metavar="NAME", help="Names the site. By default, as in cdm_source.")
+]
 AsJson = Annotated[bool, Option("--json", help="Put only JSON on standard output.")]
 Persons = Annotated[int, Option(help="How many persons to simulate.")]
 Scenario = Annotated[

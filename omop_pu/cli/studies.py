@@ -66,6 +66,7 @@ def run(
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
     fresh: options.Fresh = False,
+    cdm_name: options.CdmName = None,
     reuse: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Take the extraction and fits that apply from this run."),
@@ -91,6 +92,7 @@ def run(
             scheduler=scheduler,
             fresh=fresh,
             reuse=reuse,
+            cdm_name=cdm_name,
             progress=progress,
         )
     output.show_results(omop_pu.suppress(results, study.report.min_cell_count), out, as_json)
@@ -100,9 +102,7 @@ def report(
     folder: options.Folder,
     min_cell_count: options.MinCellCount = None,
     round_counts_to: options.RoundCountsTo = None,
-    cdm_name: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Names the site in summarised_result.csv.")
-    ] = None,
+    cdm_name: options.CdmName = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Rebuild share/, with no database and no refit."""

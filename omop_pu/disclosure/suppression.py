@@ -145,8 +145,9 @@ def _estimates(results: Results, population: Population, rule: "_Rule") -> dict[
     strata = StrataRule(results, rule.min_cell_count) if population.persons else None
     if strata:
         changes |= strata.changes()
-    # Any column of a table may mark the same persons as a level of its strata does.
-    unsafe = population.coded is None or (strata and strata.hides_a_cell and not results.study)
+    # Any column of a table, and any feature beside a study's own groups, may mark a stratum.
+    any_feature = not results.study or bool(results.study.strata.groups)
+    unsafe = population.coded is None or (strata and strata.hides_a_cell and any_feature)
     changes["profile"] = [] if unsafe else rule.profile(results.profile)
     if results.truth:
         changes["truth"] = rule.truth(results.truth, population)
@@ -156,8 +157,7 @@ def _estimates(results: Results, population: Population, rule: "_Rule") -> dict[
         changes |= dict.fromkeys(["favoured_method", "coding", "leak", "classifier"])
         changes["warnings"] = list(dict.fromkeys([*results.warnings, HIDDEN_ESTIMATES]))
     elif results.classifier:
-        # Any column of a table may mark the same persons as a level of its strata does.
-        telling = GROUPS if results.study else ("",)
+        telling = ("",) if any_feature else GROUPS
         uncounted = telling if strata and strata.hides_a_cell else ()
         changes["classifier"] = rule.classifier(results.classifier, population, uncounted)
     if population.coded is not None and (counter := results.methods.get("repeat_codes")):

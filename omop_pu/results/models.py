@@ -332,6 +332,7 @@ class Source(Value):
     engine: Annotated[str, FREE]
     cdm_version: Annotated[str | None, FREE]
     vocabulary_version: Annotated[str | None, FREE]
+    name: Annotated[str | None, FREE] = None
 
 
 class Accuracy(Value):

@@ -368,6 +368,13 @@ _COHORT = {
         "The table observation is missing or empty, so the condition was sought in "
         "condition_occurrence alone."
     ),
+    "other_vocabulary": Words(
+        "This database records codes that the study lists under {written} as {meant} codes, and "
+        "those records did not count. List the codes under {meant} too. `omop-pu codes` shows the "
+        "persons with each.",
+        written=SETTING,
+        meant=SETTING,
+    ),
     "source_value_overruled": Words(
         "Some source values fit an ICD pattern, but did not count as it because their source "
         "concept is another code or of another vocabulary. If they are the condition, add their "
@@ -473,7 +480,7 @@ _SHARING = {
     ),
     "small_cells.answers": Words(
         "The estimates from the answers are hidden, because they would give back a small count. "
-        "They are in private/results.json. Review more charts to share them."
+        "They are in private/results.json. More answers would let them be shared."
     ),
     "small_cells.hidden_group": Words(
         "This group's counts and rates are hidden, because a count is small or would give back a "

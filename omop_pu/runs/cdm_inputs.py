@@ -12,6 +12,8 @@ from omop_pu.analysis.answers.algorithms import ALGORITHM
 from omop_pu.analysis.inputs import Inputs
 from omop_pu.cdm.cohort.findings import Findings
 from omop_pu.core.errors import SystemFailure
+from omop_pu.study import Study
+from omop_pu.validation.groups import INSIDE_GROUP, OUTSIDE_GROUP, OWN_FACTOR
 
 SEXES = {8507: "male", 8532: "female"}
 
@@ -41,12 +43,20 @@ def _relatives(features: cdm.Features) -> pd.DataFrame | None:
     return relatives.iloc[numbers].reset_index(drop=True).assign(row=rows)
 
 
-def with_findings(inputs: Inputs, findings: Findings) -> Inputs:
-    if not np.array_equal(inputs.persons["person_id"], findings.person_ids):
-        raise SystemFailure("The population changed while it was read. Run the command again.")
-    columns: dict[str, np.ndarray] = {ALGORITHM + x: y for x, y in findings.algorithms.items()}
-    if findings.reference is not None:
-        columns["reference"] = findings.reference
+def with_findings(inputs: Inputs, findings: Findings | None, study: Study) -> Inputs:
+    """Adds the test's results, the algorithms and the study's own strata to the persons."""
+    columns: dict[str, object] = {}
+    if any("care_site" in names for names in study.strata.by):
+        columns[OWN_FACTOR + "care_site"] = inputs.persons.get("care_site", "unknown")
+    if findings:
+        if not np.array_equal(inputs.persons["person_id"], findings.person_ids):
+            raise SystemFailure("The population changed while it was read. Run the command again.")
+        columns |= {ALGORITHM + name: members for name, members in findings.algorithms.items()}
+        for name, members in findings.groups.items():
+            levels = [OUTSIDE_GROUP, INSIDE_GROUP]
+            columns[OWN_FACTOR + name] = pd.Categorical.from_codes(members.astype(int), levels)
+        if findings.reference is not None:
+            columns["reference"] = findings.reference
     return replace(inputs, persons=inputs.persons.assign(**columns))
 
 

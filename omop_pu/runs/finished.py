@@ -48,16 +48,20 @@ def report_settings(
 ) -> Manifest:
     """The folder's manifest with the settings that are given. Publishing it remembers them."""
     manifest = read_manifest(folder)
-    if cdm_name is not None and (cdm_name.strip() in ("", MISSING) or not cdm_name.isprintable()):
-        raise InputError(f'The CDM name must be printable text other than "{MISSING}".')
     if min_cell_count is None:
         min_cell_count = max(manifest.min_cell_count, shared_minimum(folder))
     given = {
         "min_cell_count": min_cell_count,
         "round_counts_to": round_counts_to,
-        "cdm_name": cdm_name and cdm_name.strip(),
+        "cdm_name": checked_site_name(cdm_name),
     }
     return manifest.model_copy(update={name: x for name, x in given.items() if x is not None})
+
+
+def checked_site_name(name: str | None) -> str | None:
+    if name is not None and (name.strip() in ("", MISSING) or not name.isprintable()):
+        raise InputError(f'The CDM name must be printable text other than "{MISSING}".')
+    return name and name.strip()
 
 
 def as_shared(results: Results, manifest: Manifest) -> SharedResults:

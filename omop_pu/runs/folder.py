@@ -11,6 +11,7 @@ from filelock import BaseFileLock
 from omop_pu.core.errors import InputError
 from omop_pu.core.files import Content, file_errors, is_partial, write_atomically
 from omop_pu.report.exports.csv_files import csv_text
+from omop_pu.report.exports.summarised_result import UNKNOWN_CDM
 from omop_pu.runs.cache.checkpoints import write_matrix
 from omop_pu.runs.finished import read_results, shared_files
 from omop_pu.runs.lock import take_lock
@@ -98,6 +99,7 @@ class RunFolder:
         min_cell_count: int,
         matrix_file: Path | None = None,
         round_counts_to: int = 0,
+        cdm_name: str | None = None,
     ) -> Run:
         """Gives the run as saved: with the folder's chart review, if that still applies.
 
@@ -108,7 +110,10 @@ class RunFolder:
             run, review_files = with_earlier_review(self.path, run)
             manifest = read_manifest(self.path)
             hiding = {"min_cell_count": min_cell_count, "round_counts_to": round_counts_to}
-            manifest = manifest.model_copy(update=hiding)
+            # A name that the user gave earlier outranks the database's own.
+            earlier = manifest.cdm_name if manifest.cdm_name != UNKNOWN_CDM else None
+            site = cdm_name or earlier or (run.source and run.source.name) or UNKNOWN_CDM
+            manifest = manifest.model_copy(update={**hiding, "cdm_name": site})
             files = _private_files(run, matrix_file) | shared_files(run, min_cell_count, manifest)
             publish(self.path, manifest, files | review_files, replacing="")
         finally:

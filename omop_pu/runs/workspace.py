@@ -61,11 +61,13 @@ class Workspace:
             cache.store_value("fits", key, fits)
         return fits
 
-    def save(self, run: Run, min_cell_count: int, round_counts_to: int = 0) -> Run:
+    def save(
+        self, run: Run, min_cell_count: int, round_counts_to: int = 0, cdm_name: str | None = None
+    ) -> Run:
         if not (self.folder and (cache := self.cache())):
             return run
         self.progress("Writing the results", 0, 1)
-        run = self.folder.save(run, min_cell_count, cache.matrix_file, round_counts_to)
+        run = self.folder.save(run, min_cell_count, cache.matrix_file, round_counts_to, cdm_name)
         self.progress("Writing the results", 1, 1)
         return run
 

@@ -192,6 +192,7 @@ prior_observation_days = 0    # unbroken, before the first observed day in the p
 # Presets: {", ".join(presets())}. This one stands for the three lists below.
 # Codes that you list are added to it; remove the preset to use only your own.
 preset = "{codes.preset}"
+# name = "{codes.label}"  # what the report calls it
 # icd10cm = {json.dumps(codes.icd10cm)}
 # icd9cm = {json.dumps(codes.icd9cm)}
 # concept_ids = {json.dumps(codes.concept_ids)}
@@ -216,7 +217,7 @@ exclude_domains = []          # demographics, visit, condition, drug, procedure,
 max_gamma = {DEFAULT_GAMMA}              # how far the mixture's sensitivity analysis reaches
 
 [strata]
-by = [["sex"], ["age_group"]]  # also race, ethnicity, year, and crossings: ["sex", "year"]
+by = [["sex"], ["age_group"]]  # also race, ethnicity, care_site, year, and ["sex", "year"]
 # age_groups = [18, 40, 65]   # the first age of each
 # standard_population = "us_2000"  # or "who", "european_2013", or a CSV file of your own
 
@@ -225,6 +226,9 @@ by = [["sex"], ["age_group"]]  # also race, ethnicity, year, and crossings: ["se
 # at_least = 33               # a positive result; or at_most, or value_concept_ids
 # sensitivity = 1.0           # of the test
 # specificity = 1.0
+
+# [strata.groups.exposed]     # a group of your own, for strata.by; with the keys of a condition
+# concept_set = "exposure.json"
 
 # [algorithms.two_codes]      # a phenotype algorithm to evaluate, with the keys of a condition
 # preset = "{codes.preset}"
@@ -246,7 +250,9 @@ def _explain_toml(error: tomllib.TOMLDecodeError, text: str) -> str:
 def _explain(fault: Mapping[str, Any]) -> str:
     keys = [part for part in fault["loc"] if isinstance(part, str)]
     place = ".".join(keys) or "the study"
-    if keys[:1] == ["algorithms"] and len(keys) > 1:
+    if keys[:2] == ["strata", "groups"]:
+        del keys[0]
+    if keys[:1] in (["algorithms"], ["groups"]) and len(keys) > 1:
         if fault["type"] == "model_type" and len(keys) == 2:
             return f"{place}: {_MENDS['dict_type']}"
         if fault["type"] == "extra_forbidden" and len(keys) == 3:

@@ -46,6 +46,11 @@ def with_files_read(study: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     if isinstance(algorithms := read.get("algorithms"), dict):
         for name, keys in algorithms.items():
             algorithms[name] = _definition_read(f"algorithms.{name}", keys, folder)
+    if isinstance(strata, dict) and isinstance(groups := strata.get("groups"), dict):
+        strata["groups"] = {
+            name: _definition_read(f"strata.groups.{name}", keys, folder)
+            for name, keys in groups.items()
+        }
     features = read.get("features")
     if isinstance(features, dict) and isinstance(features.get("sql"), dict):
         features["sql"] = [

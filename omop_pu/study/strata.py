@@ -1,32 +1,22 @@
 """The strata that a study asks for, and its standard population."""
 
 from itertools import pairwise
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, StrictInt, model_validator
+from pydantic import AfterValidator, Field, StrictInt, StrictStr, model_validator
 
 from omop_pu.core.errors import suggest
+from omop_pu.study.definitions import NamedDefinitions
 from omop_pu.study.sections import Section, distinct
 
 MAX_AGE = 150
 MAX_AGE_GROUPS = 30
 DEFAULT_AGE_GROUPS = (18, 40, 65)
 
-StratumName = Literal["sex", "age_group", "race", "ethnicity", "year"]
+BUILT_IN = ("sex", "age_group", "race", "ethnicity", "year", "care_site")
+RESERVED = (*BUILT_IN, "age", "use of care")
 Age = Annotated[StrictInt, Field(ge=0, le=MAX_AGE)]
-
-
-def _read_stratum(value: object) -> object:
-    if value not in get_args(StratumName):
-        raise ValueError(f'unknown stratum "{value}". {suggest(str(value), get_args(StratumName))}')
-    return value
-
-
-Stratification = Annotated[
-    tuple[Annotated[StratumName, BeforeValidator(_read_stratum)], ...],
-    Field(min_length=1),
-    AfterValidator(distinct),
-]
+Stratification = Annotated[tuple[StrictStr, ...], Field(min_length=1), AfterValidator(distinct)]
 
 
 class StandardCell(Section):
@@ -52,6 +42,20 @@ class Strata(Section):
         AfterValidator(lambda ages: tuple(sorted(set(ages)))),
     ] = DEFAULT_AGE_GROUPS
     standard_population: tuple[StandardCell, ...] = Field(default=(), max_length=2 * MAX_AGE + 2)
+    groups: NamedDefinitions = Field(default={})
+
+    def __hash__(self) -> int:
+        return hash((self.by, self.age_groups))
+
+    @model_validator(mode="after")
+    def _names_are_known(self) -> Self:
+        for name in self.groups:
+            if name.lower() in RESERVED:
+                raise ValueError(f'"{name}" is a built-in stratum. Give the group another name.')
+        known = [*BUILT_IN, *self.groups]
+        for name in (name for names in self.by for name in names if name not in known):
+            raise ValueError(f'unknown stratum "{name}" in by. {suggest(name, known)}')
+        return self
 
     @model_validator(mode="after")
     def _standard_is_complete(self) -> Self:

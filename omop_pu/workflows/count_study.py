@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from omop_pu import cdm
+from omop_pu.cdm.db.sources import DatabaseSource
 from omop_pu.core.notice import Notice
 from omop_pu.core.progress import Progress, silent
 from omop_pu.core.seeds import check_seed
@@ -14,7 +15,7 @@ from omop_pu.study.model import Study
 
 def count_study(
     study: Study | str | Path,
-    db: str | Path,
+    db: DatabaseSource,
     *,
     cdm_schema: str | None = None,
     vocab_schema: str | None = None,
@@ -28,8 +29,9 @@ def count_study(
     ----------
     study : Study, str or Path
         The study, or the path of its file.
-    db : str or Path
-        A database URL, or the path of a SQLite or DuckDB file or of a folder or zip of tables.
+    db : str, pathlib.Path, sqlalchemy.Engine, sqlalchemy.Connection or mapping
+        A SQLAlchemy URL, engine or connection; a SQLite or DuckDB file; a folder or zip of
+        tables; or data frames by table name. It is only read.
     cdm_schema, vocab_schema : str, optional
         The schemas of the clinical tables and of the vocabulary. The second defaults to the
         first.

@@ -9,7 +9,8 @@ from omop_pu import cdm
 from omop_pu.analysis.estimate import estimate
 from omop_pu.analysis.settings import Assumptions, Settings, checked_settings
 from omop_pu.analysis.years import Year, yearly_studies
-from omop_pu.cdm.cohort.findings import read_findings
+from omop_pu.cdm.cohort.findings import Findings, read_findings
+from omop_pu.cdm.db.sources import DatabaseSource
 from omop_pu.core.errors import InputError
 from omop_pu.core.progress import Progress, silent
 from omop_pu.results.models import Source
@@ -17,6 +18,7 @@ from omop_pu.runs.cache.database_state import file_stamps
 from omop_pu.runs.cache.extraction import Extraction, Extractor
 from omop_pu.runs.cache.keys import study_question
 from omop_pu.runs.cdm_inputs import with_findings
+from omop_pu.runs.finished import checked_site_name
 from omop_pu.runs.run import Run
 from omop_pu.runs.workspace import Workspace, open_workspace
 from omop_pu.study import Study
@@ -26,7 +28,7 @@ from omop_pu.workflows.count_study import cohort_counts
 
 def run_study(
     study: Study | str | Path,
-    db: str | Path,
+    db: DatabaseSource,
     out: str | Path | None = None,
     *,
     cdm_schema: str | None = None,
@@ -40,6 +42,7 @@ def run_study(
     fresh: bool = False,
     progress: Progress = silent,
     reuse: Run | str | Path | None = None,
+    cdm_name: str | None = None,
 ) -> Run:
     """Estimate a condition's prevalence in an OMOP CDM, uncoded cases included.
 
@@ -47,8 +50,9 @@ def run_study(
     ----------
     study : Study, str or pathlib.Path
         The study, or its file.
-    db : str or pathlib.Path
-        A SQLAlchemy URL, a SQLite or DuckDB file, or a folder or zip of tables. It is only read.
+    db : str, pathlib.Path, sqlalchemy.Engine, sqlalchemy.Connection or mapping
+        A SQLAlchemy URL, engine or connection; a SQLite or DuckDB file; a folder or zip of
+        tables; or data frames by table name. It is only read.
     out : str or pathlib.Path, optional
         The run folder. Without it, nothing is written. An interrupted run resumes from it.
     cdm_schema, vocab_schema : str, optional
@@ -71,6 +75,8 @@ def run_study(
         Called with a stage, its steps done and its steps in all.
     reuse : Run, str or pathlib.Path, optional
         Another run, whose extraction and fits are taken as far as they still apply.
+    cdm_name : str, optional
+        The site's name in the shared files. By default, that in the table cdm_source.
 
     Returns
     -------
@@ -87,6 +93,7 @@ def run_study(
     study = study if isinstance(study, Study) else load_study(study)
     chosen = study.analysis
     settings = checked_settings(methods or chosen.methods, seed, jobs, headline or chosen.headline)
+    cdm_name = checked_site_name(cdm_name)
     with open_workspace(out, scheduler, progress, reuse) as work:
         files = file_stamps(db)
         with cdm.open_cdm(db, cdm_schema, vocab_schema) as database:
@@ -106,7 +113,7 @@ def run_study(
         years = [_fit_year(by_year.pop(0), settings, work) for _ in range(len(by_year))]
         features = period.features()
         inputs = replace(period.inputs(features), statements=database.statements)
-        inputs = with_findings(inputs, findings) if findings else inputs
+        inputs = with_findings(inputs, findings, study)
         fits = work.fit(inputs, settings)
 
         progress("Estimating the prevalence", 0, 1)
@@ -121,21 +128,29 @@ def run_study(
         run = Run(**dict(results), inputs=inputs, persons=persons).model_copy(
             update={"study": study, "source": source, "features_by_domain": domains}
         )
-        return work.save(run, study.report.min_cell_count, study.report.round_counts_to)
+        return work.save(run, study.report.min_cell_count, study.report.round_counts_to, cdm_name)
 
 
-def _extract_year(extractor: Extractor, study: Study, work: Workspace) -> Extraction | Year:
-    year = study.period.start.year
+def _extract_year(
+    extractor: Extractor, study: Study, work: Workspace
+) -> tuple[Extraction, Findings | None] | Year:
+    year, study = (
+        study.period.start.year,
+        study.model_copy(update={"reference": None, "algorithms": {}}),
+    )
     try:
-        return extractor.extract(study.model_copy(update={"reference": None}), work.cache(year))
+        return extractor.extract(study, work.cache(year)), read_findings(extractor.database, study)
     except InputError as error:
         # The whole period was read, so the fault is this year's alone.
         return Year.unread(year, error)
 
 
-def _fit_year(found: Extraction | Year, settings: Settings, work: Workspace) -> Year:
-    if isinstance(found, Year):
-        return found
-    inputs, period = found.inputs(found.features()), found.study.period
+def _fit_year(
+    read: tuple[Extraction, Findings | None] | Year, settings: Settings, work: Workspace
+) -> Year:
+    if isinstance(read, Year):
+        return read
+    (found, findings), period = read, read[0].study.period
+    inputs = with_findings(found.inputs(found.features()), findings, found.study)
     fits = work.fit(inputs, replace(settings, methods=()), period.start.year)
     return Year.fitted(period, inputs.persons, fits)

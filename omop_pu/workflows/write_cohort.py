@@ -131,7 +131,7 @@ def write_cohort(
 
 def _own_study(folder: Path, stored: Study, given: Study | str | Path | None) -> Study:
     if given is None:
-        tables = [each.cohort_table for each in stored.algorithms.values()]
+        tables = [each.cohort_table for each in stored.named_definitions.values()]
         if stored.condition.cohort or stored.population.cohort or any(tables):
             raise InputError(
                 "The study names a cohort, which results do not record in full. "
@@ -146,7 +146,7 @@ def _own_study(folder: Path, stored: Study, given: Study | str | Path | None) ->
 
 def _spare_the_studys_cohorts(study: Study, destination: Destination, ids: tuple[int, int]) -> None:
     target = (destination.schema.lower(), destination.table.strip().lower())
-    for section in (study.condition, study.population, *study.algorithms.values()):
+    for section in (study.condition, study.population, *study.named_definitions.values()):
         read = section.cohort_table
         place = read and ((read.schema_name or "").lower(), (read.table or "").lower())
         if read and read.id in ids and place == target:

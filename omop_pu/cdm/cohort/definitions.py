@@ -1,5 +1,7 @@
 """Who of the population matches a definition other than the study's own condition."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,14 +20,19 @@ from omop_pu.study.model import Definition, Study
 
 
 def matching_persons(
-    database: Database, study: Study, definition: Definition, person_ids: Integers, whose: str
+    database: Database,
+    study: Study,
+    definition: Definition,
+    person_ids: Integers,
+    whose: str,
+    tables: Sequence[str] = DIAGNOSIS_TABLES,
 ) -> tuple[NDArray[np.bool_], list[Notice]]:
     """Whom the definition would label as `[condition]`, with any warnings. That may be nobody.
 
     `whose` names it in messages, after "the": `algorithm “two codes”`.
     """
     try:
-        days = _matching_days(database, study.with_condition(definition), person_ids)
+        days = _matching_days(database, study.with_condition(definition), person_ids, tables)
     except InputError as error:
         raise InputError(f"The {whose} cannot be read. {error}") from None
     members = days >= definition.min_code_days
@@ -42,14 +49,16 @@ def matching_persons(
     return members, notices
 
 
-def _matching_days(database: Database, study: Study, person_ids: Integers) -> Integers:
+def _matching_days(
+    database: Database, study: Study, person_ids: Integers, tables: Sequence[str]
+) -> Integers:
     days = window_values(study)
     if cohort := study.condition.cohort:
         first, last = days["window_start"], days["period_end"]
         rows = cohort_members(database, cohort, first, last, may_be_empty=True)
         return align(person_ids, rows, "overlapping")
-    if not database.present(DIAGNOSIS_TABLES):
+    if not database.present(tables):
         return np.zeros_like(person_ids)
-    values = days | resolve_label(database, study, DIAGNOSIS_TABLES).values()
+    values = days | resolve_label(database, study, tables).values() | {"label_tables": tables}
     rows = database.integers("code_days", values, ("person_id", "code_days", "coded_before"))
     return align(person_ids, rows, "code_days")

@@ -11,6 +11,7 @@ from omop_pu.cdm.cohort.label import Label, resolve_label
 from omop_pu.cdm.cohort.membership import cohort_members, cohort_name, cohort_notices
 from omop_pu.cdm.cohort.population import select_population
 from omop_pu.cdm.cohort.recorded_codes import Record, RecordedCodes
+from omop_pu.cdm.cohort.search import other_vocabulary
 from omop_pu.cdm.cohort.window import window_values
 from omop_pu.cdm.db.database import Database
 from omop_pu.cdm.query.alignment import align
@@ -102,7 +103,8 @@ def _label_by_codes(
     rows = database.integers("code_days", values, ("person_id", "code_days", "coded_before"))
     code_days = align(person_ids, rows, "code_days")
     if not code_days.any():
-        raise NobodyCoded(_explain_no_match(database, values))
+        hints = [hint.message for hint in other_vocabulary(database, label)]
+        raise NobodyCoded(" ".join([_explain_no_match(database, values), *hints]))
     recorded = RecordedCodes.read(database, values, person_ids)
     notices = list(_overridden_exclusions(label, recorded.rows))
     before = align(person_ids, rows, "coded_before")
@@ -188,6 +190,7 @@ def _notices(database: Database, study: Study, label: Label) -> Iterator[Notice]
         yield notice("no_descendants")
     if "observation" not in database.tables and not condition.cohort:
         yield notice("observation_not_searched")
+    yield from other_vocabulary(database, label)
     if label.overruling_concept_ids:
         yield notice("source_value_overruled")
     if database.rows("broken_periods"):

@@ -134,7 +134,7 @@ class Database:
         self, template: str, values: Values, events: Sequence[str], inspected: FoundTable | None
     ) -> str:
         tables = self.tables | ({"inspected": inspected} if inspected else {})
-        diagnoses = self.present(DIAGNOSIS_TABLES)
+        diagnoses = self.present(values.get("label_tables", DIAGNOSIS_TABLES))
         event_parts = {"events": events, "searched": events, "diagnoses": diagnoses}
         return render(
             template, self.engine, tables, event_parts, {"person_sample": self.sample, **values}

@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from omop_pu.cdm.db.connections import Connection, Kind
 from omop_pu.cdm.db.database import Database
-from omop_pu.cdm.db.engines import BY_BACKEND
-from omop_pu.cdm.db.urls import database_url
+from omop_pu.cdm.db.sources import DatabaseSource, connect
 from omop_pu.cdm.tables import CHECK_ROLES, REQUIRED_TABLES, TABLES, FoundTable, Table
 from omop_pu.cdm.values import Source
 from omop_pu.core.errors import InputError
@@ -21,14 +19,15 @@ _SMALL_NUMBER = 100_000_000
 
 @contextmanager
 def open_cdm(
-    db: str | Path, cdm_schema: str | None = None, vocab_schema: str | None = None
+    db: DatabaseSource, cdm_schema: str | None = None, vocab_schema: str | None = None
 ) -> Iterator[Database]:
     """Open a CDM for reading, as a context manager.
 
     Parameters
     ----------
-    db : str or Path
-        A database URL, or the path of a SQLite or DuckDB file or of a folder or zip of tables.
+    db : str, Path, sqlalchemy.Engine, sqlalchemy.Connection or mapping
+        A database URL; the path of a SQLite or DuckDB file or of a folder or zip of tables; an
+        engine or connection, which stays open; or data frames by table name.
     cdm_schema, vocab_schema : str, optional
         The schemas of the clinical tables and of the vocabulary. The second defaults to the
         first.
@@ -45,8 +44,7 @@ def open_cdm(
     SystemFailure
         If the database fails.
     """
-    url = database_url(db)
-    with BY_BACKEND[url.get_backend_name()].connect(url) as connection:
+    with connect(db) as (url, connection):
         database = Database(url, connection)
         if database.engine.settings_template:
             database.rows(database.engine.settings_template)
@@ -66,12 +64,13 @@ def describe_source(database: Database) -> Source:
     -------
     Source
     """
-    cdm_version = vocabulary_version = None
+    cdm_version = vocabulary_version = name = abbreviation = None
     if "cdm_source" in database.tables:
-        [(cdm_version, vocabulary_version)] = database.rows("cdm_source")
+        [(cdm_version, vocabulary_version, name, abbreviation)] = database.rows("cdm_source")
     if "vocabulary" in database.tables:
         vocabulary_version = database.rows("vocabulary_version")[0][0] or vocabulary_version
-    return Source(database.engine.name, cdm_version or None, vocabulary_version or None)
+    site = " ".join((name or "").split()) or " ".join((abbreviation or "").split()) or None
+    return Source(database.engine.name, cdm_version or None, vocabulary_version or None, site)
 
 
 def _find_tables(

@@ -23,6 +23,7 @@ from omop_pu.cdm.query.rendering import Values, render
 from omop_pu.cdm.tables import (
     COHORT_TABLE,
     DIAGNOSIS_TABLES,
+    EVENT_TABLES,
     RESULT_TABLES,
     SOURCE_CODED_TABLES,
     TABLES,
@@ -91,14 +92,17 @@ def list_queries(
             sql = render(template, engine, known, {}, reference_values(study))
             queries.append(ListedQuery(template, f"The reference test's {what} in {table}.", sql))
     # By number, since a name is the user's text and a purpose becomes a comment.
-    for number, definition in enumerate(study.algorithms.values(), start=1):
-        other, purpose = study.with_condition(definition), f"For algorithm {number}."
+    for number, definition in enumerate(study.named_definitions.values(), start=1):
+        group = number - len(study.algorithms)
+        purpose = f"For group {group}." if group > 0 else f"For algorithm {number}."
+        other = study.with_condition(definition)
         if sql := _cohort_query(other, "condition", engine, cdm_schema, locate):
             queries.append(ListedQuery("cohort_members", f"{purpose} Who is in its cohort.", sql))
             continue
         for template, does, *_ in _steps(other):
             if template in MATCHING:
-                sql = render(template, engine, tables, parts, _values(other))
+                searched = parts | {"diagnoses": EVENT_TABLES} if group > 0 else parts
+                sql = render(template, engine, tables, searched, _values(other))
                 queries.append(ListedQuery(template, f"{purpose} {does}", sql))
     return queries
 

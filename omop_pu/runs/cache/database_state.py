@@ -1,19 +1,27 @@
 """Cheap signs that a database's content has changed behind the same address."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from omop_pu import cdm
+from omop_pu.cdm.db.sources import DatabaseSource
 from omop_pu.cdm.files.table_files import find_table_files
 from omop_pu.core.files import file_errors
+from omop_pu.runs.cache.digests import digest
 
-FileStamps = dict[str, tuple[int, int, int]]
+FileStamps = dict[str, object]
 
 # SQLite and DuckDB hold their latest changes in a log beside the file.
 _FILE_AND_LOGS = ("", "-wal", ".wal")
 
 
-def file_stamps(db: str | Path) -> FileStamps:
+def file_stamps(db: DatabaseSource) -> FileStamps:
     """Empty for a server. Take them before opening, or they could be newer than what is read."""
+    if isinstance(db, Mapping):
+        return {str(name): digest(frame) for name, frame in db.items()}
+    if not isinstance(db, str | Path):
+        # A connection may see changes that no file shows, so it is treated as a server is.
+        return {}
     url = cdm.database_url(db)
     if url.get_backend_name() not in ("sqlite", "duckdb", "files"):
         return {}

@@ -12,12 +12,22 @@ from omop_pu.runs.cache.digests import digest
 from omop_pu.study import Study
 from omop_pu.validation.groups import OWN_FACTOR
 
+_WORDS_ONLY: dict[str, Any] = {"report": True, "name": True, "condition": {"name"}}
+
 
 def study_question(study: Study) -> dict[str, Any]:
     """What makes it this study and no other, with the cohort tables that results leave out."""
-    question = study.model_dump(mode="json", exclude={"report", "name"}, exclude_defaults=True)
+    question = study.model_dump(mode="json", exclude=_WORDS_ONLY, exclude_defaults=True)
     sections = {"population": study.population, "condition": study.condition}
-    for dumped, named in ((question, sections), (question.get("algorithms", {}), study.algorithms)):
+    algorithms, groups = (
+        question.get("algorithms", {}),
+        question.get("strata", {}).get("groups", {}),
+    )
+    for dumped, named in (
+        (question, sections),
+        (algorithms, study.algorithms),
+        (groups, study.strata.groups),
+    ):
         for name, section in named.items():
             if stored := section.cohort_table:
                 place = {"schema": stored.schema_name, "table": stored.table}

@@ -1,0 +1,59 @@
+"""Finds concepts in the site's vocabulary, and the codes that a study may have meant."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+import pandas as pd
+
+from omop_pu.cdm.cohort.label import Label, pattern_values
+from omop_pu.cdm.db.database import Database
+from omop_pu.cdm.tables import EVENT_TABLES
+from omop_pu.core.errors import InputError
+from omop_pu.core.notice import Notice
+from omop_pu.results.warnings import notice
+
+MAX_MATCHES = 10_000
+STUDY_KEYS = {"ICD10CM": "icd10cm", "ICD9CM": "icd9cm", "ICD10": "icd10"}
+
+
+def search_concepts(database: Database, text: str) -> pd.DataFrame:
+    """Those whose name has every word, whose code starts with the text, or whose id it is."""
+    if "concept" not in database.tables:
+        raise InputError("No vocabulary was found. Name its schema with --vocab-schema.")
+    words, code = text.lower().split(), re.sub(r"[.*?]", "", text).upper()
+    values = {
+        "word": max(words, key=len),
+        "codes": [f"{code}*"] if re.search(r"\d", code) else [],
+        "concept_ids": [int(text)] if re.fullmatch("[0-9]{1,15}", text) else [],
+    }
+    columns = ["concept_id", "vocabulary", "code", "name"]
+    found = pd.DataFrame(database.rows("concept_search", values), columns=columns, dtype=object)
+    if len(words) > 1:
+        found = found.loc[[all(x in (name or "").lower() for x in words) for name in found["name"]]]
+    if len(found) > MAX_MATCHES:
+        raise InputError(
+            f"Over {MAX_MATCHES:,} concepts match. Add a word, or give more of the code."
+        )
+    counts, tables = {}, database.present(EVENT_TABLES)
+    if len(found) and tables:
+        ids = {"concept_ids": set(found["concept_id"].map(int))}
+        counts = dict(database.rows("concept_persons", ids, events=tables))
+    return found.drop_duplicates("concept_id").assign(
+        concept_id=lambda rows: rows["concept_id"].astype("int64"),
+        persons=lambda rows: rows["concept_id"].map(counts).fillna(0).astype("Int64"),
+    )
+
+
+def other_vocabulary(database: Database, label: Label) -> Iterator[Notice]:
+    """ICD-10 and ICD-10-CM spell most codes alike, so a study easily names the wrong one."""
+    for written, meant in (("ICD10", "ICD10CM"), ("ICD10CM", "ICD10")):
+        swapped = [replace(x, vocabulary=meant) for x in label.patterns if x.vocabulary == written]
+        if swapped and label.overruling_concept_ids:
+            concepts = {
+                int(row[0]) for row in database.rows("icd_concepts", pattern_values(swapped))
+            }
+            if concepts & label.overruling_concept_ids:
+                yield notice(
+                    "other_vocabulary", written=STUDY_KEYS[written], meant=STUDY_KEYS[meant]
+                )

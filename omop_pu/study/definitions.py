@@ -1,0 +1,149 @@
+"""A way to pick persons by their records: the condition, an algorithm or a group."""
+
+import re
+import tomllib
+from functools import cache
+from importlib.resources import files
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    StrictBool,
+    StrictInt,
+    StrictStr,
+    model_validator,
+)
+
+from omop_pu.core.errors import suggest
+from omop_pu.study.sections import (
+    ConceptIds,
+    ConceptSet,
+    MayBeCohort,
+    distinct,
+)
+
+MAX_DAYS = 50_000
+MAX_PATTERNS = 2_000
+MAX_DEFINITIONS = 20
+LONGEST_NAME = 60
+
+
+@cache
+def presets() -> dict[str, dict[str, Any]]:
+    """The built-in conditions by name."""
+    entries = sorted(
+        files("omop_pu.study").joinpath("presets").iterdir(), key=lambda entry: entry.name
+    )
+    return {
+        entry.name.removesuffix(".toml"): tomllib.loads(entry.read_text(encoding="utf-8"))
+        for entry in entries
+        if entry.name.endswith(".toml")
+    }
+
+
+def _read_pattern(value: object) -> str:
+    if not isinstance(value, str):
+        raise ValueError(
+            f'write the code {value} in quotes, as in "296.20": a number loses its zeros.'
+        )
+    pattern = value.strip()
+    stem = pattern.removesuffix("*")
+    if "*" in stem or stem.strip(". ")[:1] in ("", "?"):
+        raise ValueError(f'"{value}" must be a code, or the start of one and then *: "F43.1*".')
+    if re.search(r"[^!-~]|[,-]", stem) or len(stem) > 50:
+        raise ValueError(f'{value!r} is not one code. List each on its own: ["F32*", "F33*"].')
+    return pattern
+
+
+def _read_lookback(value: object) -> object:
+    if value == "all" or (type(value) is int and 0 <= value <= MAX_DAYS):
+        return value
+    raise ValueError(f'write a number of days from 0 to {MAX_DAYS}, or "all".')
+
+
+Patterns = Annotated[
+    tuple[Annotated[str, BeforeValidator(_read_pattern)], ...],
+    Field(max_length=MAX_PATTERNS),
+    AfterValidator(distinct),
+]
+
+
+class Definition(MayBeCohort):
+    """Picks persons by their codes, or by a cohort, beside which the codes pick nobody.
+
+    A preset's codes are merged into the lists, which are therefore complete.
+    """
+
+    needs_codes_beside_cohort: ClassVar[bool] = False
+
+    preset: StrictStr | None = None
+    icd10cm: Patterns = ()
+    icd9cm: Patterns = ()
+    icd10: Patterns = ()
+    source_concept_ids: ConceptIds = ()
+    concept_set: ConceptSet | None = None
+    concept_ids: ConceptIds = ()
+    descendants: StrictBool = True
+    min_code_days: StrictInt = Field(default=1, ge=1, le=MAX_DAYS)
+    lookback_days: Annotated[int | Literal["all"], BeforeValidator(_read_lookback)] = 0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _merge_preset(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or not isinstance(given.get("preset"), str):
+            return given
+        name = re.sub(r"[ -]", "_", given["preset"].strip().lower())
+        if name not in presets():
+            raise ValueError(f'unknown preset "{given["preset"]}". {suggest(name, presets())}')
+        merged = {**given, "preset": name}
+        for key in ("icd10cm", "icd9cm", "concept_ids"):
+            own = given.get(key, ())
+            if isinstance(own, list | tuple):
+                merged[key] = [*presets()[name].get(key, ()), *own]
+        return merged
+
+    @model_validator(mode="after")
+    def _names_a_code(self) -> Self:
+        if self.cohort and self.min_code_days > 1:
+            raise ValueError("a cohort's entries have no code days. Remove min_code_days.")
+        patterns = self.icd10cm or self.icd9cm or self.icd10
+        in_sets = any(each.side(excluded=False) for each in self.concept_sets)
+        if patterns or self.concept_ids or self.source_concept_ids or in_sets:
+            return self
+        if self.cohort and not self.needs_codes_beside_cohort:
+            return self
+        keys = "a preset, icd10cm, icd9cm, icd10, concept_ids, source_concept_ids or concept_set"
+        if self.cohort:
+            raise ValueError(
+                "the concepts that define the cohort are unknown, and would give the label away "
+                f"as features. Name them beside it with {keys}."
+            )
+        raise ValueError(f"no code is named. Give {keys}.")
+
+    @property
+    def concept_sets(self) -> tuple[ConceptSet, ...]:
+        """The condition's concept sets, with those that define its cohort."""
+        own = (self.concept_set,) if self.concept_set else ()
+        return own + (self.atlas_cohort.concept_sets if self.atlas_cohort else ())
+
+    @property
+    def label(self) -> str:
+        """A short name for use in a sentence."""
+        return presets()[self.preset]["label"] if self.preset else "the condition"
+
+
+def _well_named(definitions: dict[str, Definition]) -> dict[str, Definition]:
+    if len(definitions) > MAX_DEFINITIONS:
+        raise ValueError(f"there are {len(definitions)}. Give at most {MAX_DEFINITIONS}.")
+    for name in definitions:
+        if not (0 < len(name) <= LONGEST_NAME and name.isprintable() and name == name.strip()):
+            raise ValueError(
+                f"{name[:LONGEST_NAME]!r} cannot be a name. Write 1 to {LONGEST_NAME} characters "
+                "on one line, with no space at either end."
+            )
+    return definitions
+
+
+NamedDefinitions = Annotated[dict[str, Definition], AfterValidator(_well_named)]
