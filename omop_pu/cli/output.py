@@ -120,7 +120,7 @@ def show_results(
     results: "SharedResults", folder: Path, as_json: bool, truth: float | None = None
 ) -> None:
     from omop_pu.cli.strata_output import show_standardised, show_strata
-    from omop_pu.report.text import evidence, wording
+    from omop_pu.report.text import advice, evidence, wording
     from omop_pu.results.models import require_shared
 
     require_shared(results)
@@ -156,25 +156,32 @@ def show_results(
     show_standardised(console, results)
     if results.methods:
         console.print(
-            "", plain_table(("Method", "Raw", "Slope", "Corrected"), _method_rows(results))
+            "",
+            plain_table(("Method", "Raw", "Slope", "Corrected", "Outcome"), _method_rows(results)),
         )
     show_strata(console, results)
     console.print("\nVerdict: {}. {}".format(*wording.VERDICTS[results.verdict]))
     _show_warnings(console, results)
     if results.review:
         _show_review(console, results.review, results.min_cell_count)
+    console.print(f"\nNext step: {advice.next_step(results)}")
     console.print(f"\nReport: {folder / 'share' / 'report.html'}", soft_wrap=True)
 
 
 def _method_rows(results: "SharedResults") -> list[tuple[str, ...]]:
-    from omop_pu.report.text.wording import corrected_cell, percent, slope
+    from omop_pu.report.text.wording import corrected_by, percent, removal_outcome, slope
 
     rows: list[tuple[str, ...]] = []
     for name, method in results.methods.items():
         title = method.display_name or name
         if removal := method.label_removal:
-            corrected = corrected_cell(name, method)
-            rows.append((title, percent(method.prevalence), slope(removal), corrected))
+            found = corrected_by(results, name)
+            figures = (
+                percent(method.prevalence),
+                slope(removal),
+                percent(found.estimate) if found else "none",
+            )
+            rows.append((title, *figures, removal_outcome(removal)))
         else:
             failure = "no estimate" if method.why_not else "failed"
             rows.append((title, failure if method.error else percent(method.prevalence)))

@@ -24,17 +24,19 @@ def show_standardised(console: Console, results: SharedResults) -> None:
 
 def show_strata(console: Console, results: SharedResults) -> None:
     for factors, strata in strata_wording.by_factors(results.strata).items():
-        title = wording.capital(strata_wording.factor_names(factors))
+        title = wording.printable(wording.capital(strata_wording.factor_names(factors)))
         headings = (title, "Coded", "Corrected (95% interval)", "Sensitivity", "Verdict")
         console.print("", plain_table(headings, [_row(each) for each in strata[:MOST_ROWS]]))
         if len(strata) > MOST_ROWS:
             console.print(f"The other {len(strata) - MOST_ROWS:,} are in the report.")
+        compared = strata_wording.by_factors(results.differences).get(factors, [])
+        sentences = [strata_wording.disparity_sentence(each) for each in compared]
         if "year" in factors:
             sentences = strata_wording.trend_sentences(results, factors)
-            for sentence in sentences[:MOST_SENTENCES]:
-                console.print(wording.printable(sentence))
-            if len(sentences) > MOST_SENTENCES:
-                console.print("The other trends are in the report.")
+        for sentence in sentences[:MOST_SENTENCES]:
+            console.print(wording.printable(sentence))
+        if len(sentences) > MOST_SENTENCES:
+            console.print("The other comparisons are in the report.")
     if any("year" in stratum.levels for stratum in results.strata):
         console.print("Each year is a study of its own, so years do not add up to the period.")
 
@@ -47,7 +49,7 @@ def _row(stratum: Stratum) -> tuple[str, ...]:
         sensitivity = wording.whole_percent(prevalence.coding_sensitivity)
     return (
         wording.printable(strata_wording.label(stratum.levels)),
-        wording.percent(prevalence.coded.estimate),
+        strata_wording.empty_year(stratum) or wording.percent(prevalence.coded.estimate),
         corrected,
         sensitivity,
         strata_wording.VERDICTS[stratum.verdict].lower(),

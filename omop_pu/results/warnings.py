@@ -33,7 +33,7 @@ _CHECKS = {
     "no_signal": Words(
         "The records tell coded from unlabelled persons no better than chance (AUC {auc:.2f}), so "
         "uncoded cases cannot be told from non-cases. Check that the features are filled, or use "
-        "a longer period. Otherwise only chart review can give the prevalence.",
+        "a longer period. Otherwise review charts, which alone can give the prevalence.",
         auc=FREE,
     ),
     "weak_signal": Words(
@@ -68,8 +68,8 @@ _CHECKS = {
         upper=FREE,
     ),
     "slope_not_one.uncertain": Words(
-        _SLOPE + ": too uncertain to show whether the method is biased. More coded persons would "
-        "narrow it.",
+        _SLOPE + ": too uncertain to show whether the method is biased. Report it with its "
+        "interval, or widen the study to narrow it.",
         slope=FREE,
         lower=FREE,
         upper=FREE,
@@ -99,7 +99,7 @@ _CHECKS = {
     ),
     "wide_interval": Words(
         "The interval reaches over {margin:.0%} above the estimate, so chance alone can put it far "
-        "off. Quote the interval with it. More persons, wider groups or more charts narrow it.",
+        "off. Quote the interval with it, or narrow it with more persons, wider groups or charts.",
         margin=SETTING,
     ),
     "at_floor": Words(
@@ -177,7 +177,7 @@ _ANSWERS = {
     ),
     "reference_units.left_out": Words(
         "Some results of the reference test are in units that reference.unit_concept_ids does not "
-        "list, and count as no test."
+        "list, and count as no test. Convert them to a listed unit if they should count."
     ),
     "matches_nobody": Words(
         "The {whose} matches nobody in the population. Check its cohort or its codes, which are "
@@ -263,21 +263,29 @@ _YEARS = {
 
 _DATABASE = {
     "version_not_recorded": Words(
-        "The table cdm_source gives no CDM version. The columns that a study needs are there."
+        "The table cdm_source gives no CDM version. The columns that a study needs are there. Fill "
+        "in cdm_source, so that the report can name the version."
     ),
     "version_not_5": Words(
         "The CDM's version is not 5.x. The columns that a study needs are there, and are read as "
-        "in CDM 5."
+        "in CDM 5. Check that they mean the same."
     ),
     "missing_table": Words(
-        "The table {table} is missing or empty, so there are no {domain} features.",
+        "The table {table} is missing or empty, so there are no {domain} features. Load it if the "
+        "source has such records.",
         table=FREE,
         domain=FREE,
     ),
     "missing_table.check": Words(
-        "Missing or empty, and so giving no features: {tables}.", tables=FREE
+        "Missing or empty, and so giving no features: {tables}. Load those for which the source "
+        "has records.",
+        tables=FREE,
     ),
-    "missing_column": Words("The column {column} is missing, and was read as empty.", column=FREE),
+    "missing_column": Words(
+        "The column {column} is missing, and was read as empty. Add it if the source has its "
+        "values.",
+        column=FREE,
+    ),
     "numeric_source_values": Words(
         "The column {column} holds numbers, so a code such as 296.20 has lost its zero and may "
         "not match. Load it as text.",
@@ -296,23 +304,28 @@ _DATABASE = {
     ),
     "no_descendants.check": Words(
         "The table concept_ancestor is missing or empty, so a concept id matches only itself, and "
-        "drugs are not rolled up to ingredients."
+        "drugs are not rolled up to ingredients. Load the vocabulary."
     ),
     "no_mappings.check": Words(
         "The table concept_relationship is missing or empty, so what a code maps to is known only "
-        "from the records that carry it."
+        "from the records that carry it. Load the vocabulary."
     ),
     "broken_observation_periods": Words(
         "Some observation periods lack a date or end before they start, and were ignored. Persons "
-        "who have no other are counted as not observed."
+        "who have no other are counted as not observed. Correct their dates if they are many."
     ),
     "broken_observation_periods.check": Words(
-        "Some observation periods lack a date or end before they start, and are ignored."
+        "Some observation periods lack a date or end before they start, and are ignored. Correct "
+        "their dates if they are many."
     ),
-    "orphans": Words("Rows of nobody in person are ignored. Some are in: {tables}.", tables=FREE),
+    "orphans": Words(
+        "Rows of nobody in person are ignored. Some are in: {tables}. Check that the table person "
+        "was loaded in full.",
+        tables=FREE,
+    ),
     "unmapped": Words(
         "Over {limit:.0%} of the records have no standard concept in: {tables}. They give no "
-        "features, and match only by a source code.",
+        "features, and match only by a source code. Map them, or report their share.",
         limit=SETTING,
         tables=FREE,
     ),
@@ -362,16 +375,18 @@ _COHORT = {
         concepts=SETTING,
     ),
     "unmatched_codes": Words(
-        "Nobody in the population has a record in the window of: {codes:some}.", codes=SETTING
+        "Nobody in the population has a record in the window of: {codes:some}. Check the spelling "
+        "with `omop-pu codes`.",
+        codes=SETTING,
     ),
     "observation_not_searched": Words(
         "The table observation is missing or empty, so the condition was sought in "
-        "condition_occurrence alone."
+        "condition_occurrence alone. Load it if the source records the condition there."
     ),
     "other_vocabulary": Words(
         "This database records codes that the study lists under {written} as {meant} codes, and "
-        "those records did not count. List the codes under {meant} too. `omop-pu codes` shows the "
-        "persons with each.",
+        "those records did not count. List the codes under {meant} too. Run `omop-pu codes` to see "
+        "the persons with each.",
         written=SETTING,
         meant=SETTING,
     ),
@@ -381,7 +396,8 @@ _COHORT = {
         "standard concepts to concept_ids."
     ),
     "cohort_reads_empty_table": Words(
-        "The table {table} is empty, so the criteria of {whose} found nothing there.",
+        "The table {table} is empty, so the criteria of {whose} found nothing there. Load it, or "
+        "remove those criteria.",
         table=FREE,
         whose=SETTING,
     ),
@@ -411,11 +427,13 @@ _FEATURES = {
         domain=FREE,
     ),
     "empty_domain.own_sql": Words(
-        'The feature query "{query}" gave no value for anyone in the population.', query=SETTING
+        'The feature query "{query}" gave no value for anyone in the population. Check its joins '
+        "and dates.",
+        query=SETTING,
     ),
     "no_ingredients": Words(
-        "Drugs were not rolled up to ingredients, because the table concept or concept_ancestor "
-        "is missing or empty. Each product is a feature of its own."
+        "Drugs were not rolled up to ingredients, because the table concept or concept_ancestor is "
+        "missing or empty. Each product is a feature of its own. Load the vocabulary."
     ),
     "unnamed_column": Words(
         "A column without a name was left out. Name it to use it as a feature."
@@ -432,7 +450,7 @@ _FEATURES = {
     ),
     "code_count_column": Words(
         "Left out of the features, because they never exceed the code days and so seem to count "
-        "the code itself: {columns}.",
+        "the code itself: {columns}. Check that none of them measures something else.",
         columns=SETTING,
     ),
     "text_column": Words(
@@ -480,15 +498,15 @@ _SHARING = {
     ),
     "small_cells.answers": Words(
         "The estimates from the answers are hidden, because they would give back a small count. "
-        "They are in private/results.json. More answers would let them be shared."
+        "They are in private/results.json. Add answers until they can be shared."
     ),
     "small_cells.hidden_group": Words(
         "This group's counts and rates are hidden, because a count is small or would give back a "
         "small one by subtraction. Use wider groups."
     ),
     "small_cells.coarse_group": Words(
-        "This group's counts are hidden and its estimates have two digits only, because more "
-        "would give back another group's small count."
+        "This group's counts are hidden and its estimates have two digits only, because more would "
+        "give back another group's small count. Use wider groups."
     ),
 }
 

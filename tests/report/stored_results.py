@@ -8,6 +8,7 @@ from pathlib import Path
 from omop_pu.report.share import rendered_files
 from omop_pu.results.models import Results, SharedResults
 from omop_pu.runs.migrations import migrated
+from omop_pu.study.standards import STANDARDS
 
 DATA = Path(__file__).parent.parent / "data"
 AWKWARD = '=$\\frac{a$ <script>x</script> & "研究"\x0b'
@@ -42,6 +43,30 @@ def with_checks(found, verdict, **failed):
 
 def caution():
     return edited(with_checks(stored(), "caution", selective_coding="Not coded at random."))
+
+
+def for_a_paper():
+    """With Table 1's leading features, named codes by year, ratios and a named standard."""
+    found = with_checks(stored(), "supported")
+    found["study"]["condition"]["name"] = "shell shock"
+    found["study"]["strata"]["standard_population"] = STANDARDS["who"].cells
+    found["population"]["codes"][0] |= {"name": "Stress", "persons": None, "about": 960}
+    ratio = {"estimate": 0.8, "lower": 0.7, "upper": 0.9, "direction": "lower"}
+    level = {"estimate": 1.02, "lower": 0.9, "upper": 1.2, "direction": "unclear"}
+    ratios = {"coded_ratio": ratio, "corrected_ratio": level}
+    found["differences"][0] |= ratios | {"standardised": ratios}
+    found["differences"][0]["coding_sensitivity"]["direction"] = "lower"
+    years = [("309.81", year) for year in range(2008, 2016)]
+    years += [("F43.10", year) for year in range(2015, 2020)]
+    return edited(
+        found,
+        profile=[{"name": "Drug: prazosin", "coded": 0.5, "uncoded": 0.4, "others": 0.02}],
+        codes_by_year=[{"code": c, "name": "Stress", "year": y, "persons": 120} for c, y in years],
+        review_plan=[
+            {"charts": charts, "margin": 0.085 * margin, "relative_margin": margin}
+            for charts, margin in ((100, 0.4), (300, 0.2), (500, 0.15))
+        ],
+    )
 
 
 def supported():

@@ -39,13 +39,13 @@ def test_the_first_screen_and_the_order_of_sections():
     first = words(page[: page.index("</header>")])
     for text in ("PTSD", "2018-01-01 to 2019-12-31", "14,995 persons aged 18 or over", "DuckDB"):
         assert text in first
-    for text in ("model-estimated", "8.50%", "7.97% to 11.41%", "6.44%", "probably too low"):
+    for text in ("records alone", "8.50%", "7.97% to 11.41%", "6.44%", "probably too low"):
         assert text in first
     assert re.findall(r'<h2 id="(\w+)"', page) == [
-        *("population", "characteristics", "strata", "trend", "validation", "methods"),
-        *("features", "provenance"),
+        *("characteristics", "steps", "groups", "limitations", "paper"),
+        *("population", "strata", "trend", "validation", "methods", "features", "provenance"),
     ]
-    for text in ("Table 1. The coded beside", "not adjusted for multiple", "do not add up"):
+    for text in ("Table 1. The coded, the estimated", "not adjusted for multiple", "do not add up"):
         assert text in words(page)
 
 
@@ -57,8 +57,8 @@ def test_every_table_and_figure_is_numbered_and_has_its_files():
         assert list(map(int, numbers)) == list(range(1, page.count(tag) + 1))
     tables = {name for name in files if name.endswith(".csv")} - {"summarised_result.csv"}
     assert set(re.findall(r">(\w+\.csv)<", page)) == tables
-    figures = re.findall(r">(figures/\w+)\.svg", page)
-    expected = {f"{name}.{kind}" for name in figures for kind in ("svg", "png")}
+    figures = re.findall(r">(\w+)\.svg<", page)
+    expected = {f"figures/{name}.{kind}" for name in figures for kind in ("svg", "png")}
     assert expected == {name for name in files if name.startswith("figures/")}
     ids = re.findall(r' id="([^"]+)"', page)
     assert len(set(ids)) == len(ids)

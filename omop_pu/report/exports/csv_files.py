@@ -8,10 +8,11 @@ import pandas as pd
 from omop_pu.report.tables.answers import answer_tables
 from omop_pu.report.tables.model import model_tables
 from omop_pu.report.tables.population import population_tables
+from omop_pu.report.tables.steps import steps_table
 from omop_pu.report.tables.strata import strata_tables
 from omop_pu.report.tables.table import Table
 from omop_pu.report.tables.validation import validation_tables
-from omop_pu.results.models import SharedResults
+from omop_pu.results.models import SharedResults, require_shared
 
 HIDDEN_CELL = "-"
 
@@ -32,11 +33,25 @@ def _as_text(cell: Any) -> Any:
 def report_tables(results: SharedResults) -> dict[str, Table]:
     """Each table that has a row, by name."""
     groups = (population_tables, strata_tables, validation_tables, answer_tables, model_tables)
-    return {name: table for group in groups for name, table in group(results).items() if table.rows}
+    tables = {name: table for group in groups for name, table in group(results).items()}
+    tables["steps"] = steps_table(results)
+    return {name: table for name, table in tables.items() if table.rows}
+
+
+def data_frames(results: SharedResults) -> dict[str, pd.DataFrame]:
+    """What each CSV file holds, by its name without the ending. Hidden values are missing."""
+    return {name: pd.DataFrame(rows) for name, rows in _records(results).items()}
 
 
 def csv_tables(results: SharedResults) -> dict[str, str]:
+    # As objects, so that a count beside a hidden one is not written as a decimal.
+    found = _records(results)
+    return {name: csv_text(pd.DataFrame(rows, dtype=object)) for name, rows in found.items()}
+
+
+def _records(results: SharedResults) -> dict[str, list[dict[str, Any]]]:
+    require_shared(results)
     records: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for table in report_tables(results).values():
-        records[table.file] += [row.record for row in table.rows]
-    return {name: csv_text(pd.DataFrame(rows, dtype=object)) for name, rows in records.items()}
+        records[table.file] += table.records or [row.record for row in table.rows]
+    return records

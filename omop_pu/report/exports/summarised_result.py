@@ -14,6 +14,7 @@ import pandas as pd
 
 from omop_pu.report.exports.csv_files import HIDDEN_CELL, csv_text
 from omop_pu.report.text import basis
+from omop_pu.report.text.strata_wording import zero_counts
 from omop_pu.report.text.wording import sensitivity
 from omop_pu.results.models import Estimate, SharedResults, Stratum
 
@@ -111,7 +112,7 @@ def _interval(variable: str, name: str, value: Estimate, period: dict[str, str])
 
 
 def _counted(results: SharedResults | Stratum, period: dict[str, str]) -> Iterator[_Cell]:
-    population = results.population
+    population = results.population.model_copy(update=dict.fromkeys(zero_counts(results), 0))
     yield _Cell("Denominator", "denominator_count", "integer", population.persons, period)
     yield _Cell("Outcome", "outcome_count", "integer", population.coded, period)
     yield from _interval("Outcome", "prevalence", results.prevalence.coded, period)

@@ -28,7 +28,7 @@ PALE_BLUE, PALE_GREY = "#B9D9EB", "#E4E4E4"
 # Lengths are in inches. At this width a point of type is a pixel on a phone.
 WIDTH, LINE = 5.0, 0.19
 FONT_SIZE = 11
-PNG_DPI = 200
+PNG_DPI = 300
 
 STYLE: dict[Any, Any] = {
     "font.size": FONT_SIZE,
@@ -70,11 +70,17 @@ def _own_style(name: str) -> Iterator[None]:
         yield
 
 
-def render(name: str, drawing: Drawing) -> Picture:
-    svg, png = StringIO(), BytesIO()
+def as_figure(name: str, drawing: Drawing) -> Figure:
     with _own_style(name):
         figure = Figure(figsize=(WIDTH, drawing.height))
         drawing.draw(figure)
+    return figure
+
+
+def render(name: str, drawing: Drawing) -> Picture:
+    svg, png = StringIO(), BytesIO()
+    figure = as_figure(name, drawing)
+    with _own_style(name):
         unstamped = dict.fromkeys(["Date", "Creator", "Format", "Type"])
         figure.savefig(svg, format="svg", metadata=unstamped)
         figure.savefig(png, format="png", dpi=PNG_DPI, metadata={"Software": None})

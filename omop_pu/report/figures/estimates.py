@@ -12,6 +12,7 @@ from omop_pu.report.figures.drawing import (
     PALE_BLUE,
     Drawing,
     Picture,
+    as_figure,
     panel,
     percent_axis,
     render,
@@ -27,11 +28,21 @@ from omop_pu.results.models import (
     Reference,
     ScoreBin,
     SharedResults,
+    require_shared,
 )
 
 
 def draw_pictures(results: SharedResults) -> dict[str, Picture]:
-    """Each figure that these results allow, by name."""
+    return {name: render(name, drawing) for name, drawing in _drawings(results).items()}
+
+
+def report_figures(results: SharedResults) -> dict[str, Figure]:
+    """Each figure that these results allow, by the name of its file without the ending."""
+    return {name: as_figure(name, drawing) for name, drawing in _drawings(results).items()}
+
+
+def _drawings(results: SharedResults) -> dict[str, Drawing]:
+    require_shared(results)
     drawings = {"flow": flow_drawing(results)} | _headline_drawings(results)
     drawings |= _model_drawings(results) | strata_drawings(results)
     if (test := results.reference) and test.curve:
@@ -44,28 +55,20 @@ def draw_pictures(results: SharedResults) -> dict[str, Picture]:
             f"Line chart. The prevalence goes from {percent(first.prevalence)} at an odds ratio of "
             f"{first.odds_ratio:g} to {percent(last.prevalence)} at {last.odds_ratio:g}.",
         )
-    return {name: render(name, drawing) for name, drawing in drawings.items()}
+    return drawings
 
 
 def _headline_drawings(results: SharedResults) -> dict[str, Drawing]:
     prevalence, headline = results.prevalence, results.prevalence.corrected
     if headline is None or headline.estimate is None:
         return {}
-    adds = f"rests on {basis.source(results)}"
-    if headline.basis == "records":
-        adds = (
-            f"adds the uncoded cases that {wording.method_in_sentence(results, headline.method)} "
-            f"estimates{', adjusted by label removal' * (headline.method != 'repeat_codes')}"
-        )
-    drawings = {
-        "prevalence": Drawing(
-            1.75,
-            partial(_prevalence, prevalence),
-            f"Coded and corrected prevalence, with 95% intervals. The corrected value {adds}.",
-            f"Bar chart. Coded prevalence {interval(prevalence.coded)}. Corrected prevalence "
-            f"{interval(headline)}. Plausible range {limits(prevalence.plausible)}.",
-        )
-    }
+    caption = "Coded and corrected prevalence with 95% intervals, and the plausible range."
+    values = f"Corrected {interval(headline)}. Plausible range {limits(prevalence.plausible)}"
+    if prevalence.plausible and prevalence.plausible.too_wide:
+        caption = "Coded prevalence with its 95% interval, and the plausible range."
+        values = f"Plausible range {limits(prevalence.plausible, wording.rough_percent)}"
+    described = f"Bar chart. Coded prevalence {interval(prevalence.coded)}. {values}."
+    drawings = {"prevalence": Drawing(1.75, partial(_prevalence, prevalence), caption, described)}
     if headline.basis == "records" and (plausible := prevalence.plausible) and plausible.curve:
         first, last = plausible.curve[0], plausible.curve[-1]
         drawings["sensitivity"] = Drawing(
@@ -95,7 +98,7 @@ def _model_drawings(results: SharedResults) -> dict[str, Drawing]:
     if tested := {name: each for name, each in results.methods.items() if each.label_removal}:
         drawings["methods"] = Drawing(
             1.0 + 0.35 * len(tested),
-            partial(_methods, tested),
+            partial(_methods, results, tested),
             "Each method's prevalence before and after correction, and its slope with a 95% "
             "interval. The dashed line marks the ideal slope.",
             "Dot plot of each method's prevalence and slope. The table before it holds the same "
@@ -121,20 +124,19 @@ def _drawable(bins: list[ScoreBin]) -> bool:
 
 def _prevalence(prevalence: Prevalence, figure: Figure) -> None:
     axes = panel(figure, 1.0, 0.05, 3.65, 1.15)
-    for row, value, fill, edge, hatch in (
-        (0, prevalence.coded, "white", ORANGE, "///"),
-        (1, prevalence.corrected, BLUE, BLUE, None),
-    ):
+    plausible = prevalence.plausible
+    names = ["Coded"] if plausible and plausible.too_wide else ["Coded", "Corrected"]
+    bars = [(prevalence.coded, "white", ORANGE, "///"), (prevalence.corrected, BLUE, BLUE, None)]
+    for row, (value, fill, edge, hatch) in enumerate(bars[: len(names)]):
         assert value is not None
         lower, middle, upper = np.array([value.lower, value.estimate, value.upper], dtype=float)
         axes.barh(row, middle, 0.62, facecolor=fill, edgecolor=edge, hatch=hatch)
         axes.plot([lower, upper], [row, row], "|-", color="black", markersize=8)
         end = (np.fmax(middle, upper), row)
         axes.annotate(percent(middle), end, (6, 0), textcoords="offset points", va="center")
-    names = ["Coded", "Corrected"]
-    if plausible := prevalence.plausible:
+    if plausible:
         width = plausible.upper - plausible.lower
-        axes.barh(2, width, 0.4, plausible.lower, color=PALE_BLUE, edgecolor=BLUE)
+        axes.barh(len(names), width, 0.4, plausible.lower, color=PALE_BLUE, edgecolor=BLUE)
         names.append("Plausible")
     axes.set_yticks(range(len(names)), names)
     axes.margins(x=0.25)
@@ -205,13 +207,14 @@ def _reference(test: Reference, figure: Figure) -> None:
     figure.legend(loc="upper center", ncols=2, borderaxespad=0)
 
 
-def _methods(methods: dict[str, MethodResult], figure: Figure) -> None:
+def _methods(results: SharedResults, methods: dict[str, MethodResult], figure: Figure) -> None:
     height = 0.1 + 0.35 * len(methods)
     estimates, slopes = panel(figure, 1.2, 0.35, 2.0, height), panel(figure, 3.6, 0.35, 1.2, height)
     for row, (key, method) in enumerate(methods.items()):
         removal = method.label_removal
         assert removal is not None
-        pair = np.array([method.prevalence, wording.after_removal(key, method)], dtype=float)
+        after = wording.corrected_by(results, key)
+        pair = np.array([method.prevalence, after and after.estimate], dtype=float)
         estimates.plot(pair, [row, row], color=GREY, linewidth=1)
         [raw] = estimates.plot(pair[0], row, "o", color=GREY, fillstyle="none", markersize=9)
         [corrected] = estimates.plot(pair[1], row, "o", color=BLUE)

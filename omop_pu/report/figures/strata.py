@@ -26,7 +26,14 @@ from omop_pu.report.figures.drawing import (
     write,
 )
 from omop_pu.report.text import wording
-from omop_pu.report.text.strata_wording import Factors, by_factors, factor_names, has_warning, label
+from omop_pu.report.text.strata_wording import (
+    Factors,
+    by_factors,
+    factor_names,
+    file_stems,
+    has_warning,
+    label,
+)
 from omop_pu.results.models import Estimate, Prevalence, Range, SharedResults, Stratum
 
 # More would be slow to draw and hard to read. The tables hold every stratum.
@@ -51,11 +58,11 @@ class _Entry(NamedTuple):
 
 def strata_drawings(results: SharedResults) -> dict[str, Drawing]:
     """Named as in "strata_sex" and "trend_sex_year". Continuations end in "_2", "_3" and so on."""
-    drawings = {}
+    drawings, stems = {}, file_stems(results)
     for factors, strata in by_factors(results.strata).items():
         kind, pages = ("trend", _trends) if "year" in factors else ("strata", _forests)
         for page, drawing in enumerate(pages(results, factors, strata), start=1):
-            drawings["_".join([kind, *factors, *([str(page)] if page > 1 else [])])] = drawing
+            drawings[f"{kind}_{stems[factors]}" + f"_{page}" * (page > 1)] = drawing
     return drawings
 
 

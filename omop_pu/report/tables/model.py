@@ -1,12 +1,12 @@
 """The tables of methods, features and software."""
 
 from omop_pu.report.tables.population import unlabelled
-from omop_pu.report.tables.table import Cell, Row, Table, share
+from omop_pu.report.tables.table import Cell, Row, Table, estimate_cell, estimate_columns, share
 from omop_pu.report.text import basis, wording
 from omop_pu.report.text.wording import number, percent
 from omop_pu.results.models import SharedResults
 
-REMOVAL_COLUMNS = ("slope", "slope_lower", "slope_upper", "intercept", "corrected_prevalence")
+REMOVAL_COLUMNS = ("slope", "slope_lower", "slope_upper", "intercept")
 
 
 def model_tables(results: SharedResults) -> dict[str, Table]:
@@ -24,35 +24,36 @@ def _methods(results: SharedResults) -> Table:
         removal = method.label_removal
         record = {"method": name, "alpha": method.alpha, "prevalence": method.prevalence}
         record |= {column: getattr(removal, column, None) for column in REMOVAL_COLUMNS}
-        record |= {"corrected_prevalence": wording.after_removal(name, method)}
-        cells: list[Cell | str] = ["no estimate" if method.why_not else "failed", "", ""]
+        corrected = wording.corrected_by(results, name)
+        record |= estimate_columns("corrected_prevalence", corrected)
+        outcome, slope = "does not apply" if name in basis.ANSWERS else "not tested", Cell("")
         if removal:
             ends = f"({number(removal.slope_lower)} to {number(removal.slope_upper)})"
-            cells = [
-                percent(method.prevalence),
-                Cell(number(removal.slope), ends),
-                wording.corrected_cell(name, method),
-            ]
-        elif name in basis.ANSWERS:
-            cells = [percent(method.prevalence), "does not apply", ""]
-        elif not method.error:
-            cells = [percent(method.prevalence), "not tested", ""]
+            outcome, slope = wording.removal_outcome(removal), Cell(number(removal.slope), ends)
+        cells: list[Cell | str] = [outcome, slope, percent(method.prevalence)]
+        cells.append(estimate_cell(corrected, gap="none") if corrected else "none")
+        if method.error:
+            outcome = "no estimate" if method.why_not else "failed"
+            cells = [outcome, "", "", ""]
         leads = headline is not None and name == headline.method
         role = "(headline method)" if leads else ""
         if not leads and model and name == model.method:
             role = "(leads on records alone)"
         title = Cell(wording.method_name(results, name), role)
-        record |= {"headline": leads, "why_not": method.why_not}
+        record |= {"headline": leads, "why_not": method.why_not, "outcome": outcome}
         rows.append(Row(record, title, *cells, strong=leads))
     return Table(
         "methods",
-        "Each method's prevalence before and after correction by label removal.",
-        ("Method", "Raw", "Slope (95% interval)", "Corrected"),
+        "Each method's outcome under label removal, and its prevalence before and after.",
+        ("Method", "Outcome", "Slope (95% interval)", "Raw", "Corrected (95% interval)"),
         rows,
-        "“Corrected” divides by the method's own slope; the estimate from records shrinks that "
-        "slope toward 1 first."
-        + " The slope of the repeat codes is from thinning."
+        "“Corrected” is what the method gives as the headline. A slope is first shrunk toward 1 "
+        "by as much as it is uncertain, so a noisy one corrects little."
+        + " It allows for the assumed predictive value, and “Raw” does not."
+        * (results.prevalence.positive_predictive_value < 1)
+        + " The slope of the repeat codes is from thinning, and their count is not divided by it."
         * ("repeat_codes" in results.methods),
+        "wide",
     )
 
 

@@ -1,5 +1,6 @@
 """The tables of strata, their differences, their trends and their standardised prevalence."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,6 +18,7 @@ from omop_pu.report.text.wording import capital, count
 from omop_pu.results.models import (
     Contrasts,
     Difference,
+    Disparity,
     SharedResults,
     Standardised,
     Stratum,
@@ -28,6 +30,11 @@ MEASURES = {
     "corrected": "Corrected prevalence",
     "coding_sensitivity": "Coding sensitivity",
 }
+# A user's group may bear the name of a column that these files have anyway.
+OWN_COLUMN = re.compile(
+    "by|persons|verdict|warnings|method|basis|factor|reference|why_not|(first|last)_year|"
+    "(coded|corrected|plausible|coding_sensitivity|from_records|standardised)(_.*)?"
+)
 UNCLEAR = "“Unclear” means that the interval allows both directions, not that there is no {}."
 
 
@@ -35,11 +42,13 @@ def strata_tables(results: SharedResults) -> dict[str, Table]:
     """Named after their kind and factors, as in "strata_sex_year"."""
     tables = {"standardised": _standardised(results)}
     differences = by_factors(results.differences)
+    stems = strata_wording.file_stems(results)
     for factors, strata in by_factors(results.strata).items():
-        name = "_".join(factors)
+        name = stems[factors]
         trends = [each for each in results.trends if {*each.levels, "year"} == set(factors)]
         tables[f"strata_{name}"] = _strata(results, factors, strata)
         tables[f"differences_{name}"] = _differences(results, factors, differences.get(factors, []))
+        tables[f"ratios_{name}"] = _ratios(results, factors, differences.get(factors, []))
         tables[f"trends_{name}"] = _trends(results, factors, trends)
     return tables
 
@@ -48,7 +57,10 @@ def _level_columns(results: SharedResults, levels: Mapping[str, str]) -> dict[st
     """Every row of a file has the same columns. Those of other factors stay empty."""
     asked = results.study.strata.by if results.study else by_factors(results.strata)
     factors = [name for names in asked for name in names]
-    return {"by": " x ".join(levels) or "overall"} | dict.fromkeys(factors) | dict(levels)
+    columns = {
+        f"group: {x}" if OWN_COLUMN.fullmatch(x) else x: levels.get(x) for x in (*factors, *levels)
+    }
+    return {"by": " x ".join(levels) or "overall"} | columns
 
 
 def _strata(results: SharedResults, factors: Factors, strata: list[Stratum]) -> Table:
@@ -70,8 +82,10 @@ def _strata(results: SharedResults, factors: Factors, strata: list[Stratum]) -> 
             | estimate_columns("from_records", prevalence.from_records)
         )
         counts = f"{count(population.coded)} coded of {count(population.persons)}"
-        if population.coded is None and all(w.code != "small_cells" for w in stratum.warnings):
-            counts = "not counted"
+        record["why_not"] = (empty := strata_wording.empty_year(stratum)) or None
+        if empty:
+            counts = ""
+            record |= dict.fromkeys(strata_wording.zero_counts(stratum), 0)
         elif population.coded is None:
             counts = (
                 "counts hidden" if population.persons is None else f"{population.persons:,} persons"
@@ -81,7 +95,7 @@ def _strata(results: SharedResults, factors: Factors, strata: list[Stratum]) -> 
             Row(
                 record,
                 Cell(label(stratum.levels), counts),
-                estimate_cell(prevalence.coded),
+                estimate_cell(prevalence.coded, gap=empty or wording.HIDDEN),
                 estimate_cell(prevalence.corrected, gap=gap(stratum)),
                 wording.limits(prevalence.plausible) if prevalence.plausible else gap(stratum),
                 estimate_cell(sensitivity, wording.whole_percent, gap(stratum)),
@@ -149,6 +163,45 @@ def _differences(results: SharedResults, factors: Factors, differences: list[Dif
     )
 
 
+def _ratios(results: SharedResults, factors: Factors, differences: list[Difference]) -> Table:
+    rows = []
+    for each in differences:
+        standard = each.standardised or Disparity()
+        ratios = {
+            "coded_ratio": each.coded_ratio,
+            "corrected_ratio": each.corrected_ratio,
+            "standardised_coded_ratio": standard.coded_ratio,
+            "standardised_corrected_ratio": standard.corrected_ratio,
+        }
+        gaps = {
+            "standardised_coded_difference": standard.coded_difference,
+            "standardised_corrected_difference": standard.corrected_difference,
+        }
+        record = _level_columns(results, each.levels)
+        record |= {"factor": each.factor, "reference": each.reference[each.factor]}
+        for name, value in (ratios | gaps).items():
+            record |= estimate_columns(name, value)
+        if any(ratios.values()):
+            cells = [estimate_cell(x, wording.number, "not given") for x in ratios.values()]
+            title = Cell(label(each.levels), f"against {label(each.reference)}")
+            rows.append(
+                Row(record | {"basis": basis.basis_of(results, each.levels)}, title, *cells)
+            )
+    return Table(
+        "ratios",
+        f"Prevalence ratios by {factor_names(factors)}, with 95% intervals.",
+        (
+            *("Comparison", "Crude, codes alone", "Crude, corrected"),
+            *("Standardised, codes alone", "Standardised, corrected"),
+        ),
+        rows,
+        "Standardised ratios weight both groups to their joint mix of age and sex, or of the one "
+        "that is not being compared. A ratio is not given without age or sex, where the groups "
+        "barely overlap in them, or where it could give back a small count.",
+        "wide",
+    )
+
+
 def _trends(results: SharedResults, factors: Factors, trends: list[Trend]) -> Table:
     rows = [
         _contrast_row(
@@ -184,7 +237,7 @@ def _standardised(results: SharedResults) -> Table:
     reasons = dict.fromkeys(row.record["why_not"] for row in rows)
     return Table(
         "standardised",
-        "Prevalence in the study's standard population, with 95% intervals.",
+        f"Prevalence in {wording.standard_title(results)}, with 95% intervals.",
         ("Persons", MEASURES["coded"], MEASURES["corrected"], "Plausible range"),
         rows,
         " ".join(

@@ -33,6 +33,8 @@ class Table:
     note: str = ""
     layout: Literal["numbers", "words", "wide"] = "numbers"
     """On a phone, each row of a wide table becomes a block of its own."""
+    records: Sequence[dict[str, Any]] | None = None
+    """The file's rows, where they are not one for each row of the page."""
 
 
 def estimate_cell(

@@ -1,5 +1,7 @@
 """Which line of evidence gives the headline, and what its plausible range rests on."""
 
+from itertools import pairwise
+
 from omop_pu.report.text import basis, wording
 from omop_pu.results.models import Basis, Plausible, SharedResults
 
@@ -37,6 +39,10 @@ def why_it_leads(results: SharedResults) -> str:
         f"{source}, because the repeat codes could not count the uncoded cases. The higher of "
         "the mixture and PULSCAR then leads."
     )
+
+
+def goes_flat(plausible: Plausible) -> bool:
+    return any(a.prevalence == b.prevalence for a, b in pairwise(plausible.curve))
 
 
 def answers_range(rests_on: Basis) -> str:

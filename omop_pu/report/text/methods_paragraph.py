@@ -3,18 +3,35 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from omop_pu.report.text import basis, evidence, plain_words, wording
-from omop_pu.report.text.strata_wording import BLOCKING, by_factors, factor_names, has_warning
+from omop_pu.report.text import advice, basis, evidence, plain_words, wording
+from omop_pu.report.text.references import WORKS
+from omop_pu.report.text.strata_wording import by_factors, factor_names, has_warning, why_refused
 from omop_pu.report.text.wording import listed, number
 from omop_pu.results.models import Headline, MethodResult, SharedResults
 
 NOT_BOOTSTRAPPED = ("km1", "km2", "tice", "pulsnar")
-NO_ESTIMATE = BLOCKING | {"headline_failed": "the chosen method gave no estimate"}
+CODES_NAMED = 20
 
 
 def methods_paragraph(results: SharedResults) -> str:
     parts = (_persons, _model, _review, _reference, _answers, _strata, _algorithms, _reporting)
     return wording.printable(" ".join(text for part in parts for text in part(results) if text))
+
+
+def references(results: SharedResults, paragraph: str) -> list[str]:
+    standard = wording.named_standard(results)
+    cited = WORKS | ({standard.title: standard.source} if standard else {})
+    return sorted(work for words, work in cited.items() if words in paragraph)
+
+
+def methods_file(results: SharedResults) -> str:
+    paragraph = methods_paragraph(results)
+    lists = {
+        "References": references(results, paragraph),
+        "Limitations": advice.limitations(results),
+    }
+    blocks = ["\n".join([title, *map(wording.printable, x)]) for title, x in lists.items() if x]
+    return "\n\n".join([paragraph, *blocks]) + "\n"
 
 
 def _credited(results: SharedResults, method: str) -> str:
@@ -38,6 +55,8 @@ def _persons(results: SharedResults) -> Iterator[str]:
         days = f" on at least {asked.min_code_days} days" if asked.min_code_days > 1 else ""
         rule = "a cohort entry overlapping" if asked.cohort else f"a matching record{days} in"
         yield f"Persons with {rule} the window ({wording.window(study)}) counted as coded."
+        if not asked.cohort:
+            yield f"The codes were {plain_words.codes(asked, CODES_NAMED)}."
     yield "All others were treated as unlabelled: a mix of uncoded cases and non-cases."
 
 
@@ -45,7 +64,8 @@ def _model(results: SharedResults) -> Iterator[str]:
     if classifier := results.classifier:
         own = ", without the condition's own records" if results.study else ""
         yield (
-            "Boosted trees (xgboost) scored each person's likeness to the coded, in five-fold "
+            "Boosted trees (Chen and Guestrin, 2016) scored each person's likeness to the coded, "
+            "in five-fold "
             f"cross-validation on {wording.count(classifier.features)} features{own} "
             f"(AUC {number(classifier.auc)})."
         )
@@ -54,8 +74,7 @@ def _model(results: SharedResults) -> Iterator[str]:
     if headline := results.prevalence.corrected:
         yield from _headline(results, headline)
     elif results.verdict == "not_estimable":
-        failed = [each.code for each in results.checks if each.status == "failed"]
-        why = "; ".join(NO_ESTIMATE[code] for code in failed if code in NO_ESTIMATE)
+        why = why_refused(results)
         yield f"The uncoded cases could not be estimated{f' ({why})' if why else ''}."
     else:
         yield "The model's estimates are withheld, because they would reveal a small count."
@@ -64,8 +83,8 @@ def _model(results: SharedResults) -> Iterator[str]:
 def _headline(results: SharedResults, headline: Headline) -> Iterator[str]:
     prevalence, method = results.prevalence, results.methods.get(headline.method)
     yield (
-        "The share of cases among the unlabelled was estimated by positive-unlabelled learning, "
-        f"with {_credited(results, headline.method)}."
+        "The share of cases among the unlabelled was estimated from records alone by "
+        f"positive-unlabelled learning, with {_credited(results, headline.method)}."
     )
     if evidence.follows_rule(results):
         yield f"That method was chosen by a fixed rule. {evidence.RULE}"
@@ -164,13 +183,13 @@ def _strata(results: SharedResults) -> Iterator[str]:
         yield "Trends are ratios of the last year to the first, on a log-linear fit to whole years."
     if results.differences:
         yield "Differences between strata were not adjusted for multiple comparisons."
+    if any(each.standardised for each in results.differences):
+        yield "Groups were also compared after weighting both to their joint mix of age and sex."
     standard = results.prevalence.standardised
     if results.study and standard and standard.coded:
         by_sex = any(cell.sex for cell in results.study.strata.standard_population)
-        yield (
-            f"Prevalence was also directly standardised by age{' and sex' * by_sex} to a standard "
-            "population that we supplied."
-        )
+        title = wording.standard_title(results)
+        yield f"Prevalence was also directly standardised by age{' and sex' * by_sex} to {title}."
 
 
 def _review(results: SharedResults) -> Iterator[str]:

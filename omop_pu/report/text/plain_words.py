@@ -13,21 +13,21 @@ FAILED = {
     "selective_coding": "Some kinds of case are coded more often than others, so the estimate is "
     "probably too low. Quote the plausible range with it.",
     "rule_out_codes": "Some codes seem to mark a suspicion rather than a diagnosis, so the "
-    "estimate may be too high.",
+    "estimate may be too high. Compare a run with a higher min_code_days.",
     "weak_signal": "The model had little to learn from, so it may take non-cases for cases and "
-    "the estimate may be too high.",
+    "the estimate may be too high. Confirm it by chart review.",
     "slope_not_one": "When known cases were hidden as a test, the model found too few or too many "
-    "of them. The estimate may be off in the same way.",
+    "of them. The estimate may be off in the same way. Report the slope with it.",
     "methods_disagree": "Two methods give clearly different answers, so the estimate is less "
-    "certain than its interval suggests.",
+    "certain than its interval suggests. Report both.",
 }
 NOT_RUN = {
     "selective_coding": "It could not be tested whether severe cases are coded more often than "
     "mild ones. If they are, the estimate is too low. Quote the plausible range with it.",
     "rule_out_codes": "It could not be tested whether some codes mark a suspicion rather than a "
-    "diagnosis. If they do, the estimate is too high.",
+    "diagnosis. If they do, the estimate is too high. Review some charts of the coded.",
     "slope_not_one": "The test that hides known cases was too imprecise to show whether the model "
-    "finds them again.",
+    "finds them again. Report the slope with its interval.",
 }
 
 
@@ -52,18 +52,23 @@ def question(results: SharedResults, cdm_name: str) -> dict[str, str]:
 def condition(asked: Condition) -> str:
     if asked.cohort:
         return f"{asked.label}, as defined by a cohort"
-    if asked.preset:
+    if asked.preset or asked.name:
         return asked.label
-    codes = [
+    return f"the condition defined by {codes(asked, CODES_NAMED)}"
+
+
+def codes(asked: Condition, most: int) -> str:
+    found = [
         *(f"ICD-10-CM {code}" for code in asked.icd10cm),
         *(f"ICD-9-CM {code}" for code in asked.icd9cm),
         *(f"ICD-10 {code}" for code in asked.icd10),
-        *(f"concept {each}" for each in (*asked.concept_ids, *asked.source_concept_ids)),
+        *(f"concept {each}{' with descendants' * asked.descendants}" for each in asked.concept_ids),
+        *(f"source concept {each}" for each in asked.source_concept_ids),
         *(["a concept set"] if asked.concept_set else []),
     ]
-    if len(codes) > CODES_NAMED + 1:
-        codes[CODES_NAMED:] = [f"{len(codes) - CODES_NAMED} more"]
-    return f"the condition defined by {wording.listed(codes)}"
+    if len(found) > most + 1:
+        found[most:] = [f"{len(found) - most} more"]
+    return wording.listed(found)
 
 
 def eligibility(study: Study) -> str:

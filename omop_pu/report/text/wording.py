@@ -6,6 +6,7 @@ from datetime import date, timedelta
 from omop_pu.report.text import basis
 from omop_pu.results.models import (
     Estimate,
+    LabelRemoval,
     MethodResult,
     Prevalence,
     Range,
@@ -14,11 +15,13 @@ from omop_pu.results.models import (
 )
 from omop_pu.results.review import Bounds
 from omop_pu.study.model import Study
+from omop_pu.study.standards import Standard, standard_of
 
 Style = Callable[[float | None], str]
 
 HIDDEN = "hidden"
 NOT_ESTIMABLE = "not estimable"
+NEAR_ONE = 0.1
 
 VERDICTS = {
     "supported": ("Supported", "No check failed. The assumptions that no data can test remain."),
@@ -74,6 +77,11 @@ def whole_percent(value: float | None) -> str:
     if value is not None and 0.99 < value < 1:
         return "over 99%"
     return "under 1%" if value is not None and 0 < value < 0.01 else number(value, ".0%")
+
+
+def rough_percent(value: float | None) -> str:
+    """To two digits, for a range that is too wide to deserve more."""
+    return HIDDEN if value is None else f"{float(f'{100 * value:.2g}'):g}%"
 
 
 def stated_percent(value: float) -> str:
@@ -142,27 +150,35 @@ def method_in_sentence(results: SharedResults, key: str) -> str:
     return "the " * (key == "roc_mixture") + method_name(results, key)
 
 
-def after_removal(key: str, method: MethodResult) -> float | None:
-    """The prevalence divided by the method's slope. Thinning only tests the repeat-code count."""
-    removal = method.label_removal
-    return removal.corrected_prevalence if removal and key != "repeat_codes" else None
+def corrected_by(results: SharedResults, key: str) -> Estimate | None:
+    """The method's one corrected value: what it gives, or would give, as the headline."""
+    for leading in (results.prevalence.corrected, results.prevalence.from_records):
+        if leading and leading.method == key:
+            return leading
+    method = results.methods[key]
+    if key in basis.ANSWERS:
+        return method.corrected
+    # Results of the first release hold only the intercept over the slope.
+    removal, ppv = method.label_removal, results.prevalence.positive_predictive_value
+    found = method.corrected or Estimate(estimate=removal.corrected_prevalence if removal else None)
+    scaled = {name: ppv * value for name, value in found if value is not None}
+    return Estimate(**scaled) if scaled else None
 
 
-def corrected_cell(key: str, method: MethodResult) -> str:
-    if key == "repeat_codes":
-        return "not divided"
-    refused = method.label_removal and method.label_removal.why_not_corrected
-    return "none" if refused else percent(after_removal(key, method))
+def removal_outcome(removal: LabelRemoval) -> str:
+    if not removal.slope_lower <= 1 <= removal.slope_upper:
+        degree = "slightly " * (abs(removal.slope - 1) <= NEAR_ONE)
+        return f"finds {degree}too {'few' if removal.slope < 1 else 'many'}"
+    return "too noisy to read" if removal.why_not_corrected else "no bias seen"
 
 
 def method_notes(method: MethodResult) -> list[str]:
-    details, removal = method.details, method.label_removal
+    details = method.details
     notes = [
         method.error and f"It gave no estimate. {method.why_not or method.error}",
         details.get("limit") == "scores"
         and "Few unlabelled persons resemble the barely coded, which limited the count.",
         method.at_floor and "It gave the lowest answer that it can, so the truth may be lower.",
-        removal and "line_slope" not in details and removal.why_not_corrected,
         details.get("subsampled")
         and "rows" in details
         and f"It used a sample of {details['rows']:,} persons.",
@@ -179,6 +195,15 @@ def window(study: Study) -> str:
         return f"all history up to {study.period.end}"
     start: date = study.period.start - timedelta(days=lookback)
     return f"{start} to {study.period.end}"
+
+
+def named_standard(results: SharedResults) -> Standard | None:
+    return standard_of(results.study.strata.standard_population) if results.study else None
+
+
+def standard_title(results: SharedResults) -> str:
+    named = named_standard(results)
+    return named.title if named else "the study's own standard population"
 
 
 def measure(study: Study, condition: str) -> str:
