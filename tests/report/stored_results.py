@@ -60,7 +60,15 @@ def for_a_paper():
     years += [("F43.10", year) for year in range(2015, 2020)]
     return edited(
         found,
-        profile=[{"name": "Drug: prazosin", "coded": 0.5, "uncoded": 0.4, "others": 0.02}],
+        profile=[
+            {
+                "name": f"Condition: Irritability and anger {k}",
+                "coded": 0.5,
+                "uncoded": 0.4,
+                "others": 0.02,
+            }
+            for k in range(10)
+        ],
         codes_by_year=[{"code": c, "name": "Stress", "year": y, "persons": 120} for c, y in years],
         review_plan=[
             {"charts": charts, "margin": 0.085 * margin, "relative_margin": margin}

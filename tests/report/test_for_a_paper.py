@@ -14,7 +14,7 @@ from omop_pu.report.exports.summarised_result import summarised_result
 from omop_pu.report.figures.estimates import draw_pictures, report_figures
 from omop_pu.report.html.page import report_page
 from omop_pu.report.share import rendered_files
-from omop_pu.report.text import advice, plain_words, strata_wording
+from omop_pu.report.text import plain_words, strata_wording
 from omop_pu.report.text.methods_paragraph import methods_file
 from omop_pu.results.warnings import CATALOGUE
 from tests.report import stored_results as s
@@ -130,6 +130,16 @@ def test_codes_ratios_and_the_standard_are_named():
     assert "standardised prevalence ratio is 0.80 from codes alone and 1.02 (0.90 to 1.20)" in text
     assert "this points to poorer coding" in text
     assert rows(files["ratios.csv"])[0]["standardised_corrected_ratio"] == "1.02"
+
+
+def test_a_gamma_curve_is_explained_only_if_it_goes_flat():
+    found = s.unstratified()
+    for last, flat in ((0.09, True), (0.1, False)):
+        curve = enumerate((0.08, 0.09, last))
+        found["prevalence"]["plausible"]["curve"] = [
+            {"gamma": k, "prevalence": x} for k, x in curve
+        ]
+        assert ("goes flat" in page_of(s.edited(found))) == flat
 
 
 def test_the_methods_name_the_codes_and_cite_only_what_was_used():

@@ -2,12 +2,15 @@
 
 import html
 import re
+from functools import partial
+from importlib import import_module
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import omop_pu
+from omop_pu.analysis.settings import Assumptions
 from omop_pu.report.html.page import report_page
 from tests.report import stored_results as s
 
@@ -40,19 +43,24 @@ def runs(tmp_path_factory):
     frame = pd.DataFrame({f"x{n}": rng.normal(1.5 * case).round(1) for n in range(3)})
     frame = frame.assign(id=np.arange(size), coded=days > 0, days=days)
     frame["test"] = np.where(rng.random(size) < 0.4, np.where(case, "yes", "no"), "")
+    workflow, patch = import_module("omop_pu.workflows.estimate_table"), pytest.MonkeyPatch()
     found, folder = {}, tmp_path_factory.mktemp("steps") / "out"
 
-    def run(name, method, out=None, **options):
+    def run(name, method, out=None, ppv=1.0, **options):
+        # Only a study can state a predictive value, and a table is much quicker.
+        patch.setattr(workflow, "Assumptions", partial(Assumptions, ppv=ppv))
         columns = frame if "reference" in options else frame.drop(columns="test")
         found[name] = omop_pu.estimate_table(
             columns, "coded", out, id_column="id", code_days="days", jobs=1,
             methods=[method], headline=method, **options,
         )  # fmt: skip
+        patch.undo()
+        assert found[name].prevalence.positive_predictive_value == ppv
 
     run("pulscar", "pulscar", folder)
-    run("mixture", "roc_mixture", positive_predictive_value=0.85)
-    run("repeat codes", "repeat_codes", positive_predictive_value=0.9)
-    run("reference", "pulscar", reference="test", positive_predictive_value=0.9)
+    run("mixture", "roc_mixture", ppv=0.85)
+    run("repeat codes", "repeat_codes", ppv=0.9)
+    run("reference", "pulscar", reference="test", ppv=0.9)
     run("overruling", "pulscar", reference="test", reference_overrules_codes=True)
     sheet = pd.read_csv(omop_pu.sample_review(folder, 300))
     sheet["case"] = (case[sheet["person_id"]] & (sheet["person_id"] % 6 > 0)).astype(int)

@@ -109,8 +109,8 @@ def _model_drawings(results: SharedResults) -> dict[str, Drawing]:
         drawings["scores"] = Drawing(
             2.9,
             partial(_scores, bins),
-            "Score distributions. Uncoded cases show as unlabelled persons who score like the "
-            "coded. Bins with small counts are joined to their neighbours.",
+            "Score distributions. Bins with small counts are joined to their neighbours."
+            + " Uncoded cases show as unlabelled persons who score like the coded." * bool(model),
             "Histograms of the scores of the coded and of the unlabelled, which the scores tell "
             f"apart with an AUC of {number(classifier.auc)}.",
         )

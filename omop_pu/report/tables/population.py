@@ -100,7 +100,9 @@ def _characteristics(results: SharedResults) -> Table:
         "SMD is the standardised difference from the coded, computed from the percentages shown.",
         estimated
         and f"The uncoded cases are estimated from {basis.source(results)}, and are no list of "
-        "persons. A column with “no estimate” may add up to less than 100%.",
+        "persons.",
+        any(cell.text == "no estimate" for each in rows for cell in each.cells)
+        and "A column with “no estimate” may add up to less than 100%.",
         estimated
         and bool(results.profile)
         and f"For the {leading}, the uncoded column weights the unlabelled by the model's "

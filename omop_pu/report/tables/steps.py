@@ -18,6 +18,10 @@ class _Steps:
         self.decimals = decimals
         self.rows: list[Row] = []
 
+    @property
+    def last(self) -> str:
+        return ascii_uppercase[len(self.rows) - 1]
+
     def add(self, title: str, value: float, text: str, formula: str = "") -> float:
         letter = ascii_uppercase[len(self.rows)]
         record = {"step": letter, "quantity": title, "formula": formula, "value": value}
@@ -32,7 +36,7 @@ class _Steps:
 
     def share(self, title: str, value: float) -> float:
         value = round(value, 4 + self.decimals)
-        return self.add(title, value, f"{100 * value:z.{2 + self.decimals}f}%")
+        return self.add(title, value, f"{100 * value:z.10g}%")
 
 
 def steps_table(results: SharedResults) -> Table:
@@ -60,7 +64,7 @@ def _steps(results: SharedResults, headline: Headline, steps: _Steps) -> list[Ro
     of_them = steps.persons("Coded", size * (results.prevalence.coded.estimate or 0))
     route = _from_records if headline.basis == "records" else _from_answers
     cases = route(results, steps, size * (headline.estimate or 0), size, of_them)
-    formula = f"{ascii_uppercase[len(steps.rows) - 1]} ÷ A"
+    formula = f"{steps.last} ÷ A"
     steps.add("Corrected prevalence", cases / size, wording.percent(cases / size), formula)
     return steps.rows
 
@@ -82,11 +86,15 @@ def _from_records(
         uncoded = steps.persons(f"Uncoded cases{proviso}", found / slope, "C ÷ D")
     else:
         uncoded = steps.persons(f"Uncoded cases by {name}{proviso}", uncoded)
-    total, ppv_step = f"B + {ascii_uppercase[len(steps.rows) - 1]}", len(steps.rows)
-    if ppv < 1:
-        ppv = steps.share("Positive predictive value of the codes, as assumed", ppv)
-        total = f"({total}) {TIMES} {ascii_uppercase[ppv_step]}"
-    return steps.persons("All cases", (coded + uncoded) * ppv, total)
+    found_step = steps.last
+    if ppv == 1:
+        return steps.persons("All cases", coded + uncoded, f"B + {found_step}")
+    ppv = steps.share("Positive predictive value of the codes, as assumed", ppv)
+    ppv_step = steps.last
+    coded = steps.persons("Coded cases", coded * ppv, f"B {TIMES} {ppv_step}")
+    coded_step = steps.last
+    uncoded = steps.persons("Uncoded cases", uncoded * ppv, f"{found_step} {TIMES} {ppv_step}")
+    return steps.persons("All cases", coded + uncoded, f"{coded_step} + {steps.last}")
 
 
 def _from_answers(

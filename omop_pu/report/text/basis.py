@@ -44,7 +44,9 @@ def source(results: SharedResults) -> str:
 
 def stated_ppv(results: SharedResults) -> float:
     """From the study, since a hidden prevalence does not keep it."""
-    return results.study.condition.positive_predictive_value if results.study else 1.0
+    return (
+        results.study.condition if results.study else results.prevalence
+    ).positive_predictive_value
 
 
 def assumes_ppv(results: SharedResults) -> bool:

@@ -34,7 +34,7 @@ OWN = {
 }
 OTHERS = {"selective_coding": "selective coding", "at_floor": "next to no uncoded case found"}
 AS_THE_TOTAL = "as for the total"
-LONGEST_STEM = 80
+LONGEST_STEM, MOST_NAMED = 80, 4
 
 
 def by_factors(items: Iterable[Levelled]) -> dict[Factors, list[Levelled]]:
@@ -98,17 +98,19 @@ def why_refused(results: SharedResults) -> str:
 
 
 def own_warnings(results: SharedResults, factors: Factors) -> list[str]:
-    """The warnings of these strata that the total lacks, with one wording of each kind."""
+    """The warnings of these strata that the total lacks, each with the strata that have it."""
     said = [*results.warnings, *(results.records_only.warnings if results.records_only else [])]
-    found = {
-        warning.message if warning.code in EMPTY_YEARS else warning.code: (
-            warning.message if empty_year(each) else f"{label(each.levels)}: {warning.message}"
-        )
-        for each in reversed(by_factors(results.strata)[factors])
-        for warning in each.warnings
-        if warning not in said and (warning.code in EMPTY_YEARS or not empty_year(each))
-    }
-    return list(reversed(found.values()))
+    found = defaultdict(list)
+    for each in by_factors(results.strata)[factors]:
+        for warning in each.warnings:
+            if warning not in said:
+                found[warning.message.removeprefix(f"{each.levels.get('year')}: ")].append(
+                    label(each.levels)
+                )
+    return [
+        f"{'; '.join(names[:MOST_NAMED])}{' and others' * (len(names) > MOST_NAMED)}: {message}"
+        for message, names in found.items()
+    ]
 
 
 def gap_of(verdict: Verdict) -> str:
