@@ -60,7 +60,8 @@ def test_awkward_text_stays_text(run):
     results = json.loads((share / "results.json").read_bytes())
     assert results["name"] == p.STUDY_NAME
     assert results["population"]["coded"] == p.CODED
-    assert {"code": f"ICD10CM {p.CODE}", "persons": 10} in results["population"]["codes"]
+    matched = {row["code"]: row["persons"] for row in results["population"]["codes"]}
+    assert matched[f"ICD10CM {p.CODE}"] == 10
 
     page = (share / "report.html").read_text(encoding="utf-8")
     for text in (p.STUDY_NAME, p.CONCEPT_NAME, p.CODE):

@@ -123,7 +123,7 @@ def test_a_hidden_headline_is_not_replaced_by_the_models(tested, tmp_path):
     shared = omop_pu.suppress(reviewed(tested, tmp_path / "out", two_uncoded_cases), 5)
     files = rendered_files(shared)
     assert shared.prevalence.corrected is None
-    assert "The prevalence cannot be shared" in words(files)
+    assert "the prevalence cannot be shared" in words(files)
     assert "from those answers is withheld" in files["methods.txt"]
     assert pd.read_csv(StringIO(files["basis.csv"]))["prevalence"].isna().tolist() == [True, False]
 

@@ -111,5 +111,5 @@ def test_a_second_count_of_the_codes_is_no_feature():
     found = estimate_table(table, "coded", code_days="days", methods=["pulscar"], jobs=1)
     assert not {"late", "days"} & set(found.inputs.features["name"])
     [warning] = [each for each in found.warnings if each.code == "code_count_column"]
-    assert warning.message.endswith('itself: "late".')
+    assert 'itself: "late". Check' in warning.message
     assert found.headline_named
