@@ -4,4 +4,7 @@ SELECT concept_id
 FROM part.icd_records
 WHERE in_window = 1
   AND concept_id <> 0
-  AND (source_concept_id IN (:source_concept_ids) OR source_concept_id IN (:unknown_source_ids))
+  AND (
+    source_concept_id IN (:source_concept_ids)
+    OR (fits = 1 AND source_concept_id IN (:unknown_source_ids))
+  )

@@ -4,3 +4,5 @@ FROM vocab.concept_relationship AS r
 WHERE r.concept_id_1 IN (:source_concept_ids)
   AND r.relationship_id IN ('Maps to', 'Maps to value')
   AND CAST(r.concept_id_2 AS BIGINT) <> 0
+  -- Not a mapping that was deleted or replaced.
+  AND NOT UPPER(TRIM(COALESCE(CAST(r.invalid_reason AS VARCHAR), ''))) IN ('D', 'U')

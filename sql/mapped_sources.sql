@@ -6,3 +6,5 @@ FROM vocab.concept_relationship AS r
 WHERE r.concept_id_2 IN (:concept_ids)
   AND r.relationship_id = 'Maps to'
   AND CAST(r.concept_id_1 AS BIGINT) <> 0
+  -- Not a mapping that was deleted or replaced.
+  AND NOT UPPER(TRIM(COALESCE(CAST(r.invalid_reason AS VARCHAR), ''))) IN ('D', 'U')

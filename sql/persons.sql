@@ -6,7 +6,8 @@ SELECT
     WHEN observed_days < :min_observed_days THEN 2
     WHEN DATEDIFF(day, span_start, first_day) < :prior_observation_days THEN 3
     WHEN age IS NULL THEN 4
-    WHEN age < :min_age THEN 5
+    WHEN birth_year > YEAR(:period_end) THEN 5
+    WHEN age < :min_age THEN 6
     ELSE 0
   END AS excluded_by,
   COALESCE(age, 0) AS age,
@@ -16,18 +17,17 @@ SELECT
   ethnicity_concept_id
 FROM (
   SELECT
-    CAST(p.person_id AS BIGINT) AS person_id,
-    COALESCE(CAST(p.gender_concept_id AS BIGINT), 0) AS gender_concept_id,
-    COALESCE(CAST(p.race_concept_id AS BIGINT), 0) AS race_concept_id,
-    COALESCE(CAST(p.ethnicity_concept_id AS BIGINT), 0) AS ethnicity_concept_id,
-    CASE
-      WHEN CAST(p.year_of_birth AS INT) > YEAR(o.first_day) THEN 0
-      WHEN CAST(p.year_of_birth AS INT) > 0 THEN YEAR(o.first_day) - CAST(p.year_of_birth AS INT)
-    END AS age,
+    p.person_id,
+    p.gender_concept_id,
+    p.race_concept_id,
+    p.ethnicity_concept_id,
+    p.birth_year,
+    CASE WHEN p.birth_year > YEAR(o.first_day) THEN 0 ELSE YEAR(o.first_day) - p.birth_year END
+      AS age,
     o.observed_days,
     o.span_start,
     o.first_day
-  FROM cdm.person AS p
+  FROM part.births AS p
   LEFT JOIN (
     SELECT
       person_id,
@@ -44,6 +44,5 @@ FROM (
       WHERE end_date >= :period_start
     ) AS clipped
     GROUP BY person_id
-  ) AS o ON o.person_id = CAST(p.person_id AS BIGINT)
-  WHERE p.person_id IS NOT NULL
+  ) AS o ON o.person_id = p.person_id
 ) AS described

@@ -13,6 +13,8 @@ class Table:
     optional: Mapping[str, str] = field(default_factory=dict)
     dates: tuple[str, ...] = ()
     in_vocabulary: bool = False
+    stand_ins: Mapping[str, str] = field(default_factory=dict)
+    """For a role, the optional one whose datetime is read where its own cell is empty."""
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,9 @@ def _events(name: str, prefix: str, date: str, *values: str, sources: bool = Tru
     return Table(
         name,
         {"person_id": "person_id", "concept_id": f"{prefix}_concept_id", "event_date": date},
-        (source_columns if sources else {}) | _same(*values),
+        (source_columns if sources else {}) | _same(*values) | {"event_datetime": f"{date}time"},
         dates=("event_date",),
+        stand_ins={"event_date": "event_datetime"},
     )
 
 
@@ -62,7 +65,8 @@ TABLES = {
         Table(
             "person",
             _same("person_id", "year_of_birth", "gender_concept_id"),
-            _same("race_concept_id", "ethnicity_concept_id", "care_site_id"),
+            _same("race_concept_id", "ethnicity_concept_id", "care_site_id", "birth_datetime"),
+            stand_ins={"year_of_birth": "birth_datetime"},
         ),
         Table("observation_period", _same("person_id", *_PERIOD_DATES), dates=_PERIOD_DATES),
         _events("condition_occurrence", "condition", "condition_start_date"),
@@ -73,6 +77,8 @@ TABLES = {
             "measurement", "measurement", "measurement_date", "value_as_number", *_RANGE, *_RESULT
         ),
         _events("visit_occurrence", "visit", "visit_start_date", "care_site_id", sources=False),
+        _events("device_exposure", "device", "device_exposure_start_date"),
+        _events("specimen", "specimen", "specimen_date", sources=False),
         Table("care_site", {}, _same("care_site_id", "care_site_name")),
         Table("cdm_source", {}, _same("cdm_version", "vocabulary_version", *_SITE)),
         Table("vocabulary", {}, _same("vocabulary_id", "vocabulary_version"), in_vocabulary=True),
@@ -88,7 +94,10 @@ TABLES = {
             _vocabulary("concept_ancestor", "ancestor_concept_id", "descendant_concept_id"),
             optional=_same("min_levels_of_separation"),
         ),
-        _vocabulary("concept_relationship", "concept_id_1", "concept_id_2", "relationship_id"),
+        replace(
+            _vocabulary("concept_relationship", "concept_id_1", "concept_id_2", "relationship_id"),
+            optional=_same("invalid_reason"),
+        ),
     )
 }
 
@@ -113,13 +122,20 @@ TEXT_ROLES = (
     "relationship_id",
     "care_site_name",
     "unit_source_value",
+    "invalid_reason",
     *_SITE,
 )
-# Only the checks and a reference test read these, so a table that lacks one gets no warning.
-CHECK_ROLES = ("care_site_id", "min_levels_of_separation", *_RESULT, *_SITE)
+DATETIME_ROLES = ("event_datetime", "birth_datetime")
+# Extracts often leave these out, so a table that lacks one gets no warning.
+QUIET_ROLES = (
+    *("care_site_id", "min_levels_of_separation", "invalid_reason"),
+    *(*_RESULT, *_SITE, *DATETIME_ROLES),
+)
 
 REQUIRED_TABLES = ("person", "observation_period", "condition_occurrence")
 DIAGNOSIS_TABLES = ("condition_occurrence", "observation")
-EVENT_TABLES = tuple(name for name in TABLES if "event_date" in TABLES[name].required)
 RESULT_TABLES = ("measurement", "observation")
+EVENT_TABLES = tuple(name for name, table in TABLES.items() if "event_date" in table.dates)
+# Searched for codes, and the source of no feature.
+SEARCHED_ONLY_TABLES = ("device_exposure", "specimen")
 SOURCE_CODED_TABLES = tuple(name for name in TABLES if "source_value" in TABLES[name].optional)

@@ -1,4 +1,4 @@
-"""Ends a command promptly on Ctrl-C, even inside a database driver or a fit."""
+"""Ends a command promptly on Ctrl-C or a scheduler's signal, even inside a driver or a fit."""
 
 import os
 import signal
@@ -6,63 +6,72 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NoReturn
 
-EXIT_CODE = 130
+from omop_pu.core.scratch import remove_own_scratch
+
+# Windows has no SIGHUP.
+SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 GRACE_SECONDS = 2
 SHOW_CURSOR = b"\x1b[?25h\n"
 
 
 @contextmanager
 def prompt_interrupts() -> Iterator[None]:
-    in_charge = signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    if not in_charge or threading.current_thread() is not threading.main_thread():
+    # A signal that is ignored, as under nohup, or that the caller handles, is left so.
+    defaults = (signal.default_int_handler, signal.SIG_DFL)
+    handlers = {each: was for each in SIGNALS if (was := signal.getsignal(each)) in defaults}
+    if not handlers or threading.current_thread() is not threading.main_thread():
         yield
         return
-    interrupted, report_unraisable = threading.Event(), sys.unraisablehook
+    received: list[int] = []
+    report_unraisable = sys.unraisablehook
 
-    def interrupt(*_: Any) -> None:
-        interrupted.set()
+    def interrupt(number: int, _: Any) -> None:
+        received.append(number)
         raise KeyboardInterrupt
 
     def unraisable(details: Any) -> None:
         # A callback from C cannot raise, and the fit would go on with a step missing.
-        if interrupted.is_set():
-            _leave()
+        if received:
+            _leave(received[0])
         report_unraisable(details)
 
     # Python runs no handler while a driver waits for a query, but it does write to this socket.
     heard, told = socket.socketpair()
     told.setblocking(False)
-    threading.Thread(target=_leave_after_grace, args=(heard,), daemon=True).start()
+    threading.Thread(target=_leave_after_grace, args=(heard, handlers), daemon=True).start()
     wakeup = signal.set_wakeup_fd(told.fileno())
-    signal.signal(signal.SIGINT, interrupt)
+    for number in handlers:
+        signal.signal(number, interrupt)
     sys.unraisablehook = unraisable
     try:
         yield
     finally:
         # Whatever is being raised: some drivers turn an interrupt into an error of their own.
-        if interrupted.is_set():
-            _leave()
+        if received:
+            _leave(received[0])
         sys.unraisablehook = report_unraisable
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
         signal.set_wakeup_fd(wakeup)
         told.close()
 
 
-def _leave_after_grace(heard: socket.socket) -> None:
+def _leave_after_grace(heard: socket.socket, handled: Container[int]) -> None:
     with heard:
         while number := heard.recv(1):
-            if number[0] == signal.SIGINT:
+            if number[0] in handled:
                 time.sleep(GRACE_SECONDS)
-                _leave()
+                _leave(number[0])
 
 
-def _leave() -> NoReturn:
+def _leave(number: int) -> NoReturn:
     """Without waiting for the fits that are still running in threads."""
+    remove_own_scratch()
     with suppress(OSError):
         message = b"Interrupted. `run` and `estimate` resume when given the same command again.\n"
         os.write(2, (SHOW_CURSOR if os.isatty(2) else b"") + message)
-    os._exit(EXIT_CODE)
+    os._exit(128 + number)

@@ -71,6 +71,14 @@ def show_check(check: "CdmCheck", as_json: bool) -> None:
             for row in check.tables
         ]
         console.print(plain_table(("Table", "Records", "Orphans", "Unmapped"), rows))
+        for row in check.tables:
+            if (row.datetime_only, row.undated) != (0, 0):
+                console.print(
+                    f"{row.table}: {count(row.datetime_only)} with a datetime only, "
+                    f"{count(row.undated)} with no date at all."
+                )
+        if check.born_after_observation != 0:
+            console.print(f"Born after their observation: {count(check.born_after_observation)}.")
         console.print(f"Orphan observation periods: {count(check.orphan_periods)}.\n")
     if check.years:
         years = [(str(row.year), count(row.observed), count(row.coded)) for row in check.years]

@@ -11,7 +11,11 @@ from omop_pu.cli import options, output
 
 def estimate(
     table: Annotated[
-        Path, Argument(metavar="TABLE", help="A CSV or Parquet file with one row for each person.")
+        Path,
+        Argument(
+            metavar="TABLE",
+            help="A CSV, Parquet, Feather, Excel, SAS, Stata or SPSS file, a row for each person.",
+        ),
     ],
     label: Annotated[str, Option(metavar="COLUMN", help="Says who is coded: yes or no.")],
     out: options.Out,

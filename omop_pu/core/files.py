@@ -14,7 +14,6 @@ Content = str | bytes | Callable[[BinaryIO], object]
 """A file's content, or a function that streams it."""
 
 WRONG_PATH = {
-    errno.EACCES,
     errno.EEXIST,
     errno.EISDIR,
     errno.ENAMETOOLONG,
@@ -30,6 +29,12 @@ def file_errors(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         cause = f"Cannot use {path}: {error.strerror or error}."
+        # Windows gives the same error for a file that another program has open.
+        if error.errno == errno.EACCES:
+            raise InputError(
+                f"{cause} Check the path and your rights to it, and close it if it is open in "
+                "another program, such as Excel."
+            ) from None
         if error.errno in WRONG_PATH:
             raise InputError(f"{cause} Check the path and your rights to it.") from None
         raise SystemFailure(f"{cause} Check the disk and its free space.") from None

@@ -21,6 +21,8 @@ def suppress_check(check: CdmCheck, min_cell_count: int) -> CdmCheck:
             orphans=part(row.orphans, records),
             unmapped=unmapped,
             unmapped_share=None if unmapped is None else row.unmapped_share,
+            datetime_only=part(row.datetime_only, records),
+            undated=part(row.undated, records),
         )
 
     def rounded(count: int | None) -> int | None:
@@ -35,10 +37,13 @@ def suppress_check(check: CdmCheck, min_cell_count: int) -> CdmCheck:
 
     population = check.population or Population(persons=None, coded=None)
     counts = suppress(Counts(population=population, attrition=check.attrition), min_cell_count)
+    born_later = check.born_after_observation
     suppressed = check.model_copy(
         update={
             "tables": [table(row) for row in check.tables],
             "orphan_periods": part(check.orphan_periods, check.orphan_periods),
+            # Rounded, since it may be a row of the attrition that is hidden to protect another.
+            "born_after_observation": rounded(part(born_later, born_later)),
             "population": check.population and counts.population,
             "attrition": counts.attrition,
             "years": [year(row) for row in check.years],

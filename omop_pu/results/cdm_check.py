@@ -33,6 +33,8 @@ class TableRow(Value):
     orphans: Annotated[int | None, COUNT]
     unmapped: Annotated[int | None, COUNT]
     unmapped_share: Annotated[float | None, DERIVED]
+    datetime_only: Annotated[int | None, COUNT] = None
+    undated: Annotated[int | None, COUNT] = None
 
 
 class YearRow(Value):
@@ -57,9 +59,12 @@ class CdmCheck(Value):
     source : Source or None
         The database engine, and the versions of the CDM and the vocabulary.
     tables : list of TableRow
-        Each event table's records, with those of nobody in `person` and those not mapped.
+        Each event table's records, with those of nobody in `person`, those not mapped, those
+        with a datetime in place of their date, and those with neither.
     orphan_periods : int or None
         The observation periods of nobody in `person`.
+    born_after_observation : int or None
+        The persons born in a later year than their observation ends, rounded like `years`.
     population, attrition
         As in `Counts`, if a study was given.
     years : list of YearRow
@@ -75,6 +80,7 @@ class CdmCheck(Value):
     tables: Annotated[list[TableRow], NESTED] = []
     """Event tables only: the size of `person` could give back a hidden attrition row."""
     orphan_periods: Annotated[int | None, COUNT] = None
+    born_after_observation: Annotated[int | None, COUNT] = None
     population: Annotated[Population | None, NESTED] = None
     attrition: Annotated[list[AttritionRow], NESTED] = []
     years: Annotated[list[YearRow], NESTED] = []

@@ -180,8 +180,7 @@ _ANSWERS = {
         "list, and count as no test. Convert them to a listed unit if they should count."
     ),
     "matches_nobody": Words(
-        "The {whose} matches nobody in the population. Check its cohort or its codes, which are "
-        "sought in condition_occurrence and observation.",
+        "The {whose} matches nobody in the population. Check its cohort or its codes.",
         whose=SETTING,
     ),
     "review_too_small": Words(
@@ -323,6 +322,20 @@ _DATABASE = {
         "was loaded in full.",
         tables=FREE,
     ),
+    "datetime_only": Words(
+        "Some rows lack their date or year, which was taken from {column}. Fill it in if that "
+        "column is not to be trusted.",
+        column=FREE,
+    ),
+    "undated_records": Words(
+        "Records with neither a date nor a datetime count for nobody. Some are in: {tables}. Date "
+        "them if they are many.",
+        tables=FREE,
+    ),
+    "born_after_observation": Words(
+        "Some persons were born after their observation ends. A study leaves out those born after "
+        "its period. Check person.year_of_birth."
+    ),
     "unmapped": Words(
         "Over {limit:.0%} of the records have no standard concept in: {tables}. They give no "
         "features, and match only by a source code. Map them, or report their share.",
@@ -380,8 +393,8 @@ _COHORT = {
         codes=SETTING,
     ),
     "observation_not_searched": Words(
-        "The table observation is missing or empty, so the condition was sought in "
-        "condition_occurrence alone. Load it if the source records the condition there."
+        "The table observation is missing or empty, so the codes that the vocabulary sends there "
+        "were not found. Load it if the source records the condition there."
     ),
     "other_vocabulary": Words(
         "This database records codes that the study lists under {written} as {meant} codes, and "
@@ -394,6 +407,21 @@ _COHORT = {
         "Some source values fit an ICD pattern, but did not count as it because their source "
         "concept is another code or of another vocabulary. If they are the condition, add their "
         "standard concepts to concept_ids."
+    ),
+    "ambiguous_icd_code": Words(
+        "Some records count by an E or V code that ICD-9-CM and ICD-10 both have, with no source "
+        "concept or dot to say which is meant. They may be another condition. Map their source "
+        "concepts, or keep the period to the years of one revision."
+    ),
+    "code_not_counted": Words(
+        "Some source values in {tables} look like the condition's ICD codes, but lack their dot "
+        "and may be codes of procedures or products, so they did not count. If they are the "
+        "condition, map their source concepts, or add their standard concepts to concept_ids.",
+        tables=FREE,
+    ),
+    "born_after_period": Words(
+        "Some persons are observed in the period but were born after it, and were left out. Check "
+        "person.year_of_birth."
     ),
     "cohort_reads_empty_table": Words(
         "The table {table} is empty, so the criteria of {whose} found nothing there. Load it, or "
@@ -408,7 +436,7 @@ _COHORT = {
         "[population] too."
     ),
     "cohort_concepts_incomplete": Words(
-        "Some members of the condition's cohort have no condition or observation record of the "
+        "Some members of the condition's cohort have no record of the "
         "codes named beside it. Check that every concept that defines the cohort is named: one "
         "that stays among the features gives the label away and makes the estimate too low."
     ),

@@ -1,5 +1,6 @@
 """Turns what was extracted from a CDM into what the analysis reads."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -15,7 +16,19 @@ from omop_pu.core.errors import SystemFailure
 from omop_pu.study import Study
 from omop_pu.validation.groups import INSIDE_GROUP, OUTSIDE_GROUP, OWN_FACTOR
 
-SEXES = {8507: "male", 8532: "female"}
+# The standard concepts, and those of All of Us. Any other concept is known by its name.
+SEXES = {8507: "male", 8532: "female", 45880669: "male", 45878463: "female"}
+_SEX_NAMES = {"male": "male", "man": "male", "female": "female", "woman": "female"}
+_AROUND_THE_SEX = re.compile(r"^.*:|\(.*\)|\b(sex|gender)\b")
+
+
+def _sexes(concept_ids: np.ndarray, names: Mapping[int, str | None]) -> pd.Series:
+    by_name = {
+        id_: _SEX_NAMES.get(_AROUND_THE_SEX.sub("", (name or "").lower()).strip())
+        for id_, name in names.items()
+    }
+    known = {id_: sex for id_, sex in by_name.items() if sex} | SEXES
+    return pd.Series(concept_ids).map(known).fillna("other or unknown")
 
 
 def _categories(concept_ids: np.ndarray, names: Mapping[int, str | None]) -> pd.Series:
@@ -67,14 +80,14 @@ def cdm_inputs(
     statements: Sequence[tuple[str, str]] = (),
     names: Mapping[int, str | None] | None = None,
 ) -> Inputs:
-    """`names` are those of the race and ethnicity concepts."""
+    """`names` are those of the sex, race and ethnicity concepts."""
     persons = pd.DataFrame(
         {
             "person_id": cohort.person_ids,
             "coded": cohort.coded,
             "code_days": cohort.code_days,
             "age": cohort.age,
-            "sex": pd.Series(cohort.gender_concept_ids).map(SEXES).fillna("other or unknown"),
+            "sex": _sexes(cohort.gender_concept_ids, names or {}),
             "visit_days": features.visit_days,
             "observed_days": cohort.observed_days,
             "race": _categories(cohort.race_concept_ids, names or {}),

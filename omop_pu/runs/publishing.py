@@ -1,8 +1,10 @@
 """Replaces a folder's result so that old and new files never lie side by side."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from omop_pu.core.errors import OmopPuError
 from omop_pu.core.files import Content, file_errors, partial_path, write_to_disk
 from omop_pu.runs.manifest import MANIFEST, RESULTS, REVIEW, REVIEW_FOLDER, Manifest, json_text
 
@@ -16,7 +18,8 @@ def publish(
     """Put `files` in place of the run's files whose path starts with `replacing`.
 
     A `Path` is a whole file inside the folder, which is moved. Everything is written before
-    anything is removed, so a full disk leaves the old result as it was.
+    anything is removed, so a full disk leaves the old result as it was. So does a file that
+    cannot be replaced, as on Windows while Excel has it open.
     """
     old = {name for name in manifest.files if name.startswith(replacing)}
     # A review outlives every rerun, so its files are not the run's.
@@ -35,16 +38,39 @@ def publish(
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 if not isinstance(content, Path):
                     write_to_disk(sources[name], content)
-            for name in sorted(old, key=_arrival, reverse=True):
-                path = folder / name
-                if path != sources.get(name) and (name in new or _is_inside(path, folder)):
-                    path.unlink(missing_ok=True)
-            for name, source in sources.items():
-                source.replace(folder / name)
+            outgoing = [
+                path
+                for name in sorted(old, key=_arrival, reverse=True)
+                if (path := folder / name) != sources.get(name)
+                and (name in new or _is_inside(path, folder))
+            ]
+            _exchange(outgoing, {folder / name: source for name, source in sources.items()})
         finally:
             for name in new:
                 if (partial := partial_path(folder / name)).exists():
                     partial.unlink()
+
+
+def _exchange(outgoing: list[Path], sources: dict[Path, Path]) -> None:
+    """The old files are only set aside until it is certain that every one can go."""
+    aside = {path: partial_path(path.with_name(f"{path.name}.old")) for path in outgoing}
+    moved = []
+    try:
+        # A rename to itself changes nothing, but fails where a replacement would.
+        for path in filter(os.path.lexists, dict.fromkeys([*outgoing, *sources])):
+            with file_errors(path):
+                path.replace(aside.get(path, path))
+            moved.append(path)
+    except OmopPuError:
+        for path in reversed(moved):
+            aside.get(path, path).replace(path)
+        raise
+    try:
+        for path, source in sources.items():
+            source.replace(path)
+    finally:
+        for path in aside.values():
+            path.unlink(missing_ok=True)
 
 
 def _arrival(name: str) -> tuple[bool, int, str]:

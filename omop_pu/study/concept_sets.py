@@ -1,5 +1,7 @@
-"""Read an ATLAS concept set from its JSON or its CSV export."""
+"""Read a concept set from JSON or a table, as ATLAS, Capr or omopgenerics writes it."""
 
+import re
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,17 @@ _JSON_FLAGS = {
     "includedescendants": "descendants",
     "includemapped": "mapped",
 }
-_CSV_FLAGS = {"Exclude": "excluded", "Descendants": "descendants", "Mapped": "mapped"}
+_HEADINGS = {
+    "concept_id": ("Concept ID",),
+    "excluded": ("Exclude", "excluded", "isExcluded"),
+    "descendants": ("Descendants", "includeDescendants"),
+    "mapped": ("Mapped", "includeMapped"),
+}
+_NAMES_THE_SET = re.compile(r"(conceptset|codelist)(expression)?(id|name)")
+_DESCRIBES = re.compile(
+    rf"{_NAMES_THE_SET.pattern}|concept(id|name|code|classid)|(domain|vocabulary)(id)?"
+    r"|standardconcept|invalidreason|valid(start|end)date"
+)
 _BOOKKEEPING = {"concept", "conceptid", "conceptsetid", "id"}
 _TRUTHS = {"true": True, "1": True, "false": False, "0": False, "none": False}
 _EXPORT = "Export the concept set's expression from ATLAS."
@@ -33,33 +45,42 @@ def concept_set_from_table(path: Path) -> ConceptSet:
     # Loaded here, since pandas would slow the start of every command.
     from omop_pu.tables.reading import read_table
     from omop_pu.tables.spellings import flags
-    from omop_pu.tables.table import column_key
 
     try:
-        table = read_table(path, "Concept ID")
+        table = read_table(path, "Concept ID", "conceptId")
     except InputError as error:
         # The reader words its remedies for tables of persons.
         raise InputError(str(error).replace("for each person", "for each concept")) from None
     _check_length(len(table.cells))
-    columns = {column_key(name): name for name in table.cells.columns}
-    if missing := [name for name in ("Concept ID", *_CSV_FLAGS) if column_key(name) not in columns]:
+    columns = {_plain_key(name): name for name in table.cells.columns}
+    named = {
+        field: [columns[key] for key in map(_plain_key, names) if key in columns]
+        for field, names in _HEADINGS.items()
+    }
+    # A list of concepts has no flags. Any other column may be a misspelt one.
+    is_list = all(_DESCRIBES.fullmatch(key) for key in columns)
+    wanted = {"concept_id": named["concept_id"]} if is_list else named
+    if missing := [_HEADINGS[field][0] for field, found in wanted.items() if not found]:
         raise InputError(f"The header lacks the column {', '.join(missing)}. {_EXPORT}")
-    ids = table.text(columns["concept_id"]).str.replace(r"[.,]00?$", "", regex=True)
+    if repeated := next((found for found in named.values() if found[1:]), None):
+        raise InputError(f"The columns {' and '.join(repeated)} mean the same. Keep one.")
+    [id_column] = wanted.pop("concept_id")
+    ids = table.text(id_column).str.replace(r"[.,]00?$", "", regex=True)
     table.refuse(
-        columns["concept_id"],
+        id_column,
         ~ids.str.fullmatch(r"0*[1-9][0-9]{0,14}").astype(bool),
         "Write a concept id above 0 in digits alone, or remove the line.",
     )
-    if "concept_set_id" in columns:
-        sets = table.text(columns["concept_set_id"])
+    for column in (columns[key] for key in columns if _NAMES_THE_SET.fullmatch(key)):
+        sets = table.text(column)
         table.refuse(
-            columns["concept_set_id"],
+            column,
             (sets != sets.iloc[0]) & (sets != ""),
             "That is a second concept set. Keep one in the file.",
         )
     switches = {
-        field: flags(table, columns[column_key(name)], "Write TRUE or FALSE.").tolist()
-        for name, field in _CSV_FLAGS.items()
+        field: flags(table, column, "Write TRUE or FALSE.").tolist()
+        for field, [column] in wanted.items()
     }
     return _in_order(
         [
@@ -69,10 +90,24 @@ def concept_set_from_table(path: Path) -> ConceptSet:
     )
 
 
+def concept_id(value: Any) -> int:
+    """A JSON value as an id. With an exponent, it must still show every digit."""
+    written = str(value).strip()
+    if not re.fullmatch(r"[0-9]{1,15}(\.[0-9]{1,15})?([eE]\+?[0-9]{1,2})?", written):
+        raise InputError(f'"{written[:40]}" is no concept id. {_EXPORT}')
+    number = Decimal(written)
+    if number >= 10**15 or number % 1 or int(number.as_tuple().exponent) > 0:
+        raise InputError(
+            f"The concept id {written} has lost digits, or may have. Write it in full, as a whole "
+            "number."
+        )
+    return int(number)
+
+
 def _json_item(number: int, item: Any) -> ConceptItem:
     fields = _by_plain_key(item)
-    written = str(_by_plain_key(fields.get("concept")).get("conceptid")).strip().removesuffix(".0")
-    if not (written.isascii() and written.isdigit() and len(written) <= 15 and int(written)):
+    written = str(_by_plain_key(fields.get("concept")).get("conceptid")).strip()
+    if not re.fullmatch(r"0*[1-9][0-9]{0,14}([.eE].*)?", written):
         raise InputError(f'Item {number} has no "concept" with a "CONCEPT_ID" above 0. {_EXPORT}')
     switches = {}
     for key, value in fields.items():
@@ -85,13 +120,17 @@ def _json_item(number: int, item: Any) -> ConceptItem:
                 "includeDescendants and includeMapped, each true or false."
             )
         switches[_JSON_FLAGS[key]] = _TRUTHS[str(value).lower()]
-    return ConceptItem(concept_id=int(written), **switches)
+    return ConceptItem(concept_id=concept_id(written), **switches)
 
 
 def _by_plain_key(content: Any) -> dict[str, Any]:
     if not isinstance(content, dict):
         return {}
-    return {key.lower().replace("_", ""): value for key, value in content.items()}
+    return {_plain_key(key): value for key, value in content.items()}
+
+
+def _plain_key(name: str) -> str:
+    return re.sub(r"[\s_.]", "", name.lower())
 
 
 def _check_length(length: int) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from omop_pu.core.errors import InputError, suggest
 from omop_pu.core.files import file_errors
-from omop_pu.study.concept_sets import concept_set_from_json, concept_set_from_table
+from omop_pu.study.concept_sets import concept_id, concept_set_from_json, concept_set_from_table
 from omop_pu.study.sections import AtlasCohort, ConceptSet
 from omop_pu.study.standard_population import read_standard_population
 from omop_pu.study.standards import STANDARDS, standard_named
@@ -128,10 +128,20 @@ def _read_sql_feature(name: str, path: Path) -> dict[str, str]:
     return {"name": name, "digest": _digest(text), "text": text}
 
 
+class _AsWritten(float):
+    """A number whose `str` is its text in the file, which shows whether digits were lost."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def __str__(self) -> str:
+        return self._text
+
+
 def _parse_json(text: str) -> Any:
     too_deep = InputError(f"The JSON is nested more than {MAX_JSON_DEPTH} deep.")
     try:
-        content = json.loads(text, object_pairs_hook=_once_each)
+        content = json.loads(text, object_pairs_hook=_once_each, parse_float=_AsWritten)
     except RecursionError:
         raise too_deep from None
     except json.JSONDecodeError as error:
@@ -162,7 +172,7 @@ def _without_prose(node: Any) -> Any:
     if not isinstance(node, dict):
         return node
     if "CONCEPT_ID" in node:
-        return {"CONCEPT_ID": node["CONCEPT_ID"]}
+        return {"CONCEPT_ID": concept_id(node["CONCEPT_ID"])}
     return {
         key: _without_prose(value)
         for key, value in node.items()

@@ -33,16 +33,24 @@ def read_delimited(path: Path, known_column: str, *other_names: str) -> Table:
     """Read a text table. Its header names `known_column`, and titles may stand above it."""
     lines = StringIO(_text(path), newline="")
     known = {column_key(name) for name in (known_column, *other_names)}
-    delimiter, skipped, *_ = find_layout(lines, known)
+    layout = find_layout(lines, known)
     lines.seek(0)
+    # R's write.table separates with spaces, which in any other file are part of a cell.
+    if len(layout.names) == 1 or known.isdisjoint(layout.names):
+        spaced = find_layout(islice(lines, 1), known, delimiters=" ")
+        layout = spaced if spaced.names[1:] and known & set(spaced.names) else layout
+        lines.seek(0)
+    delimiter, skipped = layout.delimiter, layout.lines_above
     records = _records(islice(lines, skipped, None), delimiter, skipped)
     _, header = next(records, (0, []))
     if not header:
         raise InputError(f"{path} is empty. Give a table with a header and a row for each person.")
     rows: dict[int, list[str]] = {}
     for line, row in records:
-        check_size(len(rows) + 1, len(header))
+        check_size((len(rows) + 1) * len(header), len(header))
         rows[line] = list(map(sys.intern, row))
+    if _has_row_names(header, rows, layout):
+        header = ["", *header]
     width = _common_width(header, rows, delimiter)
     cells = pd.DataFrame(list(rows.values()), list(rows), range(width), dtype=object)
     return Table.named(cells, (header + [""] * width)[:width], delimiter)
@@ -66,7 +74,10 @@ def _text(path: Path) -> str:
 
 
 def find_layout(
-    lines: Iterable[str], known: Collection[str], key: Callable[[str], str] = column_key
+    lines: Iterable[str],
+    known: Collection[str],
+    key: Callable[[str], str] = column_key,
+    delimiters: str = DELIMITERS,
 ) -> Layout:
     """Find the header: the first line of several cells that names the most `known` columns.
 
@@ -79,7 +90,7 @@ def find_layout(
 
     layouts = []
     for (number, line), delimiter in product(
-        enumerate(islice(lines, HEADER_SEARCH_LINES)), DELIMITERS
+        enumerate(islice(lines, HEADER_SEARCH_LINES)), delimiters
     ):
         with suppress(csv.Error):
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
@@ -101,6 +112,15 @@ def _records(lines: Iterator[str], delimiter: str, skipped: int) -> Iterator[tup
             f"The row on line {line} cannot be split into cells ({error}). "
             "Look there for a quotation mark that is misplaced or not closed."
         ) from None
+
+
+def _has_row_names(header: list[str], rows: dict[int, list[str]], layout: Layout) -> bool:
+    """R's write.table starts each row with its name, for which the header has no cell."""
+    if {len(row) for row in rows.values()} != {len(header) + 1}:
+        return False
+    names = {row[0] for row in rows.values()}
+    like_r = layout.quoted_header or all(map(str.isdecimal, names))
+    return like_r and len(names) == len(rows) and all(row[-1] for row in rows.values())
 
 
 def _common_width(header: list[str], rows: dict[int, list[str]], delimiter: str) -> int:

@@ -48,13 +48,15 @@ def encode_features(
 ) -> Features:
     """Encode columns as features, sorted by name so that their order changes nothing."""
     numbers, texts, left_out = _sort_by_kind(table, columns, categories)
-    for column, values in list(numbers.items()):
-        if code_days is not None and _counts_the_code(np.nan_to_num(values), code_days.to_numpy()):
+    for column, cells in list(numbers.items()):
+        if code_days is not None and _counts_the_code(
+            np.nan_to_num(_floats(cells)), code_days.to_numpy()
+        ):
             left_out["code_count_column"].append(column)
             del numbers[column]
     names, parts = [], []
     for column in sorted([*numbers, *texts], key=column_key):
-        made = _numeric(numbers[column]) if column in numbers else _one_hot(texts[column])
+        made = _numeric(_floats(numbers[column])) if column in numbers else _one_hot(texts[column])
         for suffix, values in made:
             if values.min() != values.max():
                 names.append(column + suffix)
@@ -72,7 +74,7 @@ def encode_features(
 
 def _sort_by_kind(
     table: Table, columns: Sequence[str], categories: Collection[str]
-) -> tuple[dict[str, Floats], dict[str, pd.Series], dict[str, list[str]]]:
+) -> tuple[dict[str, pd.Series], dict[str, pd.Series], dict[str, list[str]]]:
     numbers, texts, written_numbers = {}, {}, {}
     left_out = defaultdict(list)
     for column in columns:
@@ -82,13 +84,13 @@ def _sort_by_kind(
         elif _PERSON_ID.fullmatch(column_key(column)):
             left_out["id_column"].append(column)
         elif is_numeric_dtype(cells) and not is_complex_dtype(cells):
-            numbers[column] = cells.to_numpy(dtype=float, na_value=np.nan)
+            numbers[column] = cells
         else:
             cells = words(table, column)
             filled = ~cells.isin(GAPS_AMONG_NUMBERS).to_numpy()
             answers, spellings = yes_or_no(cells), cells[filled].unique().tolist()
             if filled.any() and not np.isnan(answers[filled]).any():
-                numbers[column] = answers
+                numbers[column] = pd.Series(answers)
             elif 2 * sum(bool(DATE.fullmatch(word)) for word in spellings) > len(spellings):
                 left_out["date_column"].append(column)
             elif meant_as_numbers(cells):
@@ -97,14 +99,20 @@ def _sort_by_kind(
                 left_out["text_column"].append(column)
             else:
                 texts[column] = cells
-    for column, values in (numbers | read_numbers(table, written_numbers)).items():
+    numbers |= {name: pd.Series(x) for name, x in read_numbers(table, written_numbers).items()}
+    for column, cells in list(numbers.items()):
+        values = _floats(cells)
         too_large = np.abs(values) > LARGEST_VALUE
         table.refuse(column, too_large, "That is infinite or too large. Correct or empty the cell.")
-        numbers[column] = values
         if code := _not_a_quantity(column_key(column), values[~np.isnan(values)]):
             left_out[code].append(column)
             del numbers[column]
     return numbers, texts, left_out
+
+
+def _floats(cells: pd.Series) -> Floats:
+    """Made anew at each use, so that only one sparse column at a time is held in full."""
+    return cells.to_numpy(dtype=float, na_value=np.nan)
 
 
 def _not_a_quantity(name: str, values: Floats) -> str | None:

@@ -29,11 +29,13 @@ def quoted(text: object) -> str:
     return f'"{shown[:40]}..."' if len(shown) > 40 else f'"{shown}"'
 
 
-def check_size(rows: int, columns: int) -> None:
-    if columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
+def check_size(cells: int, columns: int) -> None:
+    """`cells` are those held in memory, which the zeros of a sparse column are not."""
+    if columns > MAX_COLUMNS or cells > MAX_CELLS:
         raise InputError(
             f"The table is past the limit of {MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells. "
-            "Give fewer columns, or a random sample of the rows."
+            "Give fewer columns, or a random sample of the rows. Columns that are mostly 0 count "
+            "only their other cells, except in a text file or workbook."
         )
 
 

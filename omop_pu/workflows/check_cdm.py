@@ -11,7 +11,7 @@ from omop_pu.cdm.cohort import timeline
 from omop_pu.cdm.cohort.coding_trend import CodingTrend
 from omop_pu.cdm.cohort.findings import read_findings
 from omop_pu.cdm.db import quality
-from omop_pu.cdm.tables import DIAGNOSIS_TABLES
+from omop_pu.cdm.tables import EVENT_TABLES
 from omop_pu.core.errors import InputError, OmopPuError
 from omop_pu.core.notice import Notice
 from omop_pu.core.progress import Progress, silent
@@ -110,7 +110,7 @@ class _Check:
             )
         self._warn([*quality.version_notices(source), *quality.table_notices(database)])
         self._warn(database.notices)
-        diagnoses = [] if study and study.condition.cohort else [DIAGNOSIS_TABLES]
+        diagnoses = [] if study and study.condition.cohort else [EVENT_TABLES]
         for tables in (["person"], ["observation_period"], *diagnoses):
             if not database.present(tables):
                 raise InputError(
@@ -131,6 +131,11 @@ class _Check:
             self._ok("orphans", "Every record belongs to somebody in person.")
         if unmapped := [t.table for t in tables if t.unmapped > MUCH_UNMAPPED * t.records]:
             self._warn([notice("unmapped", limit=MUCH_UNMAPPED, tables=unmapped)])
+        if undated := [t.table for t in tables if t.undated]:
+            self._warn([notice("undated_records", tables=undated)])
+        self.found["born_after_observation"] = born = quality.count_born_after_observation(database)
+        if born:
+            self._warn([notice("born_after_observation")])
         progress(STAGE, 2, 2)
 
     def study(self, database: cdm.Database, study: Study, progress: Progress) -> None:

@@ -15,6 +15,8 @@ PREFACE = """\
 --   the like), a run asks that one first and writes the ids in as a list of numbers.
 -- * A run first reads the catalogue and checks each table for rows and for the storage of its
 --   ids and dates. It leaves out missing tables and columns, and uses the database's own spelling.
+-- * A run seeks the condition once in each event table, and then reads only those that hold it.
+--   It also tells apart units that are recorded only as text.
 -- A run keeps its exact text in its private folder."""
 
 

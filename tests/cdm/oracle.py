@@ -5,7 +5,7 @@ from datetime import date, timedelta
 
 from tests.support.small_cdm import EVENT_TABLES
 
-Event = namedtuple("Event", "person day concept source code value low high")
+Event = namedtuple("Event", "person day concept source code value low high table")
 FIRST_ANALYSIS = dict(zip(EVENT_TABLES, (960, 961, 962, 963, 970, 980), strict=True))
 
 
@@ -40,13 +40,12 @@ class Oracle:
         self.observed = defaultdict(set)
         for person, first, last in tables["observation_period"]:
             self.observed[person] |= days_between(first, last)
-        self.labels = [
-            e for e in self.events("condition_occurrence", "observation") if any(self.matches(e))
-        ]
+        self.labels = [e for e in self.events(*EVENT_TABLES) if any(self.matches(e))]
         self.population = dict(sorted(self.eligible()))
 
     def events(self, *names):
-        return [Event(*row) for name in names for row in self.tables.get(name, [])]
+        events = [Event(*row, name) for name in names for row in self.tables.get(name, [])]
+        return [e._replace(source=0, code=None) if "visit" in e.table else e for e in events]
 
     def eligible(self):
         rules, period = self.study.population, self.study.period
@@ -57,12 +56,15 @@ class Oracle:
             first = min(days)
             prior = days_between(first - timedelta(rules.prior_observation_days), first)
             age = max(first.year - born, 0)
-            if prior <= self.observed[person] and age >= rules.min_age:
+            if born <= period.end.year and prior <= self.observed[person] and age >= rules.min_age:
                 yield person, (age, len(days), *(id_ or 0 for id_ in demographics))
 
     def fits_pattern(self, event, vocabulary, pattern):
         if known := self.concepts.get(event.source):
             return known[2] == vocabulary and fits(pattern, known[4])
+        dotted = (event.code or "").strip()[3:4] == "."
+        if not dotted and event.table not in ("condition_occurrence", "observation"):
+            return False
         return fits(pattern, event.code) and (vocabulary != "ICD9CM" or len(plain(event.code)) < 6)
 
     def matches(self, event):
@@ -140,8 +142,6 @@ class Oracle:
                     cells[person, concept * 1000 + analysis] = 1
         for table, analysis in FIRST_ANALYSIS.items():
             for e in self.events(table):
-                if table == "visit_occurrence":
-                    e = e._replace(source=0, code=None)
                 if not self.counts(e) or self.is_sibling(e):
                     continue
                 if e.concept in hidden or e.source in excluded:

@@ -46,7 +46,13 @@ def generate(random):
 
     tables = c.cdm(
         person=[
-            (id_, random.choice([1930, 1951, 1952, 1975]), random.choice([0, 8507]), 8527, None)
+            (
+                id_,
+                random.choice([1930, 1951, 1952, 1970, 1975]),
+                random.choice([0, 8507]),
+                8527,
+                None,
+            )
             for id_ in PERSONS
         ],
         observation_period=[

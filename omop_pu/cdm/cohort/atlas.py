@@ -5,18 +5,20 @@ the cohort needs no right but SELECT and sees the same snapshot as the rest of t
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
 import sqlglot
 from sqlglot import exp
 
-from omop_pu.cdm.cohort.atlas_logic import refuse_dropped_logic
+from omop_pu.cdm.cohort.atlas_logic import decides_nothing, numbered_from_one, refuse_dropped_logic
+from omop_pu.cdm.db.catalogue import column_kinds
 from omop_pu.cdm.db.database import Database
 from omop_pu.cdm.db.engines import ENGINES, Engine
 from omop_pu.cdm.query.outside_sql import Locator, bound, locator, tables_read
 from omop_pu.cdm.query.rendering import Written
+from omop_pu.cdm.tables import EVENT_TABLES, TABLES
 from omop_pu.core.errors import InputError
 from omop_pu.core.notice import Notice
 from omop_pu.results.warnings import notice
@@ -29,7 +31,7 @@ _INSTEAD = "Generate the cohort in ATLAS, and give it as cohort_table."
 
 
 def atlas_entries(database: Database, cohort: AtlasCohort) -> Written:
-    query = atlas_query(cohort, database.engine, locator(database))
+    query = atlas_query(cohort, database.engine, locator(database), _dated_tables(database))
     if cohort.concept_sets and "concept" not in database.tables:
         raise InputError(
             "An ATLAS cohort needs the vocabulary, but the table concept is empty. "
@@ -38,12 +40,36 @@ def atlas_entries(database: Database, cohort: AtlasCohort) -> Written:
     return query
 
 
-def atlas_query(cohort: AtlasCohort, engine: Engine, locate: Locator) -> Written:
-    """Gives person_id, start_date and end_date."""
+def atlas_query(
+    cohort: AtlasCohort,
+    engine: Engine,
+    locate: Locator,
+    views: Mapping[str, exp.Select] | None = None,
+) -> Written:
+    """Gives person_id, start_date and end_date. `views` take the place of tables of the CDM."""
     try:
-        return bound(_select(cohort.definition, engine), engine, locate)
+        query = _select(cohort.definition, engine).copy()
+        for table in list(query.find_all(exp.Table)):
+            if views and table.db.lower() == "cdm" and (view := views.get(table.name.lower())):
+                table.replace(view.subquery(table.alias_or_name))
+        return bound(query, engine, locate)
     except InputError as error:
         raise InputError(f"The ATLAS cohort cannot be used. {error}") from None
+
+
+def _dated_tables(database: Database) -> dict[str, exp.Select]:
+    """For each table in which a datetime must stand in for some dates, its rows with dates."""
+    views = {}
+    for name in database.present(EVENT_TABLES):
+        found, date = database.tables[name], TABLES[name].required["event_date"]
+        if "event_datetime" in found.columns:
+            roles = [role for role in ("event_date", "event_datetime") if role in found.columns]
+            days = [exp.cast(exp.column(found.columns[x], quoted=True), "date") for x in roles]
+            columns = column_kinds(database, found.schema, found.name)
+            others = [exp.column(each, quoted=True) for each in columns if each.lower() != date]
+            day = exp.Coalesce(this=days[0], expressions=days[1:]).as_(date)
+            views[name] = exp.select(*others, day).from_(f"cdm.{name}")
+    return views
 
 
 def has_further_rules(cohort: AtlasCohort) -> bool:
@@ -51,11 +77,17 @@ def has_further_rules(cohort: AtlasCohort) -> bool:
     logic = json.loads(cohort.definition or "{}")
     entry = logic.get("PrimaryCriteria", {})
     criteria = [body for each in entry.get("CriteriaList", []) for body in each.values()]
+    settings = {
+        key
+        for body in criteria
+        for key, value in body.items()
+        if value != [] and not decides_nothing(body, key, value)
+    }
     return bool(
         logic.get("InclusionRules")
         or logic.get("AdditionalCriteria")
         or any(entry.get("ObservationWindow", {}).values())
-        or any({key for key in body if body[key]} - {"CodesetId", "First"} for body in criteria)
+        or settings - {"CodesetId", "First"}
         or any("CodesetId" not in body for body in criteria)
     )
 
@@ -79,7 +111,7 @@ def _select(definition: str | None, engine: Engine) -> exp.Query:
         from circe import sqlrender
     except ImportError:
         raise InputError("Install the extra for it: pip install 'omop-pu[atlas]'.") from None
-    logic = json.loads(definition)
+    logic = numbered_from_one(json.loads(definition))
     try:
         script = sqlrender.translate(sqlrender.render(_script(logic)), _CIRCE_DIALECTS[engine])
         statements = sqlglot.parse(script, engine.dialect)
@@ -88,17 +120,28 @@ def _select(definition: str | None, engine: Engine) -> exp.Query:
         detail = " ".join(str(error).split())[:200]
         raise InputError(f"Its logic could not be turned into SQL ({detail}). {_INSTEAD}") from None
     refuse_dropped_logic(logic, _script, _INSTEAD)
-    return _folded(statements)
+    return _folded(statements).transform(_blank_is_valid, copy=False)
+
+
+def _blank_is_valid(node: exp.Expr) -> exp.Expr:
+    """Loaders leave empty text, or R's NA, where the vocabulary has no invalid_reason."""
+    if isinstance(node, exp.Is) and node.this.name.lower() == "invalid_reason":
+        reason = exp.func("COALESCE", exp.cast(node.this, "varchar"), exp.convert(""))
+        return exp.paren(exp.not_(exp.func("UPPER", exp.func("TRIM", reason)).isin("D", "U")))
+    return node
 
 
 def _script(logic: dict[str, Any]) -> str:
-    from circe.api import build_cohort_query, cohort_expression_from_json
+    from circe.api import cohort_expression_from_json
     from circe.cohortdefinition import BuildExpressionQueryOptions
+
+    from omop_pu.cdm.cohort.circe_builder import query_builder
 
     options = BuildExpressionQueryOptions()
     options.cdm_schema, options.vocabulary_schema = "cdm", "vocab"
     options.target_table, options.cohort_id, options.generate_stats = _TARGET, 1, False
-    return build_cohort_query(cohort_expression_from_json(json.dumps(logic)), options)
+    expression = cohort_expression_from_json(json.dumps(logic))
+    return query_builder().build_expression_query(expression, options)
 
 
 def _folded(statements: list[Any]) -> exp.Query:

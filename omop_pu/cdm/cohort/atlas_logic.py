@@ -27,10 +27,21 @@ _OPPOSITES = {
     "DOMAIN_CONCEPT": "START_DATE",
 }
 _GROUP_LISTS = ("CriteriaList", "DemographicCriteriaList", "Groups")
-_NAMES_A_SET = re.compile(r"CodesetId$|SourceConcept$")
+_NAMES_A_SET = re.compile(r"CodesetId$|SourceConcept$|^PlaceOfServiceLocation$")
 
 Setting = tuple[str, Any, Any]
 """A setting's place in words, the object or list that holds it, and its key there."""
+
+
+def numbered_from_one(definition: dict[str, Any]) -> dict[str, Any]:
+    """ATLAS numbers its first concept set 0, which Circe takes for none in many filters."""
+    numbers = {each["id"]: new for new, each in enumerate(definition["ConceptSets"], start=1)}
+    for _, holder, key in list(_settings(definition, "")):
+        if _NAMES_A_SET.search(str(key)) and not isinstance(holder[key], dict):
+            holder[key] = numbers.get(holder[key], -1)
+    for each in definition["ConceptSets"]:
+        each["id"] = numbers[each["id"]]
+    return definition
 
 
 def refuse_dropped_logic(
@@ -76,7 +87,7 @@ def _written_without(
 def _settings(holder: Any, place: str) -> Iterator[Setting]:
     for key, value in holder.items() if isinstance(holder, dict) else enumerate(holder):
         here = f"{place}[{key + 1}]" if isinstance(key, int) else f"{place}.{key}".lstrip(".")
-        if _decides_nothing(holder, key, value):
+        if decides_nothing(holder, key, value):
             continue
         if not isinstance(value, dict | list):
             yield here, holder, key
@@ -88,7 +99,7 @@ def _settings(holder: Any, place: str) -> Iterator[Setting]:
             yield here, holder, key
 
 
-def _decides_nothing(holder: Any, key: Any, value: Any) -> bool:
+def decides_nothing(holder: Any, key: Any, value: Any) -> bool:
     """Whether ATLAS itself ignores a setting, which it stores even once it is switched off."""
     if value is None or value is False or value == "":
         return True
@@ -96,6 +107,8 @@ def _decides_nothing(holder: Any, key: Any, value: Any) -> bool:
         known = {*_GROUP_LISTS, "Type", "Count"}.issuperset(value)
         return known and value.get("Type") == "ALL" and not any(map(value.get, _GROUP_LISTS))
     match key:
+        case str() if key.endswith("TypeExclude"):
+            return not holder.get(key.removesuffix("Exclude"))
         case "QualifiedLimit":
             return "AdditionalCriteria" not in holder
         case "CensorWindow":

@@ -11,7 +11,7 @@ from omop_pu.cdm.cohort.membership import cohort_members, cohort_notices
 from omop_pu.cdm.cohort.window import window_values
 from omop_pu.cdm.db.database import Database
 from omop_pu.cdm.query.alignment import align
-from omop_pu.cdm.tables import DIAGNOSIS_TABLES
+from omop_pu.cdm.tables import EVENT_TABLES
 from omop_pu.cdm.values import Integers
 from omop_pu.core.errors import InputError
 from omop_pu.core.notice import Notice
@@ -25,7 +25,7 @@ def matching_persons(
     definition: Definition,
     person_ids: Integers,
     whose: str,
-    tables: Sequence[str] = DIAGNOSIS_TABLES,
+    tables: Sequence[str] = EVENT_TABLES,
 ) -> tuple[NDArray[np.bool_], list[Notice]]:
     """Whom the definition would label as `[condition]`, with any warnings. That may be nobody.
 
@@ -57,8 +57,9 @@ def _matching_days(
         first, last = days["window_start"], days["period_end"]
         rows = cohort_members(database, cohort, first, last, may_be_empty=True)
         return align(person_ids, rows, "overlapping")
-    if not database.present(tables):
+    label = resolve_label(database, study, tables)
+    if not label.tables:
         return np.zeros_like(person_ids)
-    values = days | resolve_label(database, study, tables).values() | {"label_tables": tables}
+    values = days | label.values()
     rows = database.integers("code_days", values, ("person_id", "code_days", "coded_before"))
     return align(person_ids, rows, "code_days")

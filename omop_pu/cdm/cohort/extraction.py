@@ -7,16 +7,15 @@ import numpy as np
 
 from omop_pu.cdm.cohort.atlas import has_further_rules
 from omop_pu.cdm.cohort.concept_sets import concept_names, set_notices
-from omop_pu.cdm.cohort.label import Label, resolve_label
+from omop_pu.cdm.cohort.label import Label, Record, resolve_label
 from omop_pu.cdm.cohort.membership import cohort_members, cohort_name, cohort_notices
-from omop_pu.cdm.cohort.population import select_population
-from omop_pu.cdm.cohort.recorded_codes import Record, RecordedCodes
+from omop_pu.cdm.cohort.population import BORN_LATER, select_population
+from omop_pu.cdm.cohort.recorded_codes import RecordedCodes
 from omop_pu.cdm.cohort.search import other_vocabulary
 from omop_pu.cdm.cohort.window import window_values
 from omop_pu.cdm.db.database import Database
 from omop_pu.cdm.query.alignment import align
 from omop_pu.cdm.query.rendering import Values
-from omop_pu.cdm.tables import DIAGNOSIS_TABLES
 from omop_pu.cdm.values import CodeInYear, CodeMatch, Cohort, Integers
 from omop_pu.core.errors import NobodyCoded
 from omop_pu.core.notice import Notice
@@ -64,12 +63,14 @@ def extract_cohort(database: Database, study: Study, progress: Progress = silent
     persons, attrition = select_population(database, study)
     person_ids = persons["person_id"].copy()
     progress(STAGE, 1, 3)
-    label = resolve_label(database, study, DIAGNOSIS_TABLES)
+    label = resolve_label(database, study)
     if study.condition.cohort:
         found = _label_by_cohort(database, study, study.condition.cohort, label, person_ids)
     else:
         found = _label_by_codes(database, study, label, person_ids)
     coded = found.code_days >= study.condition.min_code_days
+    if any(step.reason == BORN_LATER for step in attrition):
+        found.notices.append(notice("born_after_period"))
     progress(STAGE, 2, 3)
     cohort = Cohort(
         person_ids=person_ids,
@@ -94,7 +95,7 @@ def extract_cohort(database: Database, study: Study, progress: Progress = silent
 def _label_by_codes(
     database: Database, study: Study, label: Label, person_ids: Integers
 ) -> _Labelling:
-    if not database.present(DIAGNOSIS_TABLES):
+    if not label.tables:
         raise NobodyCoded(
             "The condition matches nobody: condition_occurrence and observation have no rows. "
             "Check --db and --cdm-schema."
@@ -104,9 +105,11 @@ def _label_by_codes(
     code_days = align(person_ids, rows, "code_days")
     if not code_days.any():
         hints = [hint.message for hint in other_vocabulary(database, label)]
-        raise NobodyCoded(" ".join([_explain_no_match(database, values), *hints]))
+        raise NobodyCoded(" ".join([_explain_no_match(database, label, values), *hints]))
     recorded = RecordedCodes.read(database, values, person_ids)
     notices = list(_overridden_exclusions(label, recorded.rows))
+    if any(map(label.is_ambiguous, recorded.rows)):
+        notices.append(notice("ambiguous_icd_code"))
     before = align(person_ids, rows, "coded_before")
     return _Labelling(code_days, before, recorded.matches(label), notices, recorded.by_year())
 
@@ -131,7 +134,7 @@ def _label_by_cohort(
     notices = []
     if isinstance(cohort, AtlasCohort) and has_further_rules(cohort):
         notices.append(notice("cohort_has_further_rules"))
-    if isinstance(cohort, CohortTable) and database.present(DIAGNOSIS_TABLES):
+    if isinstance(cohort, CohortTable) and label.tables:
         with_codes = database.integers(
             "code_days", days | label.values(), ("person_id", "code_days", "coded_before")
         )
@@ -142,12 +145,12 @@ def _label_by_cohort(
 
 
 def _overridden_exclusions(label: Label, records: Iterable[Record]) -> Iterator[Notice]:
-    carried = {id_ for concept, source, _ in records for id_ in (concept, source)}
+    carried = {id_ for record in records for id_ in record[:2]}
     if overridden := carried & label.set_excluded_ids:
         yield notice("exclusion_overridden", concepts=sorted(overridden))
 
 
-def _explain_no_match(database: Database, values: Values) -> str:
+def _explain_no_match(database: Database, label: Label, values: Values) -> str:
     [(in_window, elsewhere)] = database.rows("label_dates", values)
     findings = ["The condition matches nobody in the population."]
     if in_window and database.sample:
@@ -161,9 +164,11 @@ def _explain_no_match(database: Database, values: Values) -> str:
         findings.append("It has records at other dates: change the period, or set lookback_days.")
     if not in_window and not elsewhere:
         findings.append(
-            "No record in condition_occurrence or observation has its codes, at any date. "
+            "No record in any event table has its codes, at any date. "
             'Check them under [condition]: "F43.1" is that code alone, "F43.1*" all under it.'
         )
+    if label.passed_over:
+        findings.append(notice("code_not_counted", tables=label.passed_over).message)
     if "concept" not in database.tables:
         findings.append("No vocabulary was found; name its schema with --vocab-schema.")
     return " ".join(findings)
@@ -191,6 +196,8 @@ def _notices(database: Database, study: Study, label: Label) -> Iterator[Notice]
     if "observation" not in database.tables and not condition.cohort:
         yield notice("observation_not_searched")
     yield from other_vocabulary(database, label)
+    if label.passed_over:
+        yield notice("code_not_counted", tables=label.passed_over)
     if label.overruling_concept_ids:
         yield notice("source_value_overruled")
     if database.rows("broken_periods"):

@@ -5,15 +5,28 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from omop_pu.cdm.cohort.concept_sets import Expansion, concept_names, expand
 from omop_pu.cdm.cohort.window import window_values
 from omop_pu.cdm.db.database import Database
+from omop_pu.cdm.tables import DIAGNOSIS_TABLES, EVENT_TABLES, SOURCE_CODED_TABLES
 from omop_pu.study.model import Study
 
 # A longer run of digits is another vocabulary's code, such as SNOMED's or an NDC.
 LONGEST_ICD9CM = 5
+EITHER_REVISION, NO_REVISION = 0, -1
+# What is a code in ICD-9-CM and in ICD-10 alike, where no dot tells them apart.
+_IN_BOTH_REVISIONS = re.compile(r"E(0[0-2]\d|030|8\d\d)\d?|V\d{2,4}")
+
+
+class Record(NamedTuple):
+    """A kind of record. events.sql says what `revision` means."""
+
+    concept_id: int
+    source_concept_id: int
+    source_code: str
+    revision: int
 
 
 @dataclass(frozen=True)
@@ -25,9 +38,17 @@ class Pattern:
     plain: str
     source_concept_ids: frozenset[int]
 
-    def fits_source_value(self, code: str) -> bool:
-        too_long = self.vocabulary == "ICD9CM" and len(code) > LONGEST_ICD9CM
-        return not too_long and _fits(self.plain, code)
+    @property
+    def revision(self) -> int:
+        return 9 if self.vocabulary == "ICD9CM" else 10
+
+    def admits(self, record: Record) -> bool:
+        """Whether the source value can be a code of this pattern's revision."""
+        too_long = self.revision == 9 and len(record.source_code) > LONGEST_ICD9CM
+        return not too_long and record.revision in (EITHER_REVISION, self.revision)
+
+    def fits_source_value(self, record: Record) -> bool:
+        return self.admits(record) and _fits(self.plain, record.source_code)
 
 
 @dataclass(frozen=True)
@@ -46,6 +67,10 @@ class Label:
     listed_source_ids: tuple[int, ...] = ()
     expansions: tuple[Expansion, ...] = ()
     """Of the condition's concept sets. Only a cohort has several, and then none labels."""
+    tables: tuple[str, ...] = ()
+    """The event tables that the label's queries read."""
+    passed_over: tuple[str, ...] = ()
+    """Tables with source values that look like a pattern, but may be of another vocabulary."""
 
     @property
     def set_concept_ids(self) -> frozenset[int]:
@@ -88,13 +113,25 @@ class Label:
         single = [min(ids) if len(ids) == 1 else 0 for ids in patterns]
         return [*single, *self.concept_sets, *self.listed_source_ids, *[0] * len(self.expansions)]
 
-    def matches(self, concept_id: int, source_concept_id: int, source_code: str) -> list[bool]:
+    def is_ambiguous(self, record: Record) -> bool:
+        """Whether a record counts only by a value that the other revision of ICD has too."""
+        by_pattern = list(zip(self.patterns, matches := self.matches(record), strict=False))
+        return (
+            record.revision == EITHER_REVISION
+            and record.source_concept_id in self.unknown_source_ids
+            and bool(_IN_BOTH_REVISIONS.fullmatch(record.source_code))
+            and len({pattern.revision for pattern, fits in by_pattern if fits}) == 1
+            and not any(matches[len(self.patterns) :])
+        )
+
+    def matches(self, record: Record) -> list[bool]:
         """Which of `codes` a record matches."""
+        concept_id, source_concept_id = record[:2]
         by_value = source_concept_id in self.unknown_source_ids
         return [
             *(
                 source_concept_id in pattern.source_concept_ids
-                or (by_value and pattern.fits_source_value(source_code))
+                or (by_value and pattern.fits_source_value(record))
                 for pattern in self.patterns
             ),
             *(concept_id in members for members in self.concept_sets.values()),
@@ -108,6 +145,7 @@ class Label:
 
     def values(self) -> dict[str, Any]:
         return pattern_values(self.patterns) | {
+            "label_tables": self.tables,
             "label_concept_ids": self.concept_ids,
             "source_concept_ids": self.source_concept_ids,
             "named_source_ids": self.named_source_ids,
@@ -117,8 +155,8 @@ class Label:
         }
 
 
-def resolve_label(database: Database, study: Study, tables: Sequence[str]) -> Label:
-    """`tables` are the event tables in which the label is to be recognised."""
+def resolve_label(database: Database, study: Study, tables: Sequence[str] = EVENT_TABLES) -> Label:
+    """`tables` are searched once. Later queries read only those in which the label can lie."""
     unseen: frozenset[int] = frozenset()
     label = Label(
         patterns=_resolve_patterns(database, study),
@@ -129,24 +167,46 @@ def resolve_label(database: Database, study: Study, tables: Sequence[str]) -> La
         listed_source_ids=study.condition.source_concept_ids,
         expansions=tuple(expand(database, each) for each in study.condition.concept_sets),
     )
-    records: list[tuple[int, int, int]] = []
-    if label.patterns or label.source_concept_ids:
-        values = window_values(study) | label.values()
-        # A table at a time, so that the features reuse the answers that the cohort got.
-        for table in database.present(tables):
-            records += database.rows("icd_records", values, events=[table])
-    sources = frozenset(source for _, source, _ in records)
-    known = frozenset(concept_names(database, sources - {0}))
-    overruling = known - label.source_concept_ids
-    carried = {
-        concept for concept, source, in_window in records if in_window and source not in overruling
+    values, tables = window_values(study) | label.values(), database.present(tables)
+    by_source = label.source_concept_ids
+    # A table at a time, so that the features reuse the answers that the cohort got.
+    found = [
+        _Found(table, Record(*record), in_window, fits or record[1] in by_source)
+        for table in tables
+        if table in SOURCE_CODED_TABLES and (label.patterns or by_source)
+        for *record, in_window, fits in database.rows("icd_records", values, events=[table])
+    ]
+    known = set(concept_names(database, {each.record.source_concept_id for each in found} - {0}))
+    sources = frozenset(each.record.source_concept_id for each in found if each.fits)
+    overruling = known - by_source
+    found = [each for each in found if each.record.source_concept_id not in overruling]
+    carried = {each.record.concept_id for each in found if each.fits and each.in_window}
+    holding = {*DIAGNOSIS_TABLES, *(each.table for each in found if each.fits)}
+    doubtful = {
+        each.table
+        for each in found
+        if each.in_window and not each.fits and each.record.revision == NO_REVISION
     }
     return replace(
         label,
-        known_source_ids=known,
+        known_source_ids=sources & known,
         unknown_source_ids=sources - known,
         carried_concept_ids=frozenset(carried - {0}),
+        tables=tuple(
+            table
+            for table in tables
+            if table in holding
+            or (label.concept_ids and database.rows("holds_concepts", values, events=[table]))
+        ),
+        passed_over=tuple(sorted(doubtful.difference(DIAGNOSIS_TABLES))),
     )
+
+
+class _Found(NamedTuple):
+    table: str
+    record: Record
+    in_window: bool
+    fits: bool
 
 
 def revealing_concept_ids(database: Database, label: Label) -> frozenset[int]:

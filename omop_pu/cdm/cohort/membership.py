@@ -7,9 +7,10 @@ import numpy as np
 
 from omop_pu.cdm.cohort.atlas import atlas_entries, atlas_notices
 from omop_pu.cdm.cohort.concept_sets import set_notices
+from omop_pu.cdm.db.catalogue import find_relation, find_schema
 from omop_pu.cdm.db.database import Database
 from omop_pu.cdm.db.engines import FILES
-from omop_pu.cdm.db.opening import find_columns, find_relation, find_schema
+from omop_pu.cdm.db.opening import find_columns
 from omop_pu.cdm.tables import COHORT_TABLE, FoundTable
 from omop_pu.core.errors import InputError
 from omop_pu.core.notice import Notice
@@ -81,6 +82,6 @@ def _find_cohort_table(database: Database, cohort: CohortTable) -> FoundTable:
             "SQLite file, or define the study by codes."
         )
     wanted = cohort.schema_name or database.cdm_schema
-    schema = find_schema(database.connection, wanted, "cohort_table's schema")
+    schema = find_schema(database, wanted, "cohort_table's schema", table_name(cohort))
     found = find_relation(database, schema, table_name(cohort))
-    return find_columns(database, database.connection, COHORT_TABLE, schema, found.name)
+    return find_columns(database, COHORT_TABLE, schema, found.name)

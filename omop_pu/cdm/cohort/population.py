@@ -12,6 +12,7 @@ from omop_pu.cdm.values import AttritionStep
 from omop_pu.core.errors import EmptyPopulation, InputError
 from omop_pu.study.model import Study
 
+BORN_LATER = "Born after the period"
 _COLUMNS = ("person_id", "excluded_by", "age", "observed_days", "gender", "race", "ethnicity")
 
 
@@ -99,6 +100,7 @@ def _rules(study: Study) -> list[tuple[bool, str, str]]:
             "Lower prior_observation_days, or start the period later.",
         ),
         (False, "No year of birth", "Fill in person.year_of_birth."),
+        (False, BORN_LATER, "Check person.year_of_birth, or choose a later period."),
         (rules.min_age > 0, f"Younger than {rules.min_age}", "Lower min_age."),
         (
             rules.cohort is not None,

@@ -11,7 +11,6 @@ from omop_pu.cdm.cohort.label import resolve_label
 from omop_pu.cdm.cohort.membership import entry_source
 from omop_pu.cdm.cohort.window import window_values
 from omop_pu.cdm.db.database import Database
-from omop_pu.cdm.tables import DIAGNOSIS_TABLES
 from omop_pu.study.model import LAST_YEAR, Study
 
 ORIGIN = date(1970, 1, 1)
@@ -38,7 +37,9 @@ def coded_stretches(database: Database, study: Study) -> pd.DataFrame:
         source, table = entry_source(database, cohort)
         source["origin"] = ORIGIN
         return pd.DataFrame(database.integers("timeline_entries", source, COLUMNS, inspected=table))
-    label = resolve_label(database, study, DIAGNOSIS_TABLES)
+    label = resolve_label(database, study)
+    if not label.tables:
+        return pd.DataFrame(columns=list(COLUMNS), dtype="int64")
     all_history = {"origin": ORIGIN, "period_end": date(LAST_YEAR, 12, 31)}
     values = window_values(study) | label.values() | all_history
     return pd.DataFrame(database.integers("timeline_labels", values, COLUMNS))

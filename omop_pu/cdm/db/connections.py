@@ -4,14 +4,14 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from enum import Enum, auto
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, Protocol
 
 import sqlalchemy
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.pool import NullPool
 
-from omop_pu.cdm.db.failures import explain_driver_error, explain_failure
+from omop_pu.cdm.db.failures import NoSuchTable, explain_driver_error, explain_failure
 from omop_pu.core.errors import InputError
 
 CONNECT_TIMEOUT_SECONDS = 10
@@ -27,6 +27,8 @@ class Kind(Enum):
     FLOAT = auto()
     DECIMAL = auto()
     OTHER = auto()
+    UNKNOWN = auto()
+    """The driver was not asked. The column's values tell."""
 
 
 class Connection(Protocol):
@@ -51,39 +53,33 @@ class AlchemyConnection:
     @contextmanager
     def cursor(self) -> Iterator[Any]:
         # The driver's own cursor, given no parameters, leaves % and : in the query alone.
-        with self._explained(), closing(self._connection.connection.cursor()) as cursor:
-            yield cursor
+        try:
+            with self._explained(), closing(self._connection.connection.cursor()) as cursor:
+                yield cursor
+        except NoSuchTable:
+            # Redshift answers nothing more in a transaction that has met an error.
+            if self._connection.dialect.name == "redshift":
+                self._connection.connection.rollback()
+            raise
 
     def schemas(self, catalog: str = "") -> list[str]:
         with self._explained():
-            return [self._stored(name) for name in self._inspector.get_schema_names()]
+            return self._inspector.get_schema_names()
 
     def relations(self, schema: str | None) -> list[str]:
-        inspector, schema = self._inspector, schema and self._reflected(schema)
+        inspector = self._inspector
         with self._explained():
             names = inspector.get_table_names(schema) + inspector.get_view_names(schema)
             with suppress(NotImplementedError):
                 names += inspector.get_materialized_view_names(schema)
             if hasattr(inspector, "get_foreign_table_names"):
                 names += inspector.get_foreign_table_names(schema)
-        # BigQuery's driver puts the data set before each name.
-        return [self._stored(name.removeprefix(f"{schema}.")) for name in names]
+        return names
 
     def columns(self, schema: str | None, relation: str) -> dict[str, Kind]:
         with self._explained():
-            columns = self._inspector.get_columns(
-                self._reflected(relation), schema and self._reflected(schema)
-            )
-        return {self._stored(column["name"]): _kind(column["type"]) for column in columns}
-
-    def _stored(self, name: str) -> str:
-        # Snowflake stores PERSON, which its driver reflects as person. Our SQL quotes every name.
-        dialect = self._connection.dialect
-        return dialect.denormalize_name(name) if dialect.requires_name_normalize else name
-
-    def _reflected(self, name: str) -> str:
-        dialect = self._connection.dialect
-        return dialect.normalize_name(name) if dialect.requires_name_normalize else name
+            columns = self._inspector.get_columns(relation, schema)
+        return {column["name"]: _kind(column["type"]) for column in columns}
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -127,12 +123,18 @@ def _connected(
             connection.close()
 
 
+def read_only_uri(path: PurePath) -> str:
+    """SQLite refuses a host in the URI, so that of a network share goes in its path."""
+    uri = path.as_uri()
+    return f"{uri if uri.startswith('file:///') else uri.replace('//', '////', 1)}?mode=ro"
+
+
 @contextmanager
 def connect_sqlite(url: sqlalchemy.URL) -> Iterator[Connection]:
     path = Path(url.database or "")
     if not path.is_file():
         raise InputError(f"There is no file or folder at {path}. Check the path given as --db.")
-    address = f"{path.resolve().as_uri()}?mode=ro"
+    address = read_only_uri(path.resolve())
     with _connected(url, "sqlite://", creator=lambda: sqlite3.connect(address, uri=True)) as opened:
         # The driver begins no transaction for a SELECT, and all queries must see the same data.
         with opened.cursor() as cursor:

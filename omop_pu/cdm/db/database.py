@@ -65,7 +65,7 @@ class Database:
         date_readers: Mapping[str, str] | None = None,
     ) -> FoundTable:
         catalog = None
-        if schema and "." in schema and self.engine.reaches_catalogs:
+        if schema and "." in schema and self.engine.has_catalogs:
             catalog, _, schema = schema.rpartition(".")
         return FoundTable(schema, name, columns or {}, date_readers or {}, catalog)
 
@@ -89,6 +89,14 @@ class Database:
                 cursor.execute(query)
                 self._answers[query] = [tuple(row) for row in cursor.fetchall()]
         return self._answers[query]
+
+    def column_names(self, table: FoundTable) -> list[str]:
+        """Raises `NoSuchTable` if there is none."""
+        with self._connection.cursor() as cursor:
+            cursor.execute(self._render("no_rows", {}, (), table))
+            cursor.fetchall()
+            # Hive puts the table's alias before each name.
+            return [column[0].removeprefix("t.") for column in cursor.description]
 
     def each_row(self, template: str, values: Values) -> Iterator[Sequence[Any]]:
         """A large result with text in it, of which only a batch is held at a time."""

@@ -5,7 +5,6 @@ from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
-from tempfile import TemporaryDirectory, gettempdir
 from typing import Any
 
 import duckdb
@@ -15,7 +14,7 @@ from sqlglot import exp
 from omop_pu.cdm.db.connections import Connection, Kind
 from omop_pu.cdm.db.failures import explain_driver_error
 from omop_pu.core.errors import InputError
-from omop_pu.core.files import file_errors
+from omop_pu.core.scratch import scratch_folder
 
 _OFFLINE: dict[str, Any] = {
     "autoinstall_known_extensions": False,
@@ -87,8 +86,7 @@ def private_duckdb(
 ) -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
     """A file read-only, or else a new database; and a folder that only this user can enter."""
     with ExitStack() as stack:
-        with file_errors(Path(gettempdir())):
-            scratch = Path(stack.enter_context(TemporaryDirectory(prefix="omop-pu-")))
+        scratch = stack.enter_context(scratch_folder())
         with _explained(url):
             # Left to itself, DuckDB spills to a folder beside the user's file.
             database = duckdb.connect(config={**_OFFLINE, "temp_directory": str(scratch / "spill")})

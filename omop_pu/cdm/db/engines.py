@@ -18,6 +18,11 @@ from omop_pu.cdm.files.loading import connect_files
 from omop_pu.cdm.query.transfer import Transfer, by_arrow, by_batches, by_copy, by_cursor, by_frames
 from omop_pu.core.errors import InputError, suggest
 
+NO_ORACLE = (
+    "Oracle is not supported. Export the CDM's tables as CSV or Parquet files, and give their "
+    "folder as --db."
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Engine:
@@ -33,8 +38,7 @@ class Engine:
     transfer: Transfer = by_batches
     rewrites: Mapping[str, str] = field(default_factory=dict)
     has_catalogs: bool = False
-    reaches_catalogs: bool = False
-    """Whether a run, and not only a listing, takes a schema as CATALOGUE.SCHEMA."""
+    """Whether a schema may be given as CATALOGUE.SCHEMA."""
     upper_case_names: bool = False
     typed_dates: bool = True
     inner_join: str | None = None
@@ -57,6 +61,7 @@ ENGINES = {
         rewrites={
             # A date is ISO text. SUBSTR, since DATE() would move a time with an offset to UTC.
             "date_literal": ":a",
+            "blank_as_null": "NULLIF(:a, '')",
             "plain_date": ":a",
             "text_date": "NULLIF(SUBSTR(:a, 1, 10), '')",
             "epoch_date": "DATE(:a, 'unixepoch')",
@@ -140,7 +145,6 @@ SPARK_CONNECT = replace(
     driver="",
     connect=connect_spark,
     transfer=by_arrow,
-    reaches_catalogs=True,
 )
 BY_BACKEND = {engine.backend: engine for engine in (*ENGINES.values(), FILES, SPARK_CONNECT)}
 
@@ -163,6 +167,8 @@ def engine_named(dialect: str) -> Engine:
         If there is no such dialect.
     """
     name = dialect.strip().lower()
+    if name == "oracle":
+        raise InputError(NO_ORACLE)
     if name not in ENGINES:
         raise InputError(f'There is no dialect "{dialect}". {suggest(name, ENGINES)}')
     return ENGINES[name]

@@ -9,6 +9,11 @@ from sqlalchemy.exc import ArgumentError, NoSuchModuleError, SQLAlchemyError
 
 from omop_pu.core.errors import InputError, OmopPuError, SystemFailure
 
+
+class NoSuchTable(InputError):
+    """The database has no table, schema or catalogue of the name that a query gave."""
+
+
 CUT_OFF = (
     "The database failed: the connection was lost before the answer was complete ({detail}). None "
     "of that answer is used. Check the server and the network, then run the same command again."
@@ -66,6 +71,13 @@ _BY_TEXT: tuple[tuple[str, type[OmopPuError], str], ...] = (
         "query, or give the table the CDM's columns.",
     ),
     (
+        r"(?i)\b(relation|table|view|object|schema|database|catalog) (with name )?\S+ "
+        r"does not exist|Invalid object name|Not found: (Table|Dataset)|Table (or view )?not found"
+        r"|TABLE_OR_VIEW_NOT_FOUND|no such table",
+        NoSuchTable,
+        "The database lacks a table or schema ({detail}). Check its name, and the role's rights.",
+    ),
+    (
         r"^(Conversion|Binder) Error|\[(CAST_INVALID_INPUT|CAST_OVERFLOW|DATATYPE_MISMATCH)",
         InputError,
         "A column holds the wrong kind of value ({detail}). Give it the CDM's type.",
@@ -88,7 +100,7 @@ _BY_TEXT: tuple[tuple[str, type[OmopPuError], str], ...] = (
     ),
     (
         r"\[(SCHEMA_NOT_FOUND|CATALOG_NOT_FOUND|NO_SUCH_CATALOG\w*|REQUIRES_SINGLE_PART_NAMESPACE)",
-        InputError,
+        NoSuchTable,
         "The catalogue or schema is unknown ({detail}). Give it as SCHEMA or CATALOGUE.SCHEMA.",
     ),
     (

@@ -3,12 +3,21 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from omop_pu.cdm.db.connections import Connection, Kind
+from omop_pu.cdm.db.catalogue import column_kinds, find_schema, kind_of_values, table_spellings
+from omop_pu.cdm.db.connections import Kind
 from omop_pu.cdm.db.database import Database
 from omop_pu.cdm.db.sources import DatabaseSource, connect
-from omop_pu.cdm.tables import CHECK_ROLES, REQUIRED_TABLES, TABLES, FoundTable, Table
+from omop_pu.cdm.tables import (
+    DATETIME_ROLES,
+    QUIET_ROLES,
+    REQUIRED_TABLES,
+    TABLES,
+    FoundTable,
+    Table,
+)
 from omop_pu.cdm.values import Source
 from omop_pu.core.errors import InputError
+from omop_pu.core.scratch import remove_abandoned_scratch
 from omop_pu.results.warnings import notice
 
 # Seconds from 1970 to the years 1 and 10000. Milliseconds fall outside.
@@ -44,11 +53,12 @@ def open_cdm(
     SystemFailure
         If the database fails.
     """
+    remove_abandoned_scratch()
     with connect(db) as (url, connection):
         database = Database(url, connection)
         if database.engine.settings_template:
             database.rows(database.engine.settings_template)
-        _find_tables(database, connection, cdm_schema, vocab_schema)
+        _find_tables(database, cdm_schema, vocab_schema)
         yield database
 
 
@@ -73,88 +83,77 @@ def describe_source(database: Database) -> Source:
     return Source(database.engine.name, cdm_version or None, vocabulary_version or None, site)
 
 
-def _find_tables(
-    database: Database, connection: Connection, cdm: str | None, vocab: str | None
-) -> None:
-    database.cdm_schema = find_schema(connection, cdm, "--cdm-schema")
-    database.vocab_schema = find_schema(connection, vocab or cdm, "--vocab-schema")
-    schemas = {database.cdm_schema, database.vocab_schema}
-    names = {schema: _relation_names(connection, schema) for schema in schemas}
-    missing = [name for name in REQUIRED_TABLES if name not in names[database.cdm_schema]]
-    if missing:
+def _find_tables(database: Database, cdm: str | None, vocab: str | None) -> None:
+    database.cdm_schema = find_schema(database, cdm, "--cdm-schema", "person")
+    database.vocab_schema = database.cdm_schema
+    if vocab:
+        database.vocab_schema = find_schema(database, vocab, "--vocab-schema", "concept")
+    schemas = {
+        name: database.vocab_schema if table.in_vocabulary else database.cdm_schema
+        for name, table in TABLES.items()
+    }
+    names = table_spellings(database, schemas)
+    if missing := [name for name in REQUIRED_TABLES if name not in names]:
         raise InputError(
             f"The database lacks the table {', '.join(missing)}. Check that --db is an OMOP CDM, "
             "and on a server name the schema that holds it with --cdm-schema."
         )
-    for table in TABLES.values():
-        schema = database.vocab_schema if table.in_vocabulary else database.cdm_schema
-        name = names[schema].get(table.name)
-        if name and database.rows("any_row", inspected=database.table_at(schema, name)):
-            database.tables[table.name] = find_columns(database, connection, table, schema, name)
+    for name, spelling in names.items():
+        if database.rows("any_row", inspected=database.table_at(schemas[name], spelling)):
+            database.tables[name] = find_columns(database, TABLES[name], schemas[name], spelling)
 
 
-def find_schema(connection: Connection, wanted: str | None, option: str) -> str | None:
-    if not wanted:
-        return None
-    catalog, dot, name = wanted.rpartition(".")
-    known = connection.schemas(catalog)
-    for spelling in (wanted, wanted.lower(), wanted.upper(), catalog + dot + name.lower()):
-        if spelling in known:
-            return spelling
-    raise InputError(
-        f'The database has no schema "{wanted}". '
-        f"Leave {option} out, or give one of: {', '.join(known[:20])}."
-    )
-
-
-def find_relation(database: Database, schema: str | None, wanted: str) -> FoundTable:
-    """Look up any table or view, with rows or without."""
-    names = database.connection.relations(schema)
-    spellings = [name for name in sorted(names) if name.lower() == wanted.lower()]
-    if not spellings:
-        raise InputError(
-            f'The database has no table "{wanted}" where it was sought. Check its name and schema.'
-        )
-    return database.table_at(schema, wanted if wanted in spellings else spellings[-1])
-
-
-def _relation_names(connection: Connection, schema: str | None) -> dict[str, str]:
-    # Sorted, so that the lower-case spelling wins where there are two.
-    return {name.lower(): name for name in sorted(connection.relations(schema))}
-
-
-def find_columns(
-    database: Database, connection: Connection, table: Table, schema: str | None, name: str
-) -> FoundTable:
-    kinds = connection.columns(schema, name)
+def find_columns(database: Database, table: Table, schema: str | None, name: str) -> FoundTable:
+    kinds = column_kinds(database, schema, name)
     actual = {spelling.lower(): spelling for spelling in kinds}
-    missing = [column for column in table.required.values() if column not in actual]
-    if missing:
+    wanted = {**table.required, **table.optional}
+    columns = {role: actual[column] for role, column in wanted.items() if column in actual}
+
+    def inspected(role: str) -> FoundTable:
+        return database.table_at(schema, name, {"inspected": columns[role]})
+
+    for role, stand_in in table.stand_ins.items():
+        # A datetime that no row needs is not read, whatever it holds.
+        if stand_in in columns:
+            pair = {"inspected": columns[stand_in]}
+            pair |= {"wanted": columns[role]} if role in columns else {}
+            if not database.rows(
+                "stand_in_needed", inspected=database.table_at(schema, name, pair)
+            ):
+                del columns[stand_in]
+            # A loader gives any type to a column with no values.
+            elif role in columns and not database.rows("first_value", inspected=inspected(role)):
+                del columns[role]
+    supplied = {*columns, *(role for role, other in table.stand_ins.items() if other in columns)}
+    if missing := [column for role, column in table.required.items() if role not in supplied]:
         raise InputError(
             f"The table {table.name} lacks the column {', '.join(missing)}. "
             "Add it, or offer a view with the columns of CDM 5."
         )
-    columns, date_readers = {}, {}
-    for role, column in {**table.required, **table.optional}.items():
-        place = f"{table.name}.{column}"
-        if column not in actual:
-            if table.required and role not in CHECK_ROLES:
+    date_readers = {}
+    for role, column in wanted.items():
+        place, is_date = f"{table.name}.{column}", role in (*table.dates, *DATETIME_ROLES)
+        if role not in columns:
+            if table.required and role not in (*QUIET_ROLES, *supplied):
                 database.notices.append(notice("missing_column", column=place))
             continue
-        spelling, kind = actual[column], kinds[actual[column]]
+        kind = kinds[columns[role]]
+        if kind is Kind.UNKNOWN and (is_date or role in ("person_id", "source_value")):
+            kind = kind_of_values(database, inspected(role))
         # Loaders that guess types make an all-null column boolean, which casts to nothing.
         if kind is Kind.BOOLEAN and role in table.optional:
-            continue
-        columns[role] = spelling
-        if role == "source_value" and kind in (Kind.FLOAT, Kind.DECIMAL):
+            del columns[role]
+        elif role == "source_value" and kind in (Kind.FLOAT, Kind.DECIMAL):
             database.notices.append(notice("numeric_source_values", column=place))
-        inspected = database.table_at(schema, name, {"inspected": spelling})
-        if role == "person_id" and kind is Kind.FLOAT:
-            _check_float_ids(database, inspected, place)
-        elif role in table.dates and database.engine.typed_dates:
-            _check_date_type(database, inspected, kind, place)
-        elif role in table.dates:
-            date_readers[role] = _choose_date_reader(database, inspected, place)
+        elif role == "person_id" and kind is Kind.FLOAT:
+            _check_float_ids(database, inspected(role), place)
+        elif is_date and not database.engine.typed_dates:
+            date_readers[role] = _choose_date_reader(database, inspected(role), place)
+        # A stand-in's day in UTC is better than none.
+        elif is_date and not (kind is Kind.INSTANT and role in DATETIME_ROLES):
+            _check_date_type(database, inspected(role), kind, place)
+        if role in DATETIME_ROLES and role in columns:
+            database.notices.append(notice("datetime_only", column=place))
     return database.table_at(schema, name, columns, date_readers)
 
 
@@ -167,7 +166,7 @@ def _check_float_ids(database: Database, column: FoundTable, place: str) -> None
 
 
 def _check_date_type(database: Database, column: FoundTable, kind: Kind, place: str) -> None:
-    if kind not in (Kind.DATE, Kind.INSTANT):
+    if kind not in (Kind.DATE, Kind.INSTANT, Kind.UNKNOWN):
         raise InputError(
             f"The column {place} is not a date or timestamp. Convert it, or offer a view."
         )

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from omop_pu.cdm.db.database import Database
-from omop_pu.cdm.tables import TABLES
+from omop_pu.cdm.tables import EVENT_TABLES, SEARCHED_ONLY_TABLES
 from omop_pu.cdm.values import Source
 from omop_pu.core.notice import Notice
 from omop_pu.results.warnings import notice
 
-EVENT_TABLES = tuple(name for name, table in TABLES.items() if "event_date" in table.dates)
 WITHOUT_VOCABULARY_TABLE = {
     "concept": "no_vocabulary.check",
     "concept_ancestor": "no_descendants.check",
@@ -24,13 +23,21 @@ class RecordCounts:
     records: int
     orphans: int
     unmapped: int
+    datetime_only: int
+    undated: int
 
 
 def count_records(database: Database) -> list[RecordCounts]:
-    return [
-        RecordCounts(table, *map(int, database.rows("record_quality", events=[table])[0]))
-        for table in database.present(EVENT_TABLES)
-    ]
+    def counts(table: str) -> RecordCounts:
+        [records] = database.rows("record_quality", events=[table])
+        [dates] = database.rows("undated_records", inspected=database.tables[table])
+        return RecordCounts(table, *map(int, (*records, *dates)))
+
+    return list(map(counts, database.present(EVENT_TABLES)))
+
+
+def count_born_after_observation(database: Database) -> int:
+    return int(database.rows("born_after_observation")[0][0])
 
 
 def count_orphan_periods(database: Database) -> int:
@@ -49,7 +56,8 @@ def version_notices(source: Source) -> Iterator[Notice]:
 
 
 def table_notices(database: Database) -> Iterator[Notice]:
-    if absent := [table for table in EVENT_TABLES if table not in database.tables]:
+    unmissed = {*database.tables, *SEARCHED_ONLY_TABLES}
+    if absent := [table for table in EVENT_TABLES if table not in unmissed]:
         yield notice("missing_table.check", tables=absent)
     for table, entry in WITHOUT_VOCABULARY_TABLE.items():
         if table not in database.tables:

@@ -1,12 +1,14 @@
 """Read what the user gave as --db, without ever repeating a password."""
 
+import os
 import re
+from itertools import takewhile
 from pathlib import Path
 
 import sqlalchemy
 from sqlalchemy.exc import ArgumentError
 
-from omop_pu.cdm.db.engines import BY_BACKEND
+from omop_pu.cdm.db.engines import BY_BACKEND, NO_ORACLE
 from omop_pu.cdm.db.spark_url import parse_spark_url
 from omop_pu.core.errors import InputError
 from omop_pu.core.files import file_errors
@@ -19,6 +21,12 @@ _LOCATING_OPTIONS = (
 _MALFORMED = (
     "The database address is malformed. Give the path of a file or folder, "
     "or a URL such as postgresql://USER:PASSWORD@HOST:PORT/DATABASE."
+)
+_NOT_A_URL = (
+    "The database address is no file, folder or URL. It is not shown, since it may hold a "
+    "password. In place of an ODBC, JDBC or libpq string, write a URL such as "
+    "postgresql://USER:PASSWORD@HOST:PORT/DATABASE or "
+    "mssql+pyodbc://USER:PASSWORD@HOST/DATABASE?driver=ODBC+Driver+18+for+SQL+Server."
 )
 
 
@@ -43,21 +51,23 @@ def database_url(db: str | Path) -> sqlalchemy.URL:
     text = str(db).strip()
     if not re.match(r"[\w+]+://", text):
         # A mistyped URL must not be echoed as a missing file.
-        like_url = re.search(
-            r"^[\w+]{2,}:|://|:[^\\/].*@|(password|token)\s*=", text, re.IGNORECASE
-        )
-        if not text or like_url:
+        if not text or (re.search(r"^[\w+]{2,}:|://", text) and "=" not in text):
             raise InputError(_MALFORMED)
-        path = Path(text).expanduser()
+        path = _path(text)
         return sqlalchemy.URL.create(_kind_of_path(path), database=str(path))
     if re.match(r"sc[+:]", text, re.IGNORECASE):
         return parse_spark_url(text)
     url = _parse(text)
     backend, _, driver = url.drivername.lower().partition("+")
     backend = "postgresql" if backend == "postgres" else backend
+    if backend == "oracle":
+        raise InputError(NO_ORACLE)
     if backend not in BY_BACKEND:
         known = ", ".join(f"{name}://" for name in BY_BACKEND if name != "files")
         raise InputError(f'"{backend}" is not supported. Give a path, or one of: {known}.')
+    # Options in the wrong place would be repeated by the driver, as a host's or database's name.
+    if backend not in _ON_DISK and re.search(r"[=;]", f"{url.host}{url.database}"):
+        raise InputError(_NOT_A_URL)
     engine = BY_BACKEND[backend]
     if engine.driver is None:
         return _with_driver(url.set(drivername=url.drivername.lower()))
@@ -67,8 +77,17 @@ def database_url(db: str | Path) -> sqlalchemy.URL:
         return url.set(drivername=f"{backend}+{engine.driver}")
     if url.host or url.username or url.database in (None, "", ":memory:"):
         raise InputError(f"The URL is {backend}:///PATH, with three slashes. Or give the path.")
-    path = Path(url.database or "")
+    path = _path(url.database or "")
     return url.set(drivername=_kind_of_path(path) if path.is_file() else backend)
+
+
+def _path(text: str) -> Path:
+    """A missing file is named in a message, so what is missing must not look like credentials."""
+    path = Path(os.path.expanduser(text))  # noqa: PTH111 (Path's own raises for an unknown user.)
+    for missing in takewhile(lambda each: not os.path.lexists(each), (path, *path.parents)):
+        if re.search(r"[=;@:{]", missing.name):
+            raise InputError(_NOT_A_URL)
+    return path
 
 
 def _with_driver(url: sqlalchemy.URL) -> sqlalchemy.URL:

@@ -1,10 +1,12 @@
 """Gather a sparse matrix's cells as they arrive, and lay them out in rows."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_matrix
 
-from omop_pu.cdm.features.analyses import ID_FACTOR, Analysis, Domain
+from omop_pu.cdm.features.analyses import ID_FACTOR, Analysis, Variant
 from omop_pu.cdm.query.alignment import locate
 from omop_pu.cdm.values import Integers
 
@@ -14,6 +16,8 @@ class Cells:
 
     def __init__(self, person_ids: Integers) -> None:
         self.count = 0
+        self.variants: dict[int, Variant] = {}
+        """By feature id."""
         self._person_ids = person_ids
         self._column_of: dict[int, int] = {}
         self._chunks: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
@@ -41,10 +45,10 @@ class Cells:
         concepts = np.zeros_like(self._person_ids) if concept_ids is None else concept_ids
         self.add(analysis, np.arange(len(values)), concepts, values)
 
-    def add_chunk(self, domain: Domain, chunk: np.ndarray) -> None:
+    def add_chunk(self, measures: Sequence[Analysis], chunk: np.ndarray) -> None:
         rows, found = locate(self._person_ids, chunk["person_id"])
         concept_ids = chunk["concept_id"][found]
-        for analysis in domain.measures:
+        for analysis in measures:
             self.add(analysis, rows, concept_ids, chunk[analysis.measure][found])
 
     def finish(self) -> tuple[csr_matrix, list[int]]:

@@ -1,7 +1,5 @@
 """The sparse matrix of what is known about each person, apart from the label."""
 
-from functools import partial
-
 import numpy as np
 
 from omop_pu.cdm.cohort.concept_sets import concept_names, expand, set_notices
@@ -9,14 +7,15 @@ from omop_pu.cdm.cohort.label import resolve_label, revealing_concept_ids
 from omop_pu.cdm.cohort.window import window_values
 from omop_pu.cdm.db.database import Database
 from omop_pu.cdm.features import analyses
-from omop_pu.cdm.features.analyses import DOMAINS, ID_FACTOR, Analysis, Domain, describe_features
+from omop_pu.cdm.features.analyses import DOMAINS, Analysis, Domain, describe_features, variant_of
 from omop_pu.cdm.features.care_sites import care_site_names, main_care_sites
 from omop_pu.cdm.features.cells import Cells
 from omop_pu.cdm.features.own_features import own_rows
 from omop_pu.cdm.features.relatives import find_relatives
+from omop_pu.cdm.features.result_kinds import add_result_features
 from omop_pu.cdm.query.alignment import align, locate
 from omop_pu.cdm.query.rendering import Values
-from omop_pu.cdm.tables import SOURCE_CODED_TABLES
+from omop_pu.cdm.tables import EVENT_TABLES, SOURCE_CODED_TABLES
 from omop_pu.cdm.values import Cohort, Features, Integers
 from omop_pu.core.errors import InputError
 from omop_pu.core.notice import Notice
@@ -56,7 +55,7 @@ def extract_features(
     """
     steps = len(DOMAINS) + 2
     progress(STAGE, 0, steps)
-    label = resolve_label(database, study, SOURCE_CODED_TABLES)
+    label = resolve_label(database, study)
     chosen = study.features
     excluded = expand(database, chosen.exclude_concept_set).members.union(
         chosen.exclude_concept_ids, study.reference_concept_ids
@@ -65,6 +64,7 @@ def extract_features(
     hidden = defining | excluded
     values: Values = {
         **window_values(study),
+        "label_tables": label.tables or database.present(EVENT_TABLES),
         "label_concept_ids": label.concept_ids,
         "hidden_concept_ids": hidden,
         "excluded_concept_ids": excluded,
@@ -97,13 +97,15 @@ def extract_features(
     if not cells.count:
         raise InputError("No feature is left. Exclude less under [features].")
     matrix, ids = cells.finish()
-    names = concept_names(database, {id_ // ID_FACTOR for id_ in ids} - {0})
+    subjects = [variant_of(id_, cells.variants) for id_ in ids]
+    named = {id_ for each in subjects for id_ in (each.concept_id, each.qualifier_id) if id_ > 0}
+    names = concept_names(database, named)
     sites = main_care_sites(database, values, cohort.person_ids)
     relatives, carriers = find_relatives(database, label, defining, values, cohort.person_ids)
     progress(STAGE, steps, steps)
     return Features(
         matrix=matrix,
-        columns=describe_features(ids, names, own),
+        columns=describe_features(ids, names, own, cells.variants),
         visit_days=visit_days,
         notices=tuple(dict.fromkeys(notices)),
         window_days=window_days,
@@ -159,7 +161,13 @@ def _add_domain(cells: Cells, database: Database, domain: Domain, values: Values
         + [(analysis.measure, np.float64) for analysis in domain.measures]
     )
     before = cells.count
-    receive = partial(cells.add_chunk, domain)
+    in_several_units = add_result_features(cells, database, domain, values)
+
+    def receive(chunk: np.ndarray) -> None:
+        for analysis in domain.extremes if in_several_units else ():
+            chunk[analysis.measure][np.isin(chunk["concept_id"], in_several_units)] = 0
+        cells.add_chunk(domain.measures, chunk)
+
     database.stream(template, values, row_type, receive, events=[domain.table])
     if cells.count == before:
         notices.append(notice("empty_domain", **named))

@@ -7,11 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from omop_pu.cdm.cohort.concept_sets import concept_names
-from omop_pu.cdm.cohort.label import LONGEST_ICD9CM, Label, Pattern, pattern_values
+from omop_pu.cdm.cohort.label import Label, Pattern, Record, pattern_values
 from omop_pu.cdm.db.database import Database
 from omop_pu.cdm.query.alignment import locate
 from omop_pu.cdm.query.rendering import Values
-from omop_pu.cdm.tables import DIAGNOSIS_TABLES
 from omop_pu.cdm.values import Integers, Relative
 
 # Characters of an ICD code without its dot: F43 is a category, and F43.1 a subcategory.
@@ -29,7 +28,7 @@ def find_relatives(
 
     `defining` are the condition's concepts, with those that its codes map to.
     """
-    if not database.present(DIAGNOSIS_TABLES):
+    if not label.tables:
         return (), np.empty((0, 2), np.int64)
     hierarchy = []
     if "concept_ancestor" in database.tables:
@@ -39,20 +38,21 @@ def find_relatives(
     asked = {
         **values,
         **pattern_values(label.patterns),
+        "label_tables": label.tables,
         "related_concept_ids": related,
         "icd_categories": icd_categories(label.patterns),
     }
-    by_record: dict[tuple[int, int, str], array[int]] = defaultdict(lambda: array("q"))
-    for person_id, concept, source, code in database.each_row("related_records", asked):
-        by_record[concept, source, code].append(int(person_id))
+    by_record: dict[Record, array[int]] = defaultdict(lambda: array("q"))
+    for person_id, *columns in database.each_row("related_records", asked):
+        by_record[Record(*columns)].append(int(person_id))
 
     # A relative is an ICD code where the record has one, since unmapped records have it too.
     kinds = defaultdict(list)
     for record in sorted(by_record):
-        concept, source, code = record
-        if any(label.matches(*record)):
+        concept, source, code, _ = record
+        if any(label.matches(record)):
             continue
-        if _shares(code, label.patterns, CATEGORY):
+        if _shares(record, label.patterns, CATEGORY):
             kinds[code, 0].append(record)
         elif concept in related or source in related:
             kinds["", concept if concept in related else source].append(record)
@@ -68,24 +68,26 @@ def find_relatives(
     relatives, pairs = [], [np.empty((0, 2), np.int64)]
     for number, (kind, concept) in enumerate(concepts.items()):
         code, records = kind[0], kinds[kind]
-        is_close = concept in close or _shares(code, label.patterns, SUBCATEGORY)
-        relatives.append(Relative(_name(code, concept, names.get(concept)), concept, is_close))
+        is_close = concept in close or bool(
+            code and _shares(records[0], label.patterns, SUBCATEGORY)
+        )
+        name = _name(code, records[0].revision, concept, names.get(concept))
+        relatives.append(Relative(name, concept, is_close))
         rows, _ = locate(person_ids, np.unique(np.concatenate([by_record[r] for r in records])))
         pairs.append(np.column_stack([rows, np.full(len(rows), number)]))
     return tuple(relatives), np.concatenate(pairs)
 
 
-def _shares(code: str, patterns: Sequence[Pattern], length: int) -> bool:
+def _shares(record: Record, patterns: Sequence[Pattern], length: int) -> bool:
+    code = record.source_code
     return len(code) >= length and any(
-        code[:length] == pattern.plain[:length]
-        and (pattern.vocabulary != "ICD9CM" or len(code) <= LONGEST_ICD9CM)
-        for pattern in patterns
+        code[:length] == pattern.plain[:length] and pattern.admits(record) for pattern in patterns
     )
 
 
-def _name(code: str, concept_id: int, concept_name: str | None) -> str:
+def _name(code: str, revision: int, concept_id: int, concept_name: str | None) -> str:
     # The E codes of ICD-9-CM have four characters before the dot. ICD-10 has no E91 to E99.
-    dot = SUBCATEGORY if "E91" <= code[:CATEGORY] <= "E99" else CATEGORY
+    dot = SUBCATEGORY if revision == 9 or "E91" <= code[:CATEGORY] <= "E99" else CATEGORY
     dotted = f"{code[:dot]}.{code[dot:]}".rstrip(".")
     concept = f"concept {concept_id}" if concept_id else None
     return ", ".join(filter(None, [dotted, concept_name, concept]))

@@ -13,6 +13,7 @@ from pathlib import Path
 import duckdb
 import sqlalchemy
 from duckdb import (
+    CaseExpression,
     ColumnExpression,
     ConstantExpression,
     DuckDBPyConnection,
@@ -26,7 +27,7 @@ from omop_pu.cdm.db.duckdb_connection import DuckConnection, duckdb_sql, private
 from omop_pu.cdm.files import cell_readings
 from omop_pu.cdm.files.table_files import TableFile, find_table_files
 from omop_pu.cdm.files.text_layout import not_utf8, plain_name, read_layout
-from omop_pu.cdm.tables import NUMBER_ROLES, TABLES, TEXT_ROLES, Table
+from omop_pu.cdm.tables import DATETIME_ROLES, NUMBER_ROLES, TABLES, TEXT_ROLES, Table
 from omop_pu.core.errors import InputError
 from omop_pu.core.files import file_errors
 from omop_pu.tables.delimited import Layout
@@ -151,9 +152,11 @@ def _typed(
         return FunctionExpression("as_source_value", cell)
     if role in TEXT_ROLES:
         return FunctionExpression("as_text", cell)
+    if role in (*table.dates, *DATETIME_ROLES) and stored.startswith(("DATE", "TIMESTAMP")):
+        return cell
+    if role in DATETIME_ROLES:
+        return _stand_in(database, rows, column, table, file)
     if role in table.dates:
-        if stored.startswith(("DATE", "TIMESTAMP")):
-            return cell
         readings = cell_readings.DATES
     elif role in NUMBER_ROLES:
         if stored.startswith(_NUMERIC_TYPES):
@@ -169,6 +172,20 @@ def _typed(
     read = cell_readings.read_column(database, rows, column, readings, file.name)
     # Or a first part that holds only whole values would set the type for the rest.
     return read.cast(duckdb.dtype("DOUBLE")) if role in NUMBER_ROLES else read
+
+
+def _stand_in(
+    database: DuckDBPyConnection, rows: DuckDBPyRelation, column: str, table: Table, file: TableFile
+) -> Expression:
+    """A datetime's day, read only in the rows that need it."""
+    [wanted] = (table.required[role] for role in table.stand_ins)
+    needed = ConstantExpression(True)
+    if wanted in rows.columns:
+        needed = FunctionExpression("without_blanks", ColumnExpression(wanted)).isnull()
+    day = cell_readings.read_column(
+        database, rows.filter(needed), column, cell_readings.DATES, file.name
+    )
+    return CaseExpression(needed, day)
 
 
 @contextmanager

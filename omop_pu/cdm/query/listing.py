@@ -22,7 +22,6 @@ from omop_pu.cdm.query.predicates import Lookup
 from omop_pu.cdm.query.rendering import Values, render
 from omop_pu.cdm.tables import (
     COHORT_TABLE,
-    DIAGNOSIS_TABLES,
     EVENT_TABLES,
     RESULT_TABLES,
     SOURCE_CODED_TABLES,
@@ -73,7 +72,7 @@ def list_queries(
         return _standard(engine, Table(name.lower(), {}), schemas[place])
 
     values = _values(study)
-    parts = {"diagnoses": DIAGNOSIS_TABLES, "searched": SOURCE_CODED_TABLES}
+    parts = {"diagnoses": EVENT_TABLES, "searched": SOURCE_CODED_TABLES}
     queries = [
         ListedQuery("cohort_members", f"Who is in the {whose}'s cohort.", sql)
         for whose in ("population", "condition")
@@ -101,8 +100,7 @@ def list_queries(
             continue
         for template, does, *_ in _steps(other):
             if template in MATCHING:
-                searched = parts | {"diagnoses": EVENT_TABLES} if group > 0 else parts
-                sql = render(template, engine, tables, searched, _values(other))
+                sql = render(template, engine, tables, parts, _values(other))
                 queries.append(ListedQuery(template, f"{purpose} {does}", sql))
     return queries
 
@@ -152,6 +150,10 @@ def _steps(study: Study) -> Iterator[tuple[str, ...]]:
     for domain in DOMAINS:
         if study.features.uses(domain.name):
             yield domain.template, f"Features from {domain.table}.", domain.table
+            if domain.answers:
+                yield "result_kinds", f"The units and answers in {domain.table}.", domain.table
+                yield "unit_values", f"Features by unit from {domain.table}.", domain.table
+                yield "answer_days", f"Features by answer from {domain.table}.", domain.table
     yield "person_sites", "Each person's own care site."
     yield "visit_sites", "Each person's days with a visit to each care site."
     yield "care_site_names", "The names of the care sites."
@@ -205,6 +207,8 @@ def _values(study: Study) -> Values:
         "hidden_concept_ids": union(defining, excluded),
         "defining_concept_ids": defining,
         "related_concept_ids": Lookup((), (("relatives", "concept_id"),), also=(defining,)),
+        "mixed_concept_ids": Lookup((), (("mixed_units", "concept_id"),)),
+        "unit_texts": (),
         "icd_categories": icd_categories(patterns),
     }
 
@@ -215,10 +219,11 @@ def _standard(engine: Engine, table: Table, schema: str | None) -> FoundTable:
     catalog, schema = "", spell(schema or "")
     if engine.has_catalogs:
         catalog, _, schema = schema.rpartition(".")
+    days = (*table.dates, *table.stand_ins.values())
     return FoundTable(
         schema or None,
         spell(table.name),
         {role: spell(column) for role, column in {**table.required, **table.optional}.items()},
-        {} if engine.typed_dates else dict.fromkeys(table.dates, "mixed_date"),
+        {} if engine.typed_dates else dict.fromkeys(days, "mixed_date"),
         catalog or None,
     )

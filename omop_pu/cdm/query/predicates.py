@@ -39,6 +39,14 @@ def is_in(subject: Any, members: Any) -> Any:
     return exp.paren(test, copy=False)
 
 
+def place_in(subject: Any, members: Collection[str]) -> Any:
+    """From 1 in sorted order, and 0 for any other value."""
+    case = exp.Case(this=subject, default=exp.convert(0))
+    for place, member in enumerate(sorted(members), start=1):
+        case.append("ifs", exp.If(this=exp.convert(member), true=exp.convert(place)))
+    return case if members else exp.convert(0)
+
+
 def matches_any(code: Any, patterns: Collection[str]) -> Any:
     """Match a code by substrings rather than LIKE, so `_` and `%` mean themselves."""
     exact = {pattern for pattern in patterns if not re.search(r"[*?]", pattern)}

@@ -4,6 +4,8 @@ In a template, `:name` is a value or a list, `cdm.x` and `vocab.x` are tables of
 `part.x` is the template x.sql as a common table expression. `MATCHES_ANY(code, :patterns)` tests a
 code against patterns that are exact or end in `*`, and in which `?` is any one character.
 `WHERE IN_SAMPLE(id, :person_sample)` keeps a sample's persons, and is left out where there is none.
+`PLACE_IN(text, :list)` numbers a text. `BLANK_AS_NULL(column)` is for engines that let a column of
+any type hold empty text. A date that is cast to one takes its datetime's day where it is empty.
 """
 
 from collections.abc import Mapping, Sequence
@@ -17,10 +19,13 @@ import sqlglot
 from sqlglot import exp
 
 from omop_pu.cdm.db.engines import Engine
-from omop_pu.cdm.query.predicates import Lookup, is_in, matches_any
-from omop_pu.cdm.tables import FoundTable
+from omop_pu.cdm.query.predicates import Lookup, is_in, matches_any, place_in
+from omop_pu.cdm.tables import DIAGNOSIS_TABLES, FoundTable
 
 Values = Mapping[str, Any]
+
+# How the codes of ICD-10's findings and encounters begin, and those of no other common vocabulary.
+_ONLY_ICD10 = frozenset(f"{letter}{digit}" for letter in "RZ" for digit in range(10)) - {"R0"}
 
 
 @dataclass(frozen=True)
@@ -53,7 +58,11 @@ def render(
         for part in needs.parts:
             for source in event_parts.get(part, ()):
                 event = {"event": tables[source]}
-                parts[f"{source}_{part}"] = load("events", event, values, nested=True)
+                own = {
+                    "holds_diagnoses": int(source in DIAGNOSIS_TABLES),
+                    "only_icd10": _ONLY_ICD10,
+                }
+                parts[f"{source}_{part}"] = load("events", event, own, nested=True)
             if isinstance(values.get(part), Written):
                 parts[part] = f"(\n{values[part].sql}\n)"
             elif part not in event_parts and part not in parts:
@@ -183,13 +192,23 @@ def _bind(template: exp.Query, tables: Mapping[str, FoundTable]) -> exp.Query:
     for column in list(query.find_all(exp.Column)):
         if column.table in by_alias:
             found, role = by_alias[column.table], column.name
-            if role not in found.columns:
+            days = [
+                _day(found, r, column.table) for r in (role, f"{role}time") if r in found.columns
+            ]
+            if days and isinstance(cast := column.parent, exp.Cast) and cast.to.is_type("date"):
+                cast.replace(exp.func("COALESCE", *days) if days[1:] else days[0])
+            elif role in found.columns:
+                column.set("this", exp.to_identifier(found.columns[role], quoted=True))
+            else:
                 column.replace(exp.null())
-                continue
-            column.set("this", exp.to_identifier(found.columns[role], quoted=True))
-            if role in found.date_readers and isinstance(cast := column.parent, exp.Cast):
-                cast.replace(exp.Anonymous(this=found.date_readers[role], expressions=[column]))
     return query
+
+
+def _day(table: FoundTable, role: str, alias: str) -> Any:
+    column = exp.column(exp.to_identifier(table.columns[role], quoted=True), alias)
+    if role in table.date_readers:
+        return exp.Anonymous(this=table.date_readers[role], expressions=[column])
+    return exp.cast(column, "date")
 
 
 def _translate(node: Any, engine: Engine, values: Values) -> Any:
@@ -197,6 +216,11 @@ def _translate(node: Any, engine: Engine, values: Values) -> Any:
     if function == "matches_any":
         code, patterns = node.expressions
         return matches_any(code, values[patterns.name])
+    if function == "place_in":
+        text, members = node.expressions
+        return place_in(text, values[members.name])
+    if function == "blank_as_null":
+        return _rewrite(engine, function, *node.expressions) or node.expressions[0]
     if isinstance(node, exp.In) and isinstance(next(iter(node.expressions), None), exp.Placeholder):
         return is_in(node.this, values[node.expressions[0].name])
     if isinstance(node, exp.Placeholder):

@@ -65,7 +65,9 @@ class Extractor:
                 cache.store_value("cohort", key, cohort)
                 cache.store_value("features", key, features)
                 cache.store_value("queries", key, _Queries(database.statements[before:]))
-        ids = np.union1d(cohort.race_concept_ids, cohort.ethnicity_concept_ids)
+        ids = np.unique(
+            [cohort.gender_concept_ids, cohort.race_concept_ids, cohort.ethnicity_concept_ids]
+        )
         names = concept_names(database, set(ids.tolist()) - {0})
         if cache and cache.matrix_file:
             load = partial(cache.load_value, "features", key, cdm.Features)
