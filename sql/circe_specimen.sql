@@ -1,4 +1,4 @@
--- For Circe, in its own dialect: a criterion on specimens, which belong to no visit.
+-- In Circe's dialect, and with the meaning of OHDSI's circe-be: a criterion on specimens.
 SELECT
   C.person_id, C.specimen_id AS event_id, C.specimen_date AS start_date,
   DATEADD(day, 1, C.specimen_date) AS end_date, CAST(NULL AS BIGINT) AS visit_occurrence_id,

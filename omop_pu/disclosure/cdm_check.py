@@ -15,14 +15,17 @@ def suppress_check(check: CdmCheck, min_cell_count: int) -> CdmCheck:
     def table(row: TableRow) -> TableRow:
         records = part(row.records, row.records)
         unmapped = part(row.unmapped, records)
+        datetime_only = part(row.datetime_only, records)
+        rest = records and records - (datetime_only or 0)
         return TableRow(
             table=row.table,
             records=records,
             orphans=part(row.orphans, records),
             unmapped=unmapped,
             unmapped_share=None if unmapped is None else row.unmapped_share,
-            datetime_only=part(row.datetime_only, records),
-            undated=part(row.undated, records),
+            datetime_only=datetime_only,
+            # The two do not overlap, so together they would give the number with a date.
+            undated=row.undated and part(row.undated, rest),
         )
 
     def rounded(count: int | None) -> int | None:

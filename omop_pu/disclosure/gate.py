@@ -51,9 +51,16 @@ RELEASED: dict[type[Value], tuple[str, ...]] = {
     ),
     models.Reference: ("tested", "positive"),
     models.Algorithm: ("persons", "sensitivity", "specificity", "ppv", "npv"),
-    cdm_check.TableRow: ("records", "orphans", "unmapped", "unmapped_share"),
+    cdm_check.TableRow: (
+        "records",
+        "orphans",
+        "unmapped",
+        "unmapped_share",
+        "datetime_only",
+        "undated",
+    ),
     cdm_check.YearRow: ("observed", "coded"),
-    cdm_check.CdmCheck: ("orphan_periods",),
+    cdm_check.CdmCheck: ("orphan_periods", "born_after_observation"),
 }
 """The counts and derived fields that this package's rules both suppress and round."""
 

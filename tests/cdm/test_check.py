@@ -43,8 +43,8 @@ def test_the_counts_and_findings(write):
     check = check_cdm(write(faulty_cdm()), c.study(), min_cell_count=0)
     assert check.exit_code == 0
     assert [tuple(row.model_dump().values()) for row in check.tables] == [
-        ("condition_occurrence", 186, 2, 2, 2 / 186),
-        ("drug_exposure", 20, 0, 6, 0.3),
+        ("condition_occurrence", 186, 2, 2, 2 / 186, 0, 0),
+        ("drug_exposure", 20, 0, 6, 0.3, 0, 0),
     ]
     assert check.orphan_periods == 7
     assert [(row.year, row.observed) for row in check.years] == [
@@ -63,7 +63,15 @@ def test_small_counts_and_their_shares_are_hidden(tmp_path):
     done = command("check", *PTSD, "--db", db, "--json")
     check = json.loads(done.stdout)
     assert done.returncode == 0
-    assert list(check["tables"][0].values()) == ["condition_occurrence", 186, None, None, None]
+    assert list(check["tables"][0].values()) == [
+        "condition_occurrence",
+        186,
+        None,
+        None,
+        None,
+        0,
+        0,
+    ]
     # 62 are coded in all, so an exact 2018 would tell whether 2019 added anyone.
     assert [row["coded"] for row in check["years"][8:11]] == [60, None, 0]
     assert not any(finding["blocks"] for finding in check["findings"])

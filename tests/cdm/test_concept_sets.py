@@ -34,7 +34,9 @@ CSV = "Name,Concept ID,Exclude,Descendants,Mapped\nA,436676,false,TRUE,false\nA,
 
 @pytest.fixture(scope="module")
 def db(tmp_path_factory):
-    return c.write_sqlite(TABLES, tmp_path_factory.mktemp("cdm"))
+    path = c.write_sqlite(TABLES, tmp_path_factory.mktemp("cdm"))
+    execute(path, *c.AS_LISTED, *c.WITH_RESULTS)
+    return path
 
 
 @pytest.mark.parametrize(

@@ -32,6 +32,11 @@ RUN_HERE = ["sqlite", "postgresql", "duckdb"]
 RENDERED_ONLY = [name for name in ENGINES if name not in RUN_HERE]
 # A run asks these in pieces, or for more ids.
 ASKED_OTHERWISE = {"icd_records", "concept_names", "cdm_source", "vocabulary_version"}
+RESULTS = [
+    f"UPDATE {table} SET value_as_concept_id = {c.UNLISTED}, "
+    "unit_concept_id = CASE WHEN value_as_number > 0 THEN 1 ELSE 2 END"
+    for table in ("measurement", "observation")
+]
 
 
 @pytest.fixture(scope="module")
@@ -63,13 +68,13 @@ def test_the_listing_gives_the_rows_of_a_run(case, dialect, tmp_path, request):
         db = {"sqlite": c.write_sqlite, "duckdb": write_duckdb}[dialect](tables, tmp_path)
     driver = {"sqlite": sqlite3, "postgresql": psycopg2, "duckdb": duckdb}[dialect]
     with closing(driver.connect(db)) as connection:
-        for statement in c.WITH_CARE_SITES:
+        for statement in [*c.WITH_CARE_SITES, *c.AS_LISTED, *c.WITH_RESULTS, *RESULTS]:
             connection.cursor().execute(statement)
         connection.commit()
     with open_cdm(db) as database:
         extract_features(database, study, extract_cohort(database, study))
     listed = list_queries(study, ENGINES[dialect], None, None)
-    checks = {"any_row", "date_storage", "postgresql_settings"}
+    checks = {"any_row", "date_storage", "postgresql_settings", "stand_in_needed", "holds_concepts"}
     ran = [each for each in database.statements if each[0] not in checks | ASKED_OTHERWISE]
     with closing(driver.connect(db)) as connection:
         if dialect == "postgresql":
@@ -88,6 +93,8 @@ def test_a_rendering_means_the_same_when_translated_back(case, dialect, tmp_path
     own = compared(list_queries(study, ENGINES["duckdb"], None, None))
     theirs = compared(list_queries(study, engine, None, None))
     with closing(duckdb.connect(write_duckdb(tables, tmp_path))) as connection:
+        for statement in [*c.AS_LISTED, *c.WITH_RESULTS]:
+            connection.execute(statement)
         for expected, query in zip(own, theirs, strict=True):
             if query.template in ("persons", "window_days", "code_days", "visit_days"):
                 [back] = sqlglot.transpile(query.sql, engine.dialect, "duckdb")

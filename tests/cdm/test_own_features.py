@@ -43,7 +43,8 @@ def test_a_query_gives_features_but_not_the_labels_concepts(write, tmp_path):
 def test_it_is_listed_and_fingerprinted_but_not_shared(tmp_path):
     study = with_query(tmp_path, QUERY)
     listed = list_queries(study, ENGINES["sqlite"], None, None)[-1]
-    assert execute(c.write_sqlite(TABLES, tmp_path), listed.sql) == [(2, c.COUGH, 2, 1)]
+    db = c.write_sqlite(TABLES, tmp_path)
+    assert execute(db, *c.AS_LISTED, *c.WITH_RESULTS, listed.sql) == [(2, c.COUGH, 2, 1)]
     assert "planted" not in study.model_dump_json()
     assert "DROP" not in study_sql(study, "snowflake")
     assert study_question(study) != study_question(with_query(tmp_path, PLAIN))

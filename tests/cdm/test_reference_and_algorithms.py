@@ -214,6 +214,7 @@ def everything(write):
         "CREATE TABLE cohort (cohort_definition_id INT, subject_id INT, cohort_start_date DATE, "
         "cohort_end_date DATE)",
         "INSERT INTO cohort VALUES (1, 4, '2018-03-01', '2018-04-01')",
+        *c.AS_LISTED,
     )
 
 

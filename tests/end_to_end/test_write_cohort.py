@@ -1,5 +1,6 @@
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import date
 
@@ -8,6 +9,7 @@ import psycopg2
 import pytest
 
 from omop_pu import InputError, SystemFailure, write_cohort
+from omop_pu.cdm.db.cohort_writer import WRITERS_LOCK
 from omop_pu.runs.cache.keys import study_question
 from omop_pu.runs.folder import RunFolder
 from tests.support import planted_run as p, small_cdm as c
@@ -84,6 +86,25 @@ def test_only_its_own_ids_are_replaced_and_only_on_request(run):
         query = f"SELECT COUNT(DISTINCT subject_id) FROM {RESULTS}.{table}"
         assert sql(run, f"{query} WHERE cohort_definition_id = 2") == [(second.probable,)]
     assert sql(run, f"SELECT * FROM {RESULTS}.cohort")[-1] == OTHER_COHORT
+
+
+@pytest.mark.parametrize("replace", [False, True])
+def test_two_writers_at_once_do_not_interleave(run, replace):
+    """Both are held until both wait, and then let go together."""
+    with ThreadPoolExecutor(2) as pool, closing(psycopg2.connect(run.url)) as holder:
+        holder.cursor().execute(f"SELECT pg_advisory_lock({WRITERS_LOCK})")
+        writers = [pool.submit(write, run, threshold=x, replace=replace) for x in (0.01, 0.7)]
+        waiting = "SELECT 1, pg_sleep(0.02) FROM pg_locks WHERE NOT granted"
+        while len(sql(run, waiting)) < 2:
+            assert not any(writer.done() for writer in writers)
+    written = [each.result() for each in writers if not each.exception()]
+    assert len(written) == 1 + replace
+    assert all("--replace" in str(each.exception()) for each in writers if each.exception())
+    probable = sql(run, f"SELECT * FROM {RESULTS}.cohort_probability WHERE probability < 1")
+    entries = sql(run, f"SELECT * FROM {RESULTS}.cohort WHERE cohort_definition_id = 2")
+    assert len(probable) in {each.probable for each in written}
+    assert len(entries) == len(set(entries))
+    assert {row[1] for row in entries} == {row[1] for row in probable}
 
 
 def test_a_late_failure_undoes_the_replacement(run):

@@ -46,6 +46,22 @@ WITH_CARE_SITES = [
     "UPDATE visit_occurrence SET care_site_id = 2",
     "UPDATE concept_ancestor SET min_levels_of_separation = 1",
 ]
+# Adds the rest of what `omop-pu sql` takes every CDM to have.
+AS_LISTED = [
+    "ALTER TABLE person ADD COLUMN birth_datetime TIMESTAMP",
+    "ALTER TABLE concept_relationship ADD COLUMN invalid_reason VARCHAR(1)",
+    *(f"ALTER TABLE {t} ADD COLUMN {day}time TIMESTAMP" for t, (_, day) in EVENT_TABLES.items()),
+    "CREATE TABLE device_exposure (person_id BIGINT, device_exposure_start_date DATE, "
+    "device_exposure_start_datetime TIMESTAMP, device_concept_id INT, "
+    "device_source_concept_id INT, device_source_value VARCHAR(50))",
+    "CREATE TABLE specimen (person_id BIGINT, specimen_date DATE, specimen_datetime TIMESTAMP, "
+    "specimen_concept_id INT)",
+]
+WITH_RESULTS = [
+    f"ALTER TABLE {table} ADD COLUMN {column}"
+    for table in ("measurement", "observation")
+    for column in ("value_as_concept_id INT", "unit_concept_id INT", "unit_source_value TEXT")
+]
 START, END = date(2018, 1, 1), date(2019, 12, 31)
 DAY = date(2018, 6, 1)
 

@@ -47,13 +47,35 @@ class Server:
 
 
 @contextmanager
+def running_thrift_server(folder):
+    """Yields its port."""
+    port = free_port()
+    settings = {
+        "spark.sql.catalogImplementation": "hive",
+        "spark.sql.ansi.enabled": "true",
+        "spark.hadoop.hive.server2.thrift.bind.host": "127.0.0.1",
+        "spark.hadoop.hive.server2.thrift.port": port,
+        "spark.hadoop.hive.exec.scratchdir": folder / "hive",
+    }
+    with _running("hive.thriftserver.HiveThriftServer2", folder, port, settings):
+        yield port
+
+
 def running_server(folder):
-    home, port = Path(find_spec("pyspark").origin).parent, free_port()
-    settings = SETTINGS | {"spark.connect.grpc.binding.port": port, "spark.local.dir": folder}
+    port = free_port()
+    settings = {"spark.connect.grpc.binding.port": port}
+    return _running("connect.service.SparkConnectServer", folder, port, settings)
+
+
+@contextmanager
+def _running(program, folder, port, own_settings):
+    package = find_spec("pyspark")
+    home = Path(package.origin).parent if package else Path(os.environ["SPARK_HOME"])
+    settings = SETTINGS | {"spark.local.dir": folder} | own_settings
     command = [
         *("bash", home / "bin" / "spark-submit", "--master", "local[1]"),
         *(part for name, value in settings.items() for part in ("--conf", f"{name}={value}")),
-        *("--class", "org.apache.spark.sql.connect.service.SparkConnectServer", "spark-internal"),
+        *("--class", f"org.apache.spark.sql.{program}", "spark-internal"),
     ]
     environment = os.environ | {
         "SPARK_HOME": str(home),

@@ -23,7 +23,7 @@ _MALFORMED = (
     "or a URL such as postgresql://USER:PASSWORD@HOST:PORT/DATABASE."
 )
 _NOT_A_URL = (
-    "The database address is no file, folder or URL. It is not shown, since it may hold a "
+    "The database address is malformed or names no file. It is not shown, since it may hold a "
     "password. In place of an ODBC, JDBC or libpq string, write a URL such as "
     "postgresql://USER:PASSWORD@HOST:PORT/DATABASE or "
     "mssql+pyodbc://USER:PASSWORD@HOST/DATABASE?driver=ODBC+Driver+18+for+SQL+Server."
