@@ -76,6 +76,9 @@ def test_the_listing_gives_the_rows_of_a_run(case, dialect, tmp_path, request):
     listed = list_queries(study, ENGINES[dialect], None, None)
     checks = {"any_row", "date_storage", "postgresql_settings", "stand_in_needed", "holds_concepts"}
     ran = [each for each in database.statements if each[0] not in checks | ASKED_OTHERWISE]
+    # Where a source value is overruled, a run tries the patterns in ICD-10's other vocabulary.
+    for second_try in [each for each in ran if each[0] == "icd_concepts"][1:]:
+        ran.remove(second_try)
     with closing(driver.connect(db)) as connection:
         if dialect == "postgresql":
             connection.cursor().execute("SET jit = off")

@@ -32,10 +32,11 @@ WRITERS = {
     "factors.feather": FRAME.astype({"site": "category", "coded": bool}).to_feather,
     "a.parquet": FRAME.astype({"rare": "Int32"}).to_parquet,
     "a.dta": lambda path: FRAME.to_stata(path, write_index=False),
-    "labels.dta": lambda path: FRAME.assign(
-        site=pd.Categorical(FRAME.site),
-        coded=pd.Categorical.from_codes(FRAME.coded, ["Control", "Case"]),
-    ).to_stata(path, write_index=False),
+    "labels.dta": lambda path: pyreadstat.write_dta(
+        FRAME.assign(site=1 + K % 2),
+        path,
+        variable_value_labels={"site": {1: "south", 2: "far north"}, "coded": {0: "-", 1: "Case"}},
+    ),
     "a.sav": lambda path: pyreadstat.write_sav(FRAME, path),
     "v5.XPT": lambda path: pyreadstat.write_xport(FRAME, path, file_format_version=5),
     "v8.xpt": lambda path: pyreadstat.write_xport(FRAME, path, file_format_version=8),
