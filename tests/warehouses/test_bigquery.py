@@ -22,8 +22,8 @@ STUDY = {
 TYPES = {"INTEGER": "INT64", "BIGINT": "INT64", "FLOAT": "DOUBLE", "DATE": "DATE"}
 
 
-@pytest.fixture(scope="module", params=["DATETIME", "TIMESTAMP"])
-def analyse(request):
+@pytest.fixture(scope="module")
+def analyse():
     from zetasql.api import Analyzer, CatalogBuilder, TableBuilder
     from zetasql.types import (
         AnalyzerOptions,
@@ -35,8 +35,10 @@ def analyse(request):
 
     language = LanguageOptions.maximum_features()
     language.product_mode = ProductMode.PRODUCT_EXTERNAL
-    catalog, types = CatalogBuilder("cdm"), TYPES | {"DATETIME": request.param}
+    catalog = CatalogBuilder("cdm")
     for name, table in cdm_tables(None, None).items():
+        # Sites differ in this type, so the tables do too.
+        types = TYPES | {"DATETIME": "TIMESTAMP" if name.endswith("occurrence") else "DATETIME"}
         built = TableBuilder(name)
         for column in table.columns:
             kind = types.get(str(column.type), "STRING")

@@ -28,11 +28,14 @@ def snowflake(frames):
         for name, frame in frames.items():
             kinds = {x: str(typed[name].c[x].type) for x in frame}
             columns = ", ".join(f"{x} {TYPES.get(kind, kind)}" for x, kind in kinds.items())
-            cursor.execute(f"CREATE TABLE {name} ({columns})")
+            cursor.execute(f"CREATE TABLE omop.cdm.{name} ({columns})")
+            quoted = ", ".join(f'"{x}" {TYPES.get(kind, kind)}' for x, kind in kinds.items())
+            cursor.execute(f'CREATE TABLE omop."lower"."{name}" ({quoted})')
             if len(frame):
-                pandas_tools.write_pandas(connection, frame.rename(columns=str.upper), name.upper())
-            quoted = ", ".join(f'{x} AS "{x}"' for x in frame)
-            cursor.execute(f'CREATE TABLE "lower"."{name}" AS SELECT {quoted} FROM {name}')
+                pandas_tools.write_pandas(
+                    connection, frame.rename(columns=str.upper), name.upper(), "OMOP", "CDM"
+                )
+            cursor.execute(f'INSERT INTO omop."lower"."{name}" SELECT * FROM omop.cdm.{name}')
         yield f"snowflake://user:planted@127.0.0.1:{free_port()}/elsewhere?account=emulated"
 
 
