@@ -153,6 +153,11 @@ def test_a_code_of_the_other_revision_is_no_relative(tmp_path):
     ]
 
 
+def test_a_relative_is_found_in_a_table_without_the_condition(tmp_path):
+    db = c.write_sqlite(c.cdm(measurement=[c.event(2, code="F43.8")]), tmp_path)
+    assert [each.name for each in c.extract(db)[1].relatives] == ["F43.8"]
+
+
 @pytest.mark.parametrize(("reason", "kept"), [("D", True), ("u", True), ("", False), (" ", False)])
 def test_only_a_mapping_in_force_hides_a_feature(write, reason, kept):
     db = write(c.cdm(observation=[c.event(2, c.COUGH)]))

@@ -107,6 +107,5 @@ def test_a_wide_sparse_table_is_read_in_little_memory(tmp_path):
     *found, kilobytes = map(
         int, subprocess.check_output([sys.executable, "-c", script, path]).split()
     )
-    print(kilobytes)
     assert found == [100_000, 1_200, ones]
     assert kilobytes < 1_500_000

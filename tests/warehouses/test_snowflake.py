@@ -59,3 +59,5 @@ def test_a_whole_study_and_its_check(snowflake, simulated, tmp_path):
 def test_a_wrong_schema_is_named_as_the_cause(snowflake, schema):
     with pytest.raises(InputError, match="--cdm-schema"):
         results(snowflake, STUDY, cdm_schema=schema)
+    with pytest.raises(InputError, match="--vocab-schema"):
+        results(snowflake, STUDY, cdm_schema="omop.cdm", vocab_schema=schema)

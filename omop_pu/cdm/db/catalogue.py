@@ -20,14 +20,19 @@ _KINDS = {date: Kind.DATE, bool: Kind.BOOLEAN, float: Kind.FLOAT, Decimal: Kind.
 
 
 def find_schema(database: Database, wanted: str | None, option: str, holding: str) -> str | None:
-    """On a warehouse, the spelling under which the table `holding` is found, if there is one."""
+    """On a warehouse, the spelling under which the table `holding` is found."""
     if not wanted:
         return None
     catalog, dot, name = wanted.rpartition(".")
     if _is_warehouse(database):
         parts = [_spellings(database, part) for part in (catalog, name) if part]
-        schemas = [".".join(each) for each in product(*parts)]
-        return next((each for each in schemas if _probed(database, each, holding)), schemas[0])
+        for schema in map(".".join, product(*parts)):
+            if _probed(database, schema, holding):
+                return schema
+        raise InputError(
+            f'No table "{holding}" was found in the schema "{wanted}". Check {option}, which may '
+            "be DATABASE.SCHEMA, and the role's rights."
+        )
     known = database.connection.schemas(catalog)
     for spelling in (wanted, wanted.lower(), wanted.upper(), catalog + dot + name.lower()):
         if spelling in known:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 
@@ -92,14 +93,20 @@ def _path(text: str) -> Path:
 
 def _with_driver(url: sqlalchemy.URL) -> sqlalchemy.URL:
     try:
-        url.get_dialect().import_dbapi()
+        dialect = url.get_dialect()
+        # An older driver offers no import_dbapi, and is tried on connecting.
+        with suppress(AttributeError, NotImplementedError):
+            dialect.import_dbapi()
     except (ArgumentError, ImportError):
         raise InputError(
             f"No SQLAlchemy driver for {url.drivername}:// is installed. Install one, or have "
             "`omop-pu sql` print the queries."
         ) from None
-    except (AttributeError, NotImplementedError):
-        pass  # An older driver offers no import_dbapi, and is tried on connecting.
+    except AttributeError:
+        raise InputError(
+            f"The driver for {url.drivername}:// does not load with SQLAlchemy "
+            f"{sqlalchemy.__version__}. Upgrade the driver, or: pip install 'sqlalchemy<2.1'."
+        ) from None
     return url
 
 

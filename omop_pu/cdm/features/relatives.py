@@ -11,6 +11,7 @@ from omop_pu.cdm.cohort.label import Label, Pattern, Record, pattern_values
 from omop_pu.cdm.db.database import Database
 from omop_pu.cdm.query.alignment import locate
 from omop_pu.cdm.query.rendering import Values
+from omop_pu.cdm.tables import EVENT_TABLES
 from omop_pu.cdm.values import Integers, Relative
 
 # Characters of an ICD code without its dot: F43 is a category, and F43.1 a subcategory.
@@ -28,7 +29,7 @@ def find_relatives(
 
     `defining` are the condition's concepts, with those that its codes map to.
     """
-    if not label.tables:
+    if not database.present(EVENT_TABLES):
         return (), np.empty((0, 2), np.int64)
     hierarchy = []
     if "concept_ancestor" in database.tables:
@@ -38,7 +39,7 @@ def find_relatives(
     asked = {
         **values,
         **pattern_values(label.patterns),
-        "label_tables": label.tables,
+        "label_tables": EVENT_TABLES,
         "related_concept_ids": related,
         "icd_categories": icd_categories(label.patterns),
     }
