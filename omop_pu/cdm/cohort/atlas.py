@@ -120,7 +120,9 @@ def _select(definition: str | None, engine: Engine) -> exp.Query:
         detail = " ".join(str(error).split())[:200]
         raise InputError(f"Its logic could not be turned into SQL ({detail}). {_INSTEAD}") from None
     refuse_dropped_logic(logic, _script, _INSTEAD)
-    return _folded(statements).transform(_blank_is_valid, copy=False)
+    query = _folded(statements)
+    query.transform(_blank_is_valid, copy=False)
+    return query
 
 
 def _blank_is_valid(node: exp.Expr) -> exp.Expr:
