@@ -14,7 +14,7 @@ from benchmarks.real_records_data import read_task
 from omop_pu import Counts, Results
 from omop_pu.analysis.answers.review import undrawn_sample, with_review
 from omop_pu.analysis.estimate import estimate
-from omop_pu.analysis.fit import fit, fit_testing
+from omop_pu.analysis.fit import Fits, fit, fit_testing
 from omop_pu.analysis.inputs import Inputs
 from omop_pu.analysis.settings import Assumptions, checked_settings
 from omop_pu.estimation.inputs import Flags
@@ -42,19 +42,17 @@ Found = dict[str, Any]
 
 
 def answered_task(task: str, data: Path) -> Found:
-    inputs, cases = _task(task, data)
-    population = {"persons": len(cases), "coded": inputs.labels.sum()}
-    counts = Counts.model_validate({"population": population})
-    fits, assumed = fit(inputs, SETTINGS, Workers()), Assumptions.of(STUDY)
-    results, persons = estimate(task, inputs.persons, counts, fits, SETTINGS, assumed)
-    results, undrawn = results.model_copy(update={"study": STUDY}), undrawn_sample(persons)
+    inputs, cases = task_inputs(task, data)
+    fits = fit(inputs, SETTINGS, Workers())
+    results, persons = estimated(inputs, fits, Assumptions.of(STUDY))
+    undrawn = undrawn_sample(persons)
 
     def tested(seed: int) -> Found:
         chosen = _choose_tested(inputs.persons, seed)
         given = inputs.persons.assign(reference=np.where(chosen, cases, np.nan))
         logits = fit_testing(replace(inputs, persons=given), SETTINGS, Workers())
-        with_tests = replace(fits, testing_logits=logits)
-        found = estimate(task, given, counts, with_tests, SETTINGS, Assumptions())[0].prevalence
+        with_tests = replace(inputs, persons=given), replace(fits, testing_logits=logits)
+        found = estimated(*with_tests, Assumptions())[0].prevalence
         assert found.corrected is not None
         naive = cases[chosen].mean() / cases.mean() - 1
         return _judged(found.corrected, cases) | {"naive": naive, "basis": found.corrected.basis}
@@ -71,7 +69,14 @@ def answered_task(task: str, data: Path) -> Found:
     }
 
 
-def _task(task: str, data: Path) -> tuple[Inputs, Flags]:
+def estimated(inputs: Inputs, fits: Fits, assumed: Assumptions) -> tuple[Results, pd.DataFrame]:
+    population = {"persons": len(inputs.persons), "coded": inputs.labels.sum()}
+    counts = Counts.model_validate({"population": population})
+    results, persons = estimate("", inputs.persons, counts, fits, SETTINGS, assumed)
+    return results.model_copy(update={"study": STUDY}), persons
+
+
+def task_inputs(task: str, data: Path) -> tuple[Inputs, Flags]:
     if "_" not in task:
         cohort, features, truth = population(task, FIRST_SEED)
         return cdm_inputs(cohort, features), truth["case"].to_numpy(dtype=bool)

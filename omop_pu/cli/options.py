@@ -70,6 +70,6 @@ Scenario = Annotated[
     str,
     Option(
         help="How cases get coded: random, weak, rare, complete, selective, hurdle, subtypes, "
-        "ruleout, leak, nosignal, coding_rises or disease_rises."
+        "ruleout, leak, nosignal, or another from the manual's page on the simulator."
     ),
 ]
