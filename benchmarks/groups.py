@@ -32,7 +32,7 @@ def _judged(coded: object, corrected: object, truth: float) -> Found:
     return {
         "codes": vars(coded)["estimate"] / truth - 1,
         "error": ends["estimate"] / truth - 1,
-        "covers": ends["lower"] <= truth <= ends["upper"],
+        "covers": bool(ends["lower"] <= truth <= ends["upper"]),
     }
 
 
