@@ -25,6 +25,7 @@ from .estimation import (
 from .results.cdm_check import CdmCheck as CdmCheck
 from .results.comparison import Comparison as Comparison
 from .results.models import Counts as Counts, Results as Results
+from .runs.findings import Findings as Findings
 from .runs.run import Run as Run
 from .study.file import (
     load_study as load_study,

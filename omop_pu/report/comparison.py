@@ -2,15 +2,14 @@
 
 from typing import Any
 
-import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from omop_pu.report.exports.csv_files import csv_text
 from omop_pu.report.figures import drawing
+from omop_pu.report.html.page import environment
 from omop_pu.report.text import wording
 from omop_pu.report.text.strata_wording import label
-from omop_pu.results.comparison import ComparedRun, Comparison, Pooled
+from omop_pu.results.comparison import ComparedRun, Comparison, Pooled, flattened
 from omop_pu.results.models import Estimate, Range
 
 BASES = {"review": "chart review", "reference": "tests", "records": "records alone"}
@@ -25,15 +24,16 @@ def comparison_files(found: Comparison) -> dict[str, str | bytes]:
         drawing.render("forest", _forest(found)),
         [*found.pooled_by_basis, *found.pooled_strata],
     )
-    environment = Environment(
-        loader=PackageLoader("omop_pu.report.html"), autoescape=True, undefined=StrictUndefined
-    )
-    page = environment.get_template("comparison.html").render(
-        found=found,
-        sentences=pooled_sentences(found),
-        runs=runs_table(found),
-        pools=_pooled_table(pools),
-        picture=picture,
+    page = (
+        environment()
+        .get_template("comparison.html")
+        .render(
+            found=found,
+            sentences=pooled_sentences(found),
+            runs=runs_table(found),
+            pools=_pooled_table(pools),
+            picture=picture,
+        )
     )
     return {
         "results.json": found.model_dump_json(indent=2) + "\n",
@@ -100,7 +100,7 @@ def _with_limits(found: Estimate) -> str:
 
 
 def _csv(rows: list[Any]) -> str:
-    table = pd.json_normalize([row.model_dump() for row in rows], sep="_").dropna(axis=1, how="all")
+    table = flattened(rows)
     return csv_text(table.map(lambda x: "; ".join(x) if isinstance(x, list) else x))
 
 

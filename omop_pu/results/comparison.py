@@ -1,7 +1,9 @@
 """The shape of a comparison's results.json. It is made from shared results alone."""
 
+from collections.abc import Sequence
 from typing import Literal
 
+import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
 from omop_pu.core.notice import Notice
@@ -68,3 +70,17 @@ class Comparison(_Frozen):
     pooled_by_basis: list[Pooled] = []
     pooled_strata: list[Pooled] = []
     warnings: list[Notice] = []
+
+    def table(self) -> pd.DataFrame:
+        """Give the runs as a tidy data frame.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each run, with the columns of comparison.csv.
+        """
+        return flattened(self.runs)
+
+
+def flattened(rows: Sequence[BaseModel]) -> pd.DataFrame:
+    return pd.json_normalize([row.model_dump() for row in rows], sep="_").dropna(axis=1, how="all")

@@ -64,6 +64,7 @@ class Workspace:
     def save(
         self, run: Run, min_cell_count: int, round_counts_to: int = 0, cdm_name: str | None = None
     ) -> Run:
+        run = run.model_copy(update={"disclosure": (min_cell_count, round_counts_to)})
         if not (self.folder and (cache := self.cache())):
             return run
         self.progress("Writing the results", 0, 1)

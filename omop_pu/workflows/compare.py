@@ -9,15 +9,16 @@ from omop_pu.core.errors import InputError
 from omop_pu.core.files import file_errors, is_partial, write_atomically
 from omop_pu.report.comparison import comparison_files
 from omop_pu.results.comparison import Comparison
+from omop_pu.runs.findings import Findings
 from omop_pu.runs.manifest import read_stored
-from omop_pu.runs.run import Run, folder_of
+from omop_pu.runs.run import folder_of
 from omop_pu.runs.shared import read_shared, share_folder, site_name
 
 MAX_RUNS = 200
 
 
 def compare(
-    runs: Sequence[Run | str | Path],
+    runs: Sequence[Findings | str | Path],
     out: str | Path | None = None,
     *,
     pool: bool = False,
@@ -48,7 +49,7 @@ def compare(
         If a folder holds no shared results. With `pool`, also if the runs' definitions differ or
         a site is given twice.
     """
-    if isinstance(runs, str | Path | Run) or not 2 <= len(runs) <= MAX_RUNS:
+    if isinstance(runs, str | Path | Findings) or not 2 <= len(runs) <= MAX_RUNS:
         raise InputError(f"Give from 2 to {MAX_RUNS} runs to compare.")
     shares = [share_folder(folder_of(run)) for run in runs]
     names = [name.strip() for name in names] or _default_names(shares)

@@ -4,14 +4,15 @@ from pathlib import Path
 
 from omop_pu.report.share import rendered_files
 from omop_pu.results.models import SharedResults
+from omop_pu.runs.findings import Findings
 from omop_pu.runs.finished import as_shared, in_share, read_results, report_settings
 from omop_pu.runs.lock import locked
 from omop_pu.runs.publishing import publish
-from omop_pu.runs.run import Run, folder_of
+from omop_pu.runs.run import folder_of
 
 
 def rebuild_report(
-    path: Run | str | Path,
+    path: Findings | str | Path,
     min_cell_count: int | None = None,
     *,
     cdm_name: str | None = None,

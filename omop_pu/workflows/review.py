@@ -8,7 +8,8 @@ import pandas as pd
 
 from omop_pu.analysis.answers.review import review_plan
 from omop_pu.core.errors import InputError
-from omop_pu.results.models import PlanRow, Results
+from omop_pu.results.models import PlanRow
+from omop_pu.runs.findings import Findings
 from omop_pu.runs.finished import report_settings, shared_files
 from omop_pu.runs.lock import locked
 from omop_pu.runs.manifest import PERSONS, RESULTS, json_text
@@ -26,11 +27,11 @@ from omop_pu.runs.review.readings import (
     with_readings,
 )
 from omop_pu.runs.review.sheets import wave_sheets, write_disagreements, write_missing
-from omop_pu.runs.run import Run, folder_of
+from omop_pu.runs.run import folder_of
 from omop_pu.tables.reading import TableSource
 
 
-def plan_review(folder: Run | str | Path) -> list[PlanRow]:
+def plan_review(folder: Findings | str | Path) -> list[PlanRow]:
     """Tell what precision 50 to 1,000 charts would buy, beyond any that are drawn.
 
     Parameters
@@ -50,7 +51,7 @@ def plan_review(folder: Run | str | Path) -> list[PlanRow]:
 
 
 def sample_review(
-    folder: Run | str | Path,
+    folder: Findings | str | Path,
     size: int = 300,
     seed: int = 0,
     *,
@@ -124,12 +125,12 @@ def rewrite_sheets(folder: Path) -> list[Path]:
 
 
 def estimate_review(
-    folder: Run | str | Path,
+    folder: Findings | str | Path,
     sheet: TableSource | Sequence[TableSource],
     min_cell_count: int | None = None,
     *,
     replace_all: bool = False,
-) -> Results:
+) -> Findings:
     """Let the answers of filled sheets lead a run's results, probabilities and report.
 
     Sheets of different waves and reviewers add up, also over several calls. A sheet that is given
@@ -149,8 +150,8 @@ def estimate_review(
 
     Returns
     -------
-    Results
-        With nothing hidden.
+    Findings
+        The new results, with nothing hidden. A `Run` that you hold stays as it was.
     """
     sheets = [sheet] if isinstance(sheet, str | Path | pd.DataFrame) else list(sheet)
     with locked(folder := folder_of(folder)):
@@ -164,7 +165,8 @@ def estimate_review(
         publish(folder, manifest, files, replacing="share/")
         if unresolved := consensus(readings.current, list(key.ids)).unresolved:
             write_disagreements(folder, key, unresolved, results)
-    return results
+    disclosure = manifest.min_cell_count, manifest.round_counts_to
+    return Findings(**dict(results), folder=folder, disclosure=disclosure)
 
 
 def _required_key(folder: Path, persons: pd.DataFrame) -> SampleKey:

@@ -31,17 +31,17 @@ def _sections(page: str) -> list[tuple[str, str]]:
 
 
 @cache
-def _environment() -> Environment:
-    environment = Environment(
+def environment() -> Environment:
+    found = Environment(
         loader=PackageLoader("omop_pu.report.html"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(count=wording.count, percent=wording.percent, number=wording.number)
-    environment.filters.update(address=_address, sections=_sections)
-    return environment
+    found.filters.update(count=wording.count, percent=wording.percent, number=wording.number)
+    found.filters.update(address=_address, sections=_sections)
+    return found
 
 
 def report_page(results: SharedResults, pictures: dict[str, Picture], cdm_name: str) -> str:
@@ -75,4 +75,4 @@ def report_page(results: SharedResults, pictures: dict[str, Picture], cdm_name: 
         "wording": wording,
         "strata_wording": strata_wording,
     }
-    return _environment().get_template("report.html").render(dict(results) | context)
+    return environment().get_template("report.html").render(dict(results) | context)
