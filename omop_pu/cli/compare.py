@@ -27,7 +27,7 @@ def compare(
     as_json: options.AsJson = False,
 ) -> None:
     """Set runs side by side in one table and forest plot. Needs no database."""
-    from omop_pu.report.comparison import pooled_sentences, runs_table
+    from omop_pu.report.comparison import differing_settings, pooled_sentences, runs_table
 
     found = omop_pu.compare(folders, out, pool=pool, names=names or ())
     if as_json:
@@ -35,6 +35,9 @@ def compare(
         return
     console, (headings, *rows) = new_console(), runs_table(found)
     console.print(plain_table(headings, rows), "")
+    for run, (name, *_) in zip(found.runs, rows, strict=True):
+        if settings := differing_settings(run):
+            console.print(f"{name}: {'; '.join(settings)}")
     for line in (*pooled_sentences(found), *(f"- {x.code}: {x.message}" for x in found.warnings)):
         console.print(line)
     console.print(f"\nReport: {out / 'report.html'}", soft_wrap=True)

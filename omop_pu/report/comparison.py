@@ -13,6 +13,7 @@ from omop_pu.results.comparison import ComparedRun, Comparison, Pooled, flattene
 from omop_pu.results.models import Estimate, Range
 
 BASES = {"review": "chart review", "reference": "tests", "records": "records alone"}
+TWO = " Two sites say little of how sites vary, which makes the interval wide."
 ROW, LABEL_WIDTH = 0.42, 1.7
 
 Rows = list[tuple[str, ...]]
@@ -31,6 +32,7 @@ def comparison_files(found: Comparison) -> dict[str, str | bytes]:
             found=found,
             sentences=pooled_sentences(found),
             runs=runs_table(found),
+            settings=list(map(differing_settings, found.runs)),
             pools=_pooled_table(pools),
             picture=picture,
         )
@@ -47,13 +49,12 @@ def comparison_files(found: Comparison) -> dict[str, str | bytes]:
 
 def runs_table(found: Comparison) -> Rows:
     """The headings, and then a row for each run."""
-    shown = [key for key in found.differences if key != "basis"]
-    headings = ("Run", *shown, "Persons", "Coded", "Corrected (95% interval)", "Plausible range")
+    headings = ("Run", "Persons", "Coded", "Corrected (95% interval)", "Plausible range")
     return [
         (*headings, "Rests on", "Verdict"),
         *(
             (
-                *map(wording.printable, (run.name, *(run.settings[key] for key in shown))),
+                wording.printable(run.name),
                 wording.count(run.persons),
                 wording.percent(run.coded.estimate),
                 _with_limits(run.corrected) if run.corrected else f"none: {run.why_not}",
@@ -66,11 +67,16 @@ def runs_table(found: Comparison) -> Rows:
     ]
 
 
+def differing_settings(run: ComparedRun) -> list[str]:
+    """Those in which the runs differ. Lists of codes are too wide for columns of their own."""
+    return [wording.printable(f"{key} = {x}") for key, x in run.settings.items() if key != "basis"]
+
+
 def pooled_sentences(found: Comparison) -> list[str]:
     return [
         f"Over {len(x.sites)} sites that rest on {BASES[x.basis]}, the pooled prevalence is "
         f"{wording.interval(x)}, with a plausible range of {wording.limits(x.plausible)}."
-        + (f" A new site is expected at {wording.limits(x.prediction)}." if x.prediction else "")
+        + (f" A new site is expected at {wording.limits(x.prediction)}." if x.prediction else TWO)
         for x in found.pooled_by_basis
     ]
 

@@ -35,12 +35,13 @@ def site(home, name, coded, persons=9000, basis="records", **condition):
 def test_a_comparison_names_what_differs_and_warns_of_subtraction(tmp_path):
     runs = [site(tmp_path, "main", 400), site(tmp_path, "<b>long", 500, lookback_days=365)]
     done = command("compare", *runs, "--out", tmp_path / "out")
-    assert "condition.lookback_days" in done.stdout and "same_persons" in done.stdout
+    assert "main: condition.lookback_days = 0\n" in done.stdout and "same_persons" in done.stdout
     table = pd.read_csv(tmp_path / "out/comparison.csv")
     assert table["settings_condition.lookback_days"].tolist() == [0, 365]
     assert table.coded_estimate.tolist() == pytest.approx([600 / 17_000, 750 / 17_000])
     page = (tmp_path / "out/report.html").read_text()
     assert "&lt;b&gt;long" in page and "<b>long" not in page and str(tmp_path) not in page
+    assert "condition.lookback_days = 365" in page and page.lower().count("subtract") == 1
     with pytest.raises(InputError, match="lookback_days is 0 in main and 365 in <b>long"):
         compare(runs, pool=True)
 
@@ -60,6 +61,13 @@ def test_pooling_keeps_the_bases_apart_and_lists_every_site(tmp_path):
     )
     assert [each["sites"] for each in found["pooled_by_basis"]][1] == ["m0", "m1"]
     assert {each["levels"]["sex"] for each in found["pooled_strata"]} == {"female", "male"}
+
+
+def test_two_sites_are_told_why_their_interval_is_wide(tmp_path):
+    runs = [site(tmp_path, "a", 400), site(tmp_path, "b", 410, 9100)]
+    assert "Two sites say" in command("compare", *runs, "--pool", "--out", tmp_path / "out").stdout
+    page = (tmp_path / "out/report.html").read_text()
+    assert "listed only if at least two" in page and "can be subtracted" in page
 
 
 def test_a_repeated_site_is_told_by_its_results(tmp_path):
