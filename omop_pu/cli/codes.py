@@ -35,7 +35,9 @@ def codes(
         return
     console, shown = new_console(), found[:limit].astype(object).where(found.notna(), None)
     if found.empty:
-        console.print("No concept matches. Try fewer words, or the start of a code.")
+        console.print(
+            "No concept matches. Spell out any abbreviation, or try fewer words or a code's start."
+        )
         return
     rows = [
         (

@@ -6,6 +6,7 @@ import pytest
 import sqlalchemy
 
 from omop_pu import InputError, count_study, preset_study, run_study, search_codes, suppress
+from omop_pu.report.text.strata_wording import label
 from synthetic_cdm import simulate, write_cdm
 from synthetic_cdm.exposure import CONCEPT_ID
 from tests.support.in_process import command
@@ -106,6 +107,10 @@ def test_a_postgresql_connection_keeps_its_callers_transaction(postgres):
     assert search_codes("stress disorder", engine).persons.max() > 0
 
 
+def test_an_unknown_care_site_is_named_in_words():
+    assert label({"care_site": "unknown"}) == "Care site unknown"
+
+
 def test_codes_are_found_by_name_code_and_id_with_their_persons(small_cdm):
     tables = simulate(4000, seed=1).tables
     done = command("codes", "F43.1", "--db", small_cdm, "--json", "--min-cell-count", 0)
@@ -121,6 +126,7 @@ def test_codes_are_found_by_name_code_and_id_with_their_persons(small_cdm):
     assert hidden.isna().any() and not hidden.dropna().any()
     assert top["name"] in command("codes", "F43.1", "--db", small_cdm).stdout
     assert "No concept matches" in command("codes", "'%; --\\", "--db", small_cdm).stdout
+    assert "abbreviation" in command("codes", "PTSD", "--db", small_cdm).stdout
 
 
 def test_codes_under_the_wrong_icd_10_get_a_hint(small_cdm):

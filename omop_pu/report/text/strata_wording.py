@@ -71,7 +71,7 @@ def _level(factor: str, level: str) -> str:
         return f"age {level}"
     if level in ("yes", "no") or (factor != "year" and level[:1].isdigit()):
         return f"{factor_names([factor])}: {level}"
-    return f"{factor} unknown" if level.lower() == "unknown" else level
+    return f"{factor_names([factor])} unknown" if level.lower() == "unknown" else level
 
 
 def gap(stratum: Stratum | SharedResults) -> str:
