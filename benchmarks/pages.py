@@ -22,7 +22,7 @@ def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) ->
 
 
 def publish(page: str, tables: Mapping[str, str], update_docs: bool) -> None:
-    """In the page, each table stands between `<!-- NAME -->` and `<!-- end -->`."""
+    """Prints every table. The page gets those it names, from `<!-- NAME -->` to `<!-- end -->`."""
     for name, table in tables.items():
         print(f"{name}\n\n{table}")
     if update_docs:

@@ -18,6 +18,7 @@ from omop_pu.estimation import METHODS
 
 ERROR_ALPHAS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5)
 REMOVAL_ALPHAS = (0.01, 0.05, 0.1, 0.15, 0.2, 0.5)
+TABLED_ALPHAS = (0.05, 0.2)
 KDD = ("KDD 2004", "SCAR_KDD_cup")
 # Each set's title, and its name in the published results.
 SETS = {
@@ -135,7 +136,9 @@ def main() -> None:
     folder = DOCS / "figures" if options.update_docs else CACHE
     for data in sets:
         draw_panels(panels, data, folder / f"removal-{Path(data).stem}.png")
-    publish("published.md", {"errors": errors, "slopes": slope_table(panels)}, options.update_docs)
+    shown = {key: runs for key, runs in panels.items() if key[1] in TABLED_ALPHAS}
+    tables = {"errors": errors, "every_slope": slope_table(panels), "slopes": slope_table(shown)}
+    publish("published.md", tables, options.update_docs)
 
 
 if __name__ == "__main__":

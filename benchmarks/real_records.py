@@ -149,9 +149,9 @@ def summary_table(outcomes: Sequence[Outcome]) -> str:
     )
 
 
-def _task_rows(outcomes: Sequence[Outcome]) -> Iterator[list[str]]:
+def _task_rows(outcomes: Sequence[Outcome], every: Sequence[Outcome]) -> Iterator[list[str]]:
     for each in sorted(outcomes, key=lambda each: each.task):
-        (low, high), found = held_out_range(each, outcomes), each.headline
+        (low, high), found = held_out_range(each, every), each.headline
         yield [
             f"`{each.task}`, {FORMS[each.form]}",
             f"{each.truth:.1%}",
@@ -257,7 +257,10 @@ def main() -> None:
     headings = ["Task", "Truth", "Coded", "Method", "Headline (95% interval)", "Error", "Range"]
     tables = {
         "summary": summary_table(outcomes),
-        "tasks": markdown_table([*headings, "Verdict"], _task_rows(outcomes)),
+        "every_form": markdown_table([*headings, "Verdict"], _task_rows(outcomes, outcomes)),
+        "tasks": markdown_table(
+            headings, ([x[0].split(",")[0], *x[1:-1]] for x in _task_rows(main_forms, outcomes))
+        ),
         "methods": method_table(main_forms),
         "removal": removal_table(main_forms),
         "factors": factor_table(outcomes),
