@@ -28,6 +28,19 @@ def commands(page):
     return [each[1:] for each in words if each[:1] == ["omop-pu"]]
 
 
+def follow(page, study_file=None):
+    """Saves the page's study under the name that it gives, and runs its commands."""
+    if study_file:
+        assert f"`{study_file}`" in page.read_text("utf-8")
+        Path(study_file).write_text(*blocks(page, "toml"))
+    printed = []
+    for arguments in commands(page):
+        done = command(*arguments)
+        assert done.returncode == 0, (arguments, done.stderr)
+        printed.append(done.stdout)
+    return printed
+
+
 @pytest.fixture(scope="module")
 def url(postgres, tmp_path_factory):
     """The address, in a working folder where the first study has been followed."""
@@ -36,9 +49,7 @@ def url(postgres, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.mktemp("manual"))
         patch.setenv("OMOP_PU_DB", url)
-        for arguments in commands(DOCS / "first-study.md"):
-            done = command(*arguments)
-            assert done.returncode == 0, (arguments, done.stderr)
+        follow(DOCS / "first-study.md")
         yield url
 
 
@@ -56,6 +67,45 @@ def test_the_python_page_runs(url):
     exec("\n".join(blocks(DOCS / "python.md", "python")), names)
     assert json.loads(names["shareable"])["min_cell_count"] == 11
     assert names["recovery"].slope > 0
+    assert set(names["strata"].sex) >= {"female", "male"} and Path("prevalence.pdf").is_file()
+
+
+def test_the_codes_page_finds_the_code_that_its_study_counts(url):
+    by_name, by_code, _ = follow(DOCS / "codes.md", "anxiety.toml")
+    assert all(re.search(r"F41\.1 .* icd10cm", found) for found in (by_name, by_code))
+    counts = json.loads(command("count", "anxiety.toml", *SCHEMAS, "--json").stdout)
+    assert counts["population"]["coded"] > 0
+
+
+@pytest.mark.slow
+def test_the_groups_page_tells_coding_from_disease(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    follow(DOCS / "groups.md", "groups.toml")
+    [exposed] = json.loads(Path("groups/share/results.json").read_text())["differences"]
+    for found in (exposed, exposed["standardised"]):
+        assert found["coded_ratio"]["direction"] == "higher"
+        assert found["corrected_ratio"]["direction"] == "unclear"
+
+
+@pytest.mark.slow
+def test_the_compare_page_pools_sites_and_varies_a_study(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    follow(DOCS / "compare.md", "ppv.toml")
+    network, varied = (
+        json.loads(Path(folder, "results.json").read_text())
+        for folder in ("network", "sensitivity")
+    )
+    assert network["pooled"]["sites"] == ["North", "South"] and network["pooled_strata"]
+    assert "same_persons" not in [each["code"] for each in network["warnings"]]
+    assert varied["differences"] == ["condition.positive_predictive_value"]
+    main, lower = (run["corrected"]["estimate"] for run in varied["runs"])
+    assert lower == pytest.approx(0.9 * main)
+    assert [each["code"] for each in varied["warnings"]] == ["same_persons"]
+
+
+def test_the_readme_lists_every_page():
+    listed = set(re.findall(r"\(docs/([\w-]+\.md)\)", PAGES[0].read_text("utf-8")))
+    assert listed >= {page.name for page in PAGES[1:]} - {"speed.md"}
 
 
 @pytest.mark.parametrize("study", ["ptsd", "depression", "bipolar"])
