@@ -1,6 +1,10 @@
-"""A whole default study in a fresh process, measured stage by stage. Needs Linux's /proc."""
+"""A whole default study in a fresh process, measured stage by stage. Needs Linux's /proc.
+
+As a script it imports nothing from benchmarks, so that it can run an earlier release's code.
+"""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -18,12 +22,18 @@ NO_STAGE = "Between stages"
 SAMPLING_SECONDS = 0.5
 
 
-def measure_study(db: str, server_id: int | None) -> dict[str, Any]:
-    """Memory is in bytes. The server's is sampled, with shared pages counted once."""
-    server_peak = 0
+def measure_study(
+    db: str, study_file: str, packages: Path | None = None, server_id: int | None = None
+) -> tuple[dict[str, Any], list[int]]:
+    """The measurements, and the study's persons. `db` may be "demo".
+
+    Memory is in bytes. The server's is sampled, with shared pages counted once.
+    """
+    server_peak, environment = 0, {**os.environ, "PYTHONPATH": str(packages or "")}
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "benchmarks.scale_study", db, folder, str(server_id or 0)]
-        with subprocess.Popen(command) as study:
+        Path(folder, "study.toml").write_text(study_file)
+        command = [sys.executable, "-P", __file__, db, str(server_id or 0)]
+        with subprocess.Popen(command, cwd=folder, env=environment) as study:
             while study.poll() is None:
                 held = 0
                 for process in _family(server_id):
@@ -33,7 +43,8 @@ def measure_study(db: str, server_id: int | None) -> dict[str, Any]:
                 time.sleep(SAMPLING_SECONDS)
         if study.returncode:
             raise SystemExit("The study failed, as it says above.")
-        return json.loads(Path(folder, "measured.json").read_text()) | {"server_peak": server_peak}
+        measured, person_ids = json.loads(Path(folder, "measured.json").read_text())
+    return measured | {"server_peak": server_peak}, person_ids
 
 
 class StageMeter:
@@ -96,18 +107,26 @@ def _take_peak(process: psutil.Process) -> int:
 
 
 def main() -> None:
-    db, folder, server_id = sys.argv[1:]
+    db, server_id = sys.argv[1:]
     meter = StageMeter(int(server_id))
     # Only now, so that loading the libraries is measured too.
-    from omop_pu import preset_study, run_study
-    from synthetic_cdm import STUDY_END, STUDY_START
+    import omop_pu
 
-    study = preset_study("ptsd", STUDY_START, STUDY_END)
-    run = run_study(study, db, out=Path(folder, "run"), progress=meter)
+    if db == "demo":
+        run = omop_pu.run_demo("run", progress=meter).run
+    else:
+        run = omop_pu.run_study("study.toml", db, out="run", progress=meter)
     meter.close_stage()
-    corrected = run.prevalence.corrected
-    measured = {"stages": meter.stages, "estimate": corrected.estimate if corrected else None}
-    Path(folder, "measured.json").write_text(json.dumps(measured))
+    assert run.inputs is not None and run.prevalence.corrected is not None
+    measured = {
+        "stages": meter.stages,
+        "corrected": run.prevalence.corrected.model_dump(),
+        "methods": {name: each.prevalence for name, each in run.methods.items()},
+        "features": run.inputs.matrix.shape[1],
+        "cells": run.inputs.matrix.nnz,
+        "statements": run.inputs.statements,
+    }
+    Path("measured.json").write_text(json.dumps([measured, run.persons["person_id"].tolist()]))
 
 
 if __name__ == "__main__":

@@ -2,4 +2,5 @@
 SELECT person_id, concept_id, value_concept_id, COUNT(DISTINCT event_date) AS days
 FROM part.feature_events
 WHERE concept_id <> 0 AND value_concept_id <> 0 AND NOT value_concept_id IN (:hidden_concept_ids)
+  AND concept_id IN (:wanted_concept_ids)
 GROUP BY person_id, concept_id, value_concept_id

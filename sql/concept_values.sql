@@ -17,6 +17,6 @@ FROM (
     CASE WHEN range_low <= 1e38 THEN range_low END AS range_low,
     range_high
   FROM part.feature_events
-  WHERE concept_id <> 0
+  WHERE concept_id <> 0 AND concept_id IN (:wanted_concept_ids)
 ) AS finite
 GROUP BY person_id, concept_id

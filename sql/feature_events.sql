@@ -12,7 +12,7 @@ LEFT JOIN (
   FROM (
     SELECT person_id, event_date, source_concept_id, source_code
     FROM part.diagnoses
-    WHERE concept_id IN (:label_concept_ids)
+    WHERE concept_id IN (:sibling_concept_ids)
   ) AS by_concept
 ) AS l
   ON l.person_id = e.person_id
@@ -29,3 +29,4 @@ WHERE e.event_date BETWEEN :window_start AND :period_end
   AND NOT e.concept_id IN (:hidden_concept_ids)
   AND NOT e.source_concept_id IN (:excluded_concept_ids)
   AND l.person_id IS NULL
+  AND s.person_id IN (:featured_person_ids)

@@ -14,5 +14,5 @@ FROM (
   ) AS i ON i.drug_id = e.concept_id
   WHERE e.concept_id <> 0
 ) AS rolled_up
-WHERE NOT concept_id IN (:hidden_concept_ids)
+WHERE NOT concept_id IN (:hidden_concept_ids) AND concept_id IN (:wanted_concept_ids)
 GROUP BY person_id, concept_id

@@ -12,5 +12,6 @@ FROM (
     amount
   FROM part.feature_events
   WHERE concept_id IN (:mixed_concept_ids) AND amount BETWEEN -1e38 AND 1e38
+    AND concept_id IN (:wanted_concept_ids)
 ) AS numbered
 GROUP BY person_id, concept_id, unit_id

@@ -1,6 +1,7 @@
 """A seeded simulator of OMOP CDM 5.4 databases in which the true PTSD cases are known."""
 
 from synthetic_cdm.catalogue import LEAK_CONCEPT_ID
+from synthetic_cdm.dense import simulate_dense
 from synthetic_cdm.errors import SimulationError
 from synthetic_cdm.scenarios import SCENARIOS, Scenario
 from synthetic_cdm.simulation import SyntheticCdm, simulate
@@ -16,5 +17,6 @@ __all__ = [
     "SimulationError",
     "SyntheticCdm",
     "simulate",
+    "simulate_dense",
     "write_cdm",
 ]

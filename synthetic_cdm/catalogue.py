@@ -64,7 +64,8 @@ def product_id(ingredient_row: np.ndarray, form: np.ndarray | int) -> np.ndarray
     return FIRST_PRODUCT_ID + len(PRODUCT_FORMS) * ingredient_row + form
 
 
-def build_catalogue(feature_concepts: int) -> Catalogue:
+def build_catalogue(feature_concepts: int, volume: float = 1, decay: float = 1.25) -> Catalogue:
+    """`volume` scales the tail's records, and a lower `decay` spreads them over more concepts."""
     named_rates = read_packaged("episode_rates")
     number = np.arange(feature_concepts - named_rates["concept_id"].nunique())
     domains = np.resize(TAIL_DOMAINS, len(number))
@@ -78,8 +79,8 @@ def build_catalogue(feature_concepts: int) -> Catalogue:
         }
     )
     trait = pd.Series(np.resize(TAIL_TRAITS, len(number)))
-    popularity = pd.Series((number + 12.0) ** -1.25)
-    share = popularity / popularity.groupby(trait).transform("sum")
+    popularity = pd.Series((number + 12.0) ** -decay)
+    share = volume * popularity / popularity.groupby(trait).transform("sum")
     tail_rates = tail[["concept_id"]].assign(trait=trait, rate=share * trait.map(TAIL_EPISODES))
     tail_values = tail.loc[domains == "Measurement", ["concept_id"]].assign(**TAIL_VALUES)
     return Catalogue(

@@ -1,13 +1,15 @@
 """Bulk loading, by each engine's fastest route."""
 
-import csv
 import io
 from contextlib import closing
 
 import numpy as np
 import pandas as pd
+import pyarrow.csv
 import sqlalchemy as sa
 from sqlalchemy.engine.interfaces import DBAPICursor
+
+from synthetic_cdm.files import as_arrow
 
 # The most parameters that every build of SQLite allows in one statement.
 SQLITE_PARAMETERS = 999
@@ -16,19 +18,20 @@ SQLITE_PARAMETERS = 999
 def load_rows(connection: sa.Connection, table: sa.Table, frame: pd.DataFrame) -> None:
     name = ".".join(_quoted(part) for part in (table.schema, table.name) if part)
     target = f"{name} ({', '.join(map(_quoted, frame.columns))})"
-    load = _insert if connection.dialect.name == "sqlite" else _copy
     driver_error = connection.dialect.loaded_dbapi.Error
     try:
         with closing(connection.connection.cursor()) as cursor:
-            load(cursor, target, frame)
+            if connection.dialect.name == "sqlite":
+                _insert(cursor, target, frame)
+            else:
+                _copy(cursor, target, as_arrow(table.name, frame))
     except driver_error as error:
         # The driver's own cursor bypasses SQLAlchemy, whose errors are the ones callers catch.
         raise sa.exc.DBAPIError.instance(f"loading {name}", None, error, driver_error) from error
 
 
 def _insert(cursor: DBAPICursor, target: str, frame: pd.DataFrame) -> None:
-    # SQLite stores NaN as NULL, and Python binds it several times faster than None.
-    cells = _plain_cells(frame, missing=np.nan)
+    cells = _plain_cells(frame)
     width = len(frame.columns)
     placeholders = f"({', '.join('?' * width)})"
     rows_per_statement = SQLITE_PARAMETERS // width
@@ -38,10 +41,9 @@ def _insert(cursor: DBAPICursor, target: str, frame: pd.DataFrame) -> None:
         cursor.execute(statement, rows.ravel().tolist())
 
 
-def _copy(cursor: DBAPICursor, target: str, frame: pd.DataFrame) -> None:
-    text = io.StringIO()
-    rows = zip(*_plain_cells(frame, missing=None).T.tolist(), strict=True)
-    csv.writer(text, lineterminator="\n").writerows(rows)
+def _copy(cursor: DBAPICursor, target: str, rows: pyarrow.Table) -> None:
+    text = io.BytesIO()
+    pyarrow.csv.write_csv(rows, text, pyarrow.csv.WriteOptions(include_header=False))
     text.seek(0)
     cursor.copy_expert(f"COPY {target} FROM STDIN WITH (FORMAT csv)", text)
 
@@ -51,7 +53,7 @@ def _quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def _plain_cells(frame: pd.DataFrame, missing: float | None) -> np.ndarray:
+def _plain_cells(frame: pd.DataFrame) -> np.ndarray:
     """The frame as Python numbers and text, with dates as ISO text."""
     cells = np.empty(frame.shape, dtype=object)
     for number, (_, column) in enumerate(frame.items()):
@@ -59,5 +61,6 @@ def _plain_cells(frame: pd.DataFrame, missing: float | None) -> np.ndarray:
         codes, values = pd.factorize(column)
         if column.dtype.kind == "M":
             values = values.strftime("%Y-%m-%d")
-        cells[:, number] = np.array([*values.tolist(), missing], dtype=object)[codes]
+        # SQLite stores NaN as NULL, and Python binds it several times faster than None.
+        cells[:, number] = np.array([*values.tolist(), np.nan], dtype=object)[codes]
     return cells

@@ -6,7 +6,7 @@ from numbers import Integral
 import numpy as np
 import pandas as pd
 
-from synthetic_cdm.catalogue import build_catalogue
+from synthetic_cdm.catalogue import Catalogue, build_catalogue
 from synthetic_cdm.errors import SimulationError
 from synthetic_cdm.event_tables import event_tables, visit_table
 from synthetic_cdm.exposure import with_exposure
@@ -68,14 +68,29 @@ def simulate(
     >>> len(simulate(100, concepts=200).truth)
     100
     """
-    _check_request(persons, scenario, seed, concepts)
+    check_request(persons, scenario, seed, concepts)
+    catalogue = build_catalogue(concepts)
+    shared = shared_tables(catalogue, f"{persons} persons, scenario {scenario}, seed {seed}")
+    return draw_cdm(persons, scenario, np.random.default_rng(seed), catalogue, shared)
+
+
+def shared_tables(catalogue: Catalogue, description: str) -> dict[str, pd.DataFrame]:
+    """The tables that hold no person."""
+    return {**vocabulary_tables(catalogue), "cdm_source": _cdm_source(description)}
+
+
+def draw_cdm(
+    persons: int,
+    scenario: str,
+    rng: np.random.Generator,
+    catalogue: Catalogue,
+    shared: dict[str, pd.DataFrame],
+) -> SyntheticCdm:
     settings = SCENARIOS[scenario]
     # A stream for each stage: scenarios that differ only in coding share their persons and care.
-    streams = np.random.default_rng(seed).spawn(6)
-    population_rng, care_rng, coding_rng, layout_rng, fault_rng, testing_rng = streams
+    population_rng, care_rng, coding_rng, layout_rng, fault_rng, testing_rng = rng.spawn(6)
     affected = fault_rng.random(persons) < settings.affected_share
 
-    catalogue = build_catalogue(concepts)
     history = draw_history(persons, settings, catalogue, (population_rng, care_rng, coding_rng))
     if spoil_history := IN_HISTORY.get(settings.fault):
         history = spoil_history(history, affected, catalogue)
@@ -85,8 +100,7 @@ def simulate(
         **person_tables(truth, history.timeline, population_rng),
         "visit_occurrence": visit_table(history.visits),
         **event_tables(history.records, history.traits, catalogue, layout_rng),
-        **vocabulary_tables(catalogue),
-        "cdm_source": _cdm_source(f"{persons} persons, scenario {scenario}, seed {seed}"),
+        **shared,
     }
     if share := settings.tested_share:
         tables = with_questionnaire(tables, history, catalogue, share, testing_rng)
@@ -98,7 +112,7 @@ def simulate(
     return SyntheticCdm(tables, truth)
 
 
-def _check_request(persons: int, scenario: str, seed: int, concepts: int) -> None:
+def check_request(persons: int, scenario: str, seed: int, concepts: int) -> None:
     if scenario not in SCENARIOS:
         raise SimulationError(
             f"There is no scenario {scenario!r}. Choose one of: {', '.join(SCENARIOS)}."

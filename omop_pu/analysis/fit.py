@@ -91,7 +91,8 @@ def _fit_labels(inputs: Inputs, settings: Settings, workers: Workers) -> Fits:
         return Fits(sizes)
     # Jobs are the only parallelism, so that sums keep one order on every machine.
     with threadpool_limits(1):
-        experiment = RemovalExperiment(inputs.matrix, labels, seed=settings.seed, workers=workers)
+        scorer, seed = Scorer(draws=inputs.draws), settings.seed
+        experiment = RemovalExperiment(inputs.matrix, labels, scorer, seed=seed, workers=workers)
         classifier = summaries.summarise_classifier(experiment.scores, inputs)
         signal = checks.score_checks(classifier.auc, labels)
         fits = Fits((*sizes, *signal), experiment.scores.logits, classifier=classifier)
@@ -114,7 +115,7 @@ def _fit_labels(inputs: Inputs, settings: Settings, workers: Workers) -> Fits:
             methods={name: method for name, (method, _) in tested.items()},
             favoured_method=favoured({name: line for name, (_, line) in tested.items() if line}),
             coding=evidence.cross_check(coding, settings.seed, workers),
-            doubts=examine_records(*records, experiment.scores, settings.seed),
+            doubts=examine_records(*records, experiment.scores, seed, inputs.record_counts),
             leak=_leak(inputs, experiment),
         )
 

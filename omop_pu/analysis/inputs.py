@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from omop_pu.estimation.inputs import Flags, Matrix
+from omop_pu.estimation.inputs import Flags, Floats, Integers, Matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +25,9 @@ class Inputs:
     min_code_days: int = 1
     relatives: pd.DataFrame | None = None
     """In a CDM, one row for each carrier of each code that is related to the condition's."""
+    draws: Floats | None = None
+    record_counts: Integers | None = None
+    """These two are given where the matrix holds only the used features: see `cdm.Features`."""
 
     @property
     def labels(self) -> Flags:

@@ -181,6 +181,9 @@ class Features:
         The codes that are related to the condition's, and are not among them.
     relative_carriers : ndarray of shape (n_pairs, 2), optional
         A person's row, and the number of one of `relatives` that the person carries.
+    draws, record_counts : ndarray, optional
+        Only where the matrix holds just the features that the fits use: the draws by which they
+        choose their training rows, and each person's clinical records of any concept.
     """
 
     matrix: csr_matrix
@@ -192,3 +195,5 @@ class Features:
     care_site_names: dict[int, str] = field(default_factory=dict)
     relatives: tuple[Relative, ...] = ()
     relative_carriers: Integers | None = None
+    draws: NDArray[np.float64] | None = None
+    record_counts: Integers | None = None

@@ -37,7 +37,11 @@ def demo(
 def synth(
     db: Annotated[
         str,
-        typer.Option(envvar="OMOP_PU_DB", metavar="URL", help="A PostgreSQL URL or a SQLite file."),
+        typer.Option(
+            envvar="OMOP_PU_DB",
+            metavar="URL",
+            help="A PostgreSQL URL, a SQLite or .duckdb file, or an empty folder for Parquet.",
+        ),
     ],
     persons: options.Persons = 40_000,
     scenario: options.Scenario = "random",
@@ -47,6 +51,9 @@ def synth(
     truth: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write who is a case to this CSV file.")
     ] = None,
+    dense: Annotated[
+        bool, typer.Option("--dense", help="About 500 records a person, of 50,000 concepts.")
+    ] = False,
 ) -> None:
     """Write a simulated CDM 5.4 to a database that holds none."""
     with output.progress_bars() as progress:
@@ -58,6 +65,7 @@ def synth(
             cdm_schema=cdm_schema,
             vocab_schema=vocab_schema,
             truth=truth,
+            dense=dense,
             progress=progress,
         )
     typer.echo(f"Wrote {persons:,} simulated persons (scenario {scenario}, seed {seed}). Try:")

@@ -11,7 +11,7 @@ from omop_pu.core.errors import InputError
 from omop_pu.estimation.base import ClassifierEstimator
 from omop_pu.estimation.inputs import Flags, Floats, Integers, Matrix, as_seed, checked_data, dense
 from omop_pu.estimation.pulscar import PULSCAR
-from omop_pu.estimation.scorer import Scorer, training_rows
+from omop_pu.estimation.scorer import Scorer
 
 MIN_CLUSTER = 10
 CLUSTERING_FEATURES = 50
@@ -106,8 +106,7 @@ class PULSNAR(ClassifierEstimator):
 
     def _gains(self, matrix: Matrix, labels: Flags, seed: int) -> Floats:
         """Each feature's mean gain in one balanced fit; 0 where the trees did not use it."""
-        everyone = np.ones_like(labels)
-        rows = everyone if self.scorer().weighted else training_rows(labels, seed)
+        rows = self.scorer().training_rows(labels, seed)
         trees = Scorer.published().classifier.set_params(
             importance_type="gain", scale_pos_weight=(~labels[rows]).sum() / labels.sum()
         )

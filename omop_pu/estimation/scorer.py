@@ -1,7 +1,7 @@
 """Fits the classifier of labelled against unlabelled rows, fold by fold."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +16,7 @@ from omop_pu.core.errors import InputError
 from omop_pu.estimation.inputs import (
     Arrays,
     Flags,
+    Floats,
     Integers,
     Matrix,
     Seed,
@@ -24,7 +25,7 @@ from omop_pu.estimation.inputs import (
     indexable_data,
 )
 from omop_pu.estimation.scores import Scores, finite_logit
-from omop_pu.estimation.screening import top_columns
+from omop_pu.estimation.screening import top_columns_by_fold
 
 MAX_LABELLED_SAMPLE = 12_000
 UNLABELLED_PER_LABELLED = 6
@@ -32,6 +33,7 @@ MIN_UNLABELLED_SAMPLE = 8_000
 MAX_FEATURES = 150
 MIN_ROUNDS, MAX_ROUNDS, PATIENCE = 30, 250, 10
 LEAST_GAIN = 2e-4
+SCORED_AT_ONCE = 50_000
 
 Runner = Callable[[Sequence[Any]], list[Arrays]]
 """Does joblib's `delayed` calls, and gives their results in order."""
@@ -55,14 +57,11 @@ def regularised_trees(rounds: int) -> XGBClassifier:
     )
 
 
-def training_rows(labels: Flags, seed: int) -> Flags:
-    """A bounded sample of each class. Of the labelled that is usually all."""
+def training_shares(labels: Flags) -> tuple[float, float]:
+    """Of the labelled and of the unlabelled, so that each class's sample is bounded."""
     labelled = min(int(labels.sum()), MAX_LABELLED_SAMPLE)
     unlabelled = max(UNLABELLED_PER_LABELLED * labelled, MIN_UNLABELLED_SAMPLE)
-    # A row's draw does not depend on the labels, so refits after label removal differ
-    # from the first fit by little more than the labels.
-    draws = np.random.default_rng([seed, 1]).random(len(labels))
-    return draws < np.where(labels, labelled / labels.sum(), unlabelled / (~labels).sum())
+    return labelled / labels.sum(), unlabelled / (~labels).sum()
 
 
 @dataclass(frozen=True)
@@ -80,6 +79,9 @@ class Scorer:
         features that differ most between the classes in its own training rows. The logits are
         then shifted as if the classes had been balanced. If true, it sees every row and feature,
         and the labelled rows are weighted up instead.
+    draws : ndarray of shape (n_rows,), optional
+        Uniform draws from 0 to 1, of which each class's lowest make its sample. By default they
+        come from the seed.
 
     Examples
     --------
@@ -94,6 +96,7 @@ class Scorer:
     classifier: Any = None
     folds: int = 5
     weighted: bool = False
+    draws: Floats | None = field(default=None, compare=False, repr=False)
 
     @classmethod
     def published(cls, depth: int = 4) -> Self:
@@ -139,6 +142,29 @@ class Scorer:
         folds[by_class] = np.arange(len(labels)) % self.folds
         return folds
 
+    def training_rows(self, labels: Flags, seed: int) -> Flags:
+        """Say which rows the classifier may see. Of the labelled that is usually all.
+
+        Parameters
+        ----------
+        labels : ndarray of bool
+            True for a labelled row.
+        seed : int
+            Seeds the sample, unless the scorer has `draws`.
+
+        Returns
+        -------
+        ndarray of bool
+        """
+        if self.weighted:
+            return np.ones_like(labels)
+        # A row's draw does not depend on the labels, so refits after label removal differ
+        # from the first fit by little more than the labels.
+        draws = self.draws
+        if draws is None:
+            draws = np.random.default_rng([seed, 1]).random(len(labels))
+        return draws < np.where(labels, *training_shares(labels))
+
     def tuned(
         self, matrix: Matrix, labels: ArrayLike, seed: Seed, run: Runner | None = None
     ) -> Self:
@@ -165,8 +191,9 @@ class Scorer:
         if self.classifier is not None:
             return self
         (matrix, labels), seed = indexable_data(matrix, labels), as_seed(seed)
-        used, first = training_rows(labels, seed), self.assign_folds(labels, seed) == 0
-        task = delayed(_best_rounds)(matrix, labels, used & ~first, used & first, seed)
+        folds = self.assign_folds(labels, seed)
+        used = replace(self, weighted=False).training_rows(labels, seed)
+        task = delayed(_best_rounds)(matrix, labels, used, folds, self.folds, seed)
         [found] = (run or Parallel(1))([task])
         return replace(self, classifier=regularised_trees(max(MIN_ROUNDS, int(found["rounds"]))))
 
@@ -211,11 +238,14 @@ class Scorer:
         folds = self.assign_folds(labels, seed) if folds is None else np.asarray(folds)
         if folds.shape != labels.shape or not np.isin(folds, range(self.folds)).all():
             raise InputError(f"Give each row a fold number from 0 to {self.folds - 1}.")
-        used = np.ones_like(labels) if self.weighted else training_rows(labels, seed)
+        used = self.training_rows(labels, seed)
+        count = matrix.shape[1] if self.weighted else MAX_FEATURES
+        chosen = top_columns_by_fold(matrix, labels, used, folds, self.folds, count)
+        fit_fold, plain = delayed(_fit_fold), replace(self, draws=None)
         fits = (run or Parallel(n_jobs=jobs, prefer="threads"))(
             [
-                delayed(_fit_fold)(matrix, self, labels, used & (folds != k), folds == k, seed + k)
-                for k in range(self.folds)
+                fit_fold(matrix, plain, labels, used & (folds != k), folds == k, columns, seed + k)
+                for k, columns in enumerate(chosen)
             ]
         )
         logits = np.empty(len(labels))
@@ -225,26 +255,31 @@ class Scorer:
         return Scores(logits, labels, folds, importances if importances.any() else None)
 
 
-def _best_rounds(matrix: Matrix, labels: Flags, train: Flags, test: Flags, seed: int) -> Arrays:
-    seen = matrix[train]
-    columns = top_columns(seen, labels[train], MAX_FEATURES)
+def _best_rounds(
+    matrix: Matrix, labels: Flags, used: Flags, folds: Integers, n_folds: int, seed: int
+) -> Arrays:
+    train, test = used & (folds != 0), used & (folds == 0)
+    columns = top_columns_by_fold(matrix, labels, used, folds, n_folds, MAX_FEATURES)[0]
     trees = regularised_trees(MAX_ROUNDS)
     stopping = EarlyStopping(rounds=PATIENCE, min_delta=LEAST_GAIN)
     trees.set_params(callbacks=[stopping], random_state=seed % 2**31)
     held_out = [(matrix[test][:, columns], labels[test])]
-    trees.fit(seen[:, columns], labels[train], eval_set=held_out, verbose=False)
+    trees.fit(matrix[train][:, columns], labels[train], eval_set=held_out, verbose=False)
     return {"rounds": np.array(trees.best_iteration + 1)}
 
 
 def _fit_fold(
-    matrix: Matrix, scorer: Scorer, labels: Flags, train: Flags, test: Flags, seed: int
+    matrix: Matrix,
+    scorer: Scorer,
+    labels: Flags,
+    train: Flags,
+    test: Flags,
+    columns: Integers,
+    seed: int,
 ) -> Arrays:
-    seen, target = matrix[train], labels[train]
+    seen, target = matrix[train][:, columns], labels[train]
     if target.all() or not target.any():
         raise InputError("A training fold holds one class only. More labelled rows are needed.")
-    columns = top_columns(seen, target, matrix.shape[1] if scorer.weighted else MAX_FEATURES)
-    seen, unseen = seen[:, columns], matrix[test][:, columns]
-
     model, ratio = _seeded(scorer.classifier, seed), (~target).sum() / target.sum()
     if scorer.weighted and has_fit_parameter(model, "sample_weight"):
         model.fit(seen, target.astype(int), sample_weight=np.where(target, ratio, 1))
@@ -252,13 +287,17 @@ def _fit_fold(
     else:
         model.fit(seen, target.astype(int))
         shift = np.log(ratio)
-    if hasattr(model, "predict_proba"):
-        logits = finite_logit(model.predict_proba(unseen)[:, 1].astype(float))
-    else:
-        logits = model.decision_function(unseen)
+    batches = np.array_split(np.flatnonzero(test), 1 + test.sum() // SCORED_AT_ONCE)
+    logits = np.concatenate([_logits(model, matrix[rows][:, columns]) for rows in batches])
     importances = np.zeros(matrix.shape[1])
     importances[columns] = getattr(model, "feature_importances_", 0)
     return {"logits": logits + shift, "importances": importances}
+
+
+def _logits(model: Any, unseen: Matrix) -> Floats:
+    if hasattr(model, "predict_proba"):
+        return finite_logit(model.predict_proba(unseen)[:, 1].astype(float))
+    return np.asarray(model.decision_function(unseen))
 
 
 def _seeded(classifier: Any, seed: int) -> Any:

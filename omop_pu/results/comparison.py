@@ -50,6 +50,10 @@ class Comparison(_Frozen):
 
     Attributes
     ----------
+    kind : str
+        Always "comparison".
+    format_version : int
+        The version of the format of comparison.json.
     runs : list of ComparedRun
         Each run's name, estimates and verdict, in the order given.
     differences : list of str

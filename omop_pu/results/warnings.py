@@ -328,8 +328,8 @@ _DATABASE = {
         column=FREE,
     ),
     "undated_records": Words(
-        "Records with neither a date nor a datetime count for nobody. Some are in: {tables}. Date "
-        "them if they are many.",
+        "Records with neither a date nor a datetime count for nobody. Some are in: {tables}. Fill "
+        "in their dates if they are many.",
         tables=FREE,
     ),
     "born_after_observation": Words(

@@ -108,4 +108,6 @@ def cdm_inputs(
         list(statements),
         min_code_days,
         relatives=_relatives(features),
+        draws=features.draws,
+        record_counts=features.record_counts,
     )

@@ -45,13 +45,15 @@ class Workspace:
             self._caches[year] = Checkpoints(path, str(year or "whole"), self.reuse)
         return self._caches.get(year)
 
-    def fit(self, inputs: Inputs, settings: Settings, year: int | None = None) -> Fits:
-        """The stored fits if they still apply, and otherwise new ones."""
-
+    def progress_in(self, year: int | None) -> Progress:
         def progress(stage: str, done: int, total: int) -> None:
             self.progress(f"{stage} ({year})" if year else stage, done, total)
 
-        cache = self.cache(year)
+        return progress
+
+    def fit(self, inputs: Inputs, settings: Settings, year: int | None = None) -> Fits:
+        """The stored fits if they still apply, and otherwise new ones."""
+        cache, progress = self.cache(year), self.progress_in(year)
         key = fit_key(inputs, settings) if cache else ""
         if cache and (fits := cache.load_value("fits", key, Fits)):
             progress("Reusing the stored fits", 1, 1)

@@ -8,6 +8,7 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    StrictBool,
     StrictInt,
     StrictStr,
     model_validator,
@@ -112,6 +113,7 @@ class FeatureSettings(Section):
         tuple[Annotated[DomainName, BeforeValidator(_read_domain)], ...], AfterValidator(distinct)
     ] = ()
     sql: tuple[SqlFeature, ...] = Field(default=(), max_length=MAX_SQL_FEATURES)
+    keep_all: StrictBool = False
 
     @model_validator(mode="after")
     def _leaves_a_feature(self) -> Self:

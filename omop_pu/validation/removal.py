@@ -46,6 +46,21 @@ class RemovalPlan:
         if self.repeats < 2 or self.resamples < 10:
             raise InputError("Label removal needs at least 2 repeats and 10 resamples.")
 
+    def draw(self, labels: Flags, seed: int) -> tuple[Integers, list[Flags]]:
+        """Each trial's repeat and remaining labels. The first trial removes none."""
+        labelled = np.flatnonzero(labels)
+        counts = [round(level * len(labelled)) for level in sorted(self.levels)]
+        repeats, label_sets = [0], [labels]
+        for repeat in range(1, self.repeats + 1):
+            # One order for all levels, so that each level holds the one before it.
+            order = np.random.default_rng([seed, 2, repeat]).permutation(labelled)
+            for count in counts:
+                remaining = labels.copy()
+                remaining[order[:count]] = False
+                repeats.append(repeat)
+                label_sets.append(remaining)
+        return np.array(repeats), label_sets
+
 
 class RemovalExperiment:
     """One set of removals and refits, shared by every estimator that is tested on it.
@@ -85,7 +100,7 @@ class RemovalExperiment:
         self.plan, self.seed = plan or RemovalPlan(), seed
         self.workers = workers or Workers(jobs, progress)
         self._untuned = scorer or Scorer()
-        self._repeats, self._label_sets = self._draw_removals()
+        self._repeats, self._label_sets = self.plan.draw(self.labels, seed)
 
     @cached_property
     def scorer(self) -> Scorer:
@@ -140,20 +155,6 @@ class RemovalExperiment:
         return fitted, fit_recovery(
             Trials(len(self.labels), self._repeats, labelled, alphas), estimator=fitted
         )
-
-    def _draw_removals(self) -> tuple[Integers, list[Flags]]:
-        labelled = np.flatnonzero(self.labels)
-        counts = [round(level * len(labelled)) for level in sorted(self.plan.levels)]
-        repeats, label_sets = [0], [self.labels]
-        for repeat in range(1, self.plan.repeats + 1):
-            # One order for all levels, so that each level holds the one before it.
-            order = np.random.default_rng([self.seed, 2, repeat]).permutation(labelled)
-            for count in counts:
-                remaining = self.labels.copy()
-                remaining[order[:count]] = False
-                repeats.append(repeat)
-                label_sets.append(remaining)
-        return np.array(repeats), label_sets
 
 
 def _fit_features(matrix: Matrix, estimator: Any, repeat: int, labels: Flags) -> Any:

@@ -105,8 +105,9 @@ def run_study(
             source = Source.model_validate(cdm.describe_source(database))
             # First, so that a fault in them shows before the long extraction.
             findings = read_findings(database, study)
-            extractor = Extractor(database, files, progress)
-            period = extractor.extract(study, work.cache())
+            extractor = Extractor(database, files, seed)
+            tested = findings.tested if findings else None
+            period = extractor.extract(study, work.cache(), progress, True, tested)
             by_year = [_extract_year(extractor, each, work) for each in yearly_studies(study)]
 
         # The connection is closed, so no transaction waits on a fit.
@@ -139,7 +140,8 @@ def _extract_year(
         study.model_copy(update={"reference": None, "algorithms": {}}),
     )
     try:
-        return extractor.extract(study, work.cache(year)), read_findings(extractor.database, study)
+        found = extractor.extract(study, work.cache(year), work.progress_in(year), False)
+        return found, read_findings(extractor.database, study)
     except InputError as error:
         # The whole period was read, so the fault is this year's alone.
         return Year.unread(year, error)

@@ -1,9 +1,11 @@
 """The only part of the product that touches the simulator: `synth` and `demo`."""
 
 import tomllib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
 from sqlalchemy import URL
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -39,13 +41,14 @@ def write_synthetic_cdm(
     vocab_schema: str | None = None,
     truth: str | Path | None = None,
     progress: Progress = silent,
+    dense: bool = False,
 ) -> synthetic_cdm.SyntheticCdm:
     """Simulate a CDM 5.4 into a database that holds none.
 
     Parameters
     ----------
     db : str or pathlib.Path
-        A PostgreSQL URL or a SQLite file.
+        A PostgreSQL URL, a new SQLite or `.duckdb` file, or an empty folder for Parquet files.
     persons : int, default 40000
         The number of persons to simulate.
     scenario : str, default "random"
@@ -58,19 +61,29 @@ def write_synthetic_cdm(
         A new CSV file, to hold who is a case.
     progress : callable, optional
         Called with a stage, its steps done and its steps in all.
+    dense : bool, default False
+        Give each person about 500 records, as a health system has, in place of about 40.
 
     Returns
     -------
     synthetic_cdm.SyntheticCdm
-        The tables and the truth.
+        The truth and, unless they are dense, the tables.
     """
     url = database_url(db)
+    if "://" not in str(db) and str(db).lower().endswith(".duckdb"):
+        url = url.set(drivername="duckdb")
     if truth is not None and (Path(truth).exists() or not Path(truth).parent.is_dir()):
         raise InputError(
             f"Cannot write the truth to {truth}. Name a new file in an existing folder."
         )
-    simulated = _simulate(persons, scenario, seed, progress)
-    _write(simulated, url, cdm_schema, vocab_schema, progress)
+    if dense:
+        truths: list[pd.DataFrame] = []
+        batches = _dense_batches(persons, scenario, seed, truths, progress)
+        _write(batches, url, cdm_schema, vocab_schema, progress)
+        simulated = synthetic_cdm.SyntheticCdm({}, pd.concat(truths, ignore_index=True))
+    else:
+        simulated = _simulate(persons, scenario, seed, progress)
+        _write(simulated, url, cdm_schema, vocab_schema, progress)
     if truth is not None:
         write_new_file(Path(truth), simulated.truth.to_csv(index=False))
     return simulated
@@ -148,8 +161,17 @@ def _simulate(
     return simulated
 
 
+def _dense_batches(
+    persons: int, scenario: str, seed: int, truths: list[pd.DataFrame], progress: Progress
+) -> Iterator[synthetic_cdm.SyntheticCdm]:
+    for batch in synthetic_cdm.simulate_dense(persons, scenario, seed):
+        yield batch
+        truths.append(batch.truth)
+        progress("Simulating and writing persons", min(sum(map(len, truths)), persons), persons)
+
+
 def _write(
-    simulated: synthetic_cdm.SyntheticCdm,
+    simulated: synthetic_cdm.SyntheticCdm | Iterator[synthetic_cdm.SyntheticCdm],
     url: URL,
     cdm_schema: str | None,
     vocab_schema: str | None,

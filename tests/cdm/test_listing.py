@@ -33,9 +33,16 @@ RENDERED_ONLY = [name for name in ENGINES if name not in RUN_HERE]
 # A run asks these in pieces, or for more ids.
 ASKED_OTHERWISE = {"icd_records", "concept_names", "cdm_source", "vocabulary_version"}
 RESULTS = [
-    f"UPDATE {table} SET value_as_concept_id = {c.UNLISTED}, "
-    "unit_concept_id = CASE WHEN value_as_number > 0 THEN 1 ELSE 2 END"
+    statement
     for table in ("measurement", "observation")
+    for statement in (
+        # Every record twice, in two units.
+        f"UPDATE {table} SET value_as_concept_id = {c.UNLISTED}, value_as_number = 3",
+        f"CREATE TABLE old_{table} AS SELECT * FROM {table}",
+        f"UPDATE old_{table} SET unit_concept_id = 1",
+        f"UPDATE {table} SET unit_concept_id = 2",
+        f"INSERT INTO {table} SELECT * FROM old_{table}",
+    )
 ]
 
 

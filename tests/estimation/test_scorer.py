@@ -6,7 +6,6 @@ from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 
 from omop_pu import Scorer
-from omop_pu.estimation.scorer import training_rows
 from tests.support.mixtures import gaussian_mixture
 
 
@@ -34,10 +33,10 @@ def test_scores_depend_on_neither_storage_nor_jobs():
 
 def test_the_training_sample_is_bounded():
     labels = np.arange(2_000_000) % 20 == 0
-    used = training_rows(labels, 0)
+    used = Scorer().training_rows(labels, 0)
     assert used[labels].sum() == pytest.approx(12_000, rel=0.03)
     assert used[~labels].sum() == pytest.approx(72_000, rel=0.03)
-    assert training_rows(labels[:100_000], 0)[labels[:100_000]].all()
+    assert Scorer().training_rows(labels[:100_000], 0)[labels[:100_000]].all()
 
 
 def test_importance_goes_to_the_telling_feature():

@@ -132,7 +132,7 @@ def test_schemas_are_created_and_quoted(cdm, postgres):
         ("postgresql:/me:secret", None, "cannot be read"),
         ("sqlite://", None, "must name a plain file"),
         ("sqlite:///{folder}/absent/cdm.sqlite", None, "no folder"),
-        ("sqlite:///{folder}/cdm.sqlite", "cdm", "SQLite has no schemas"),
+        ("sqlite:///{folder}/cdm.sqlite", "cdm", "A file has no schemas"),
     ],
 )
 def test_bad_destinations_are_refused(cdm, tmp_path, given, schema, message):

@@ -24,6 +24,10 @@ class Findings:
     groups: dict[str, NDArray[np.bool_]]
     notices: list[Notice]
 
+    @property
+    def tested(self) -> NDArray[np.bool_] | None:
+        return None if self.reference is None else ~np.isnan(self.reference)
+
 
 def read_findings(database: Database, study: Study) -> Findings | None:
     """None if the study has no reference test, algorithm or group."""

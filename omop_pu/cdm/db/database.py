@@ -141,6 +141,7 @@ class Database:
     def _render(
         self, template: str, values: Values, events: Sequence[str], inspected: FoundTable | None
     ) -> str:
+        inspected = inspected or values.get("inspected")
         tables = self.tables | ({"inspected": inspected} if inspected else {})
         diagnoses = self.present(values.get("label_tables", DIAGNOSIS_TABLES))
         event_parts = {"events": events, "searched": events, "diagnoses": diagnoses}

@@ -1,5 +1,6 @@
 """DuckDB through its own API, since its SQLAlchemy dialects fail at reflection."""
 
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
@@ -8,18 +9,20 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
+import joblib
 import sqlalchemy
 from sqlglot import exp
 
 from omop_pu.cdm.db.connections import Connection, Kind
 from omop_pu.cdm.db.failures import explain_driver_error
-from omop_pu.core.errors import InputError
+from omop_pu.core.errors import InputError, SystemFailure
 from omop_pu.core.scratch import scratch_folder
 
 _OFFLINE: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
 }
+LEAST_MEGABYTES, MEGABYTES_PER_THREAD = 1000, 250
 _KINDS = {
     Kind.INSTANT: ("TIMESTAMP WITH TIME ZONE",),
     Kind.DATE: ("DATE", "TIMESTAMP"),
@@ -59,6 +62,12 @@ class DuckConnection:
             return cursor.execute(duckdb_sql("duckdb_columns")).fetchall()
 
 
+def _memory_limit() -> str:
+    """Left to itself, DuckDB takes most of the machine's memory before it spills."""
+    megabytes = max(LEAST_MEGABYTES, MEGABYTES_PER_THREAD * joblib.cpu_count())
+    return os.environ.get("OMOP_PU_DUCKDB_MEMORY") or f"{megabytes}MB"
+
+
 def duckdb_sql(name: str) -> str:
     return files("omop_pu.sql").joinpath(f"{name}.sql").read_text(encoding="utf-8")
 
@@ -67,6 +76,12 @@ def duckdb_sql(name: str) -> str:
 def _explained(url: sqlalchemy.URL) -> Iterator[None]:
     try:
         yield
+    except duckdb.OutOfMemoryException:
+        raise SystemFailure(
+            f"DuckDB ran out of its {_memory_limit()} of memory, or of room in the temporary "
+            "folder. Raise its limit, as with OMOP_PU_DUCKDB_MEMORY=8GB, or point TMPDIR at a "
+            "larger disk."
+        ) from None
     except duckdb.Error as error:
         raise explain_driver_error(error, url) from None
 
@@ -89,7 +104,8 @@ def private_duckdb(
         scratch = stack.enter_context(scratch_folder())
         with _explained(url):
             # Left to itself, DuckDB spills to a folder beside the user's file.
-            database = duckdb.connect(config={**_OFFLINE, "temp_directory": str(scratch / "spill")})
+            limits = {"temp_directory": str(scratch / "spill"), "memory_limit": _memory_limit()}
+            database = duckdb.connect(config=_OFFLINE | limits)
             stack.callback(database.close)
             path = exp.Literal.string(str((existing or scratch / "cdm.duckdb").resolve()))
             attach = duckdb_sql("duckdb_attach").replace(":read_only", str(bool(existing)))

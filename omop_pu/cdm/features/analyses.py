@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from omop_pu.cdm.values import Feature
 
 ID_FACTOR = 1000
-FIRST_OWN_ID = 901
+FIRST_OWN_ID, OWN_DOMAIN = 901, "Own SQL"
 VARIANT_FACTOR = 10**10
 
 
@@ -65,8 +65,9 @@ ETHNICITY = Analysis(954, "Demographics", "ethnicity")
 OBSERVED_DAYS = Analysis(955, "Demographics", "days observed")
 VISIT_DAYS = Analysis(956, "Visit", "days with any visit")
 
+VISITS = Domain("visit_occurrence", "concept_days", (Analysis(960, "Visit", "days"),))
 DOMAINS = (
-    Domain("visit_occurrence", "concept_days", (Analysis(960, "Visit", "days"),)),
+    VISITS,
     Domain("condition_occurrence", "concept_days", (Analysis(961, "Condition", "days"),)),
     Domain("drug_exposure", "ingredient_days", (Analysis(962, "Drug", "days"),)),
     Domain("procedure_occurrence", "concept_days", (Analysis(963, "Procedure", "days"),)),
@@ -82,7 +83,12 @@ _BY_ID = {analysis.id: analysis for analysis in _PER_PERSON + _PER_CONCEPT}
 
 
 def own_analyses(names: Sequence[str]) -> list[Analysis]:
-    return [Analysis(id_, "Own SQL", name) for id_, name in enumerate(names, FIRST_OWN_ID)]
+    return [Analysis(id_, OWN_DOMAIN, name) for id_, name in enumerate(names, FIRST_OWN_ID)]
+
+
+def domain_of(feature_id: int) -> str:
+    analysis = _BY_ID.get(feature_id % ID_FACTOR)
+    return analysis.domain if analysis else OWN_DOMAIN
 
 
 def variant_of(feature_id: int, variants: Mapping[int, Variant]) -> Variant:

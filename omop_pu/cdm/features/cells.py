@@ -1,43 +1,64 @@
 """Gather a sparse matrix's cells as they arrive, and lay them out in rows."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_matrix
+from scipy import sparse
 
 from omop_pu.cdm.features.analyses import ID_FACTOR, Analysis, Variant
 from omop_pu.cdm.query.alignment import locate
 from omop_pu.cdm.values import Integers
+from omop_pu.core.notice import Notice
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Some columns of the feature matrix, as the arrays of a CSR matrix and each column's id."""
+
+    data: np.ndarray
+    indices: np.ndarray
+    indptr: np.ndarray
+    ids: np.ndarray
+    variants: dict[int, Variant] = field(default_factory=dict)
+    notices: tuple[Notice, ...] = ()
+
+    @property
+    def matrix(self) -> sparse.csr_matrix:
+        shape = len(self.indptr) - 1, len(self.ids)
+        return sparse.csr_matrix((self.data, self.indices, self.indptr), shape=shape)
 
 
 class Cells:
-    """Collects the non-zero cells in twelve bytes each."""
+    """Collects the non-zero cells in twelve bytes each: of the `wanted` feature ids, or of all."""
 
-    def __init__(self, person_ids: Integers) -> None:
+    def __init__(self, person_ids: Integers, wanted: Collection[int] | None = None) -> None:
         self.count = 0
         self.variants: dict[int, Variant] = {}
         """By feature id."""
-        self._person_ids = person_ids
-        self._column_of: dict[int, int] = {}
-        self._chunks: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+        self._person_ids, self._is_closed = person_ids, wanted is not None
+        self._column_of = {id_: column for column, id_ in enumerate(sorted(wanted or ()))}
+        self._rows, self._columns = [np.empty(0, np.int32)], [np.empty(0, np.int32)]
+        self._values = [np.empty(0, np.float32)]
 
     def add(
         self, analysis: Analysis, rows: np.ndarray, concept_ids: np.ndarray, values: np.ndarray
     ) -> None:
-        values = values.astype(np.float32)
-        nonzero = values != 0
+        values, known = values.astype(np.float32), self._column_of
+        nonzero = np.flatnonzero(values)
         codes, concepts = pd.factorize(concept_ids[nonzero])
-        ids = [concept * ID_FACTOR + analysis.id for concept in concepts.tolist()]
-        columns = [self._column_of.setdefault(id_, len(self._column_of)) for id_ in ids]
-        self._chunks.append(
-            (
-                rows[nonzero].astype(np.int32),
-                np.array(columns, dtype=np.int32)[codes],
-                values[nonzero],
-            )
-        )
-        self.count += len(codes)
+        ids = (concepts.astype(np.int64) * ID_FACTOR + analysis.id).tolist()
+        places = [
+            known.get(id_, -1) if self._is_closed else known.setdefault(id_, len(known))
+            for id_ in ids
+        ]
+        columns = np.array(places, dtype=np.int32)[codes]
+        taken = nonzero[columns >= 0]
+        self._rows.append(rows[taken].astype(np.int32))
+        self._columns.append(columns[columns >= 0])
+        self._values.append(values[taken])
+        self.count += len(taken)
 
     def add_for_everyone(
         self, analysis: Analysis, values: np.ndarray, concept_ids: Integers | None = None
@@ -51,24 +72,31 @@ class Cells:
         for analysis in measures:
             self.add(analysis, rows, concept_ids, chunk[analysis.measure][found])
 
-    def finish(self) -> tuple[csr_matrix, list[int]]:
-        """The matrix and its columns' ids. Each chunk goes straight to its place and is let go."""
-        ids = sorted(self._column_of)
-        rank = np.empty(len(ids), dtype=np.int32)
-        rank[[self._column_of[id_] for id_ in ids]] = np.arange(len(ids))
-        row_starts = np.zeros(len(self._person_ids) + 1, dtype=np.int64)
-        for rows, _, _ in self._chunks:
-            np.add.at(row_starts[1:], rows, 1)
-        np.cumsum(row_starts, out=row_starts)
-        next_free = row_starts[:-1].copy()
-        indices, data = np.empty(self.count, np.int32), np.empty(self.count, np.float32)
-        while self._chunks:
-            rows, columns, values = self._chunks.pop()
-            order = np.argsort(rows, kind="stable")
-            present, first, counts = np.unique(rows[order], return_index=True, return_counts=True)
-            places = np.repeat(next_free[present] - first, counts) + np.arange(len(rows))
-            indices[places], data[places] = rank[columns[order]], values[order]
-            next_free[present] += counts
-        matrix = csr_matrix((data, indices, row_starts), shape=(len(self._person_ids), len(ids)))
-        matrix.sum_duplicates()  # There are none, but this sorts each row in place.
-        return matrix, ids
+    def finish(self, notices: Sequence[Notice] = ()) -> Block:
+        joined = []
+        for chunks in (self._values, self._rows, self._columns):
+            joined.append(np.concatenate(chunks))
+            chunks.clear()
+        values, rows, columns = joined
+        ids = np.array(list(self._column_of), dtype=np.int64)
+        matrix = sparse.csr_matrix((values, (rows, columns)), (len(self._person_ids), len(ids)))
+        return Block(matrix.data, matrix.indices, matrix.indptr, ids, self.variants, (*notices,))
+
+
+def side_by_side(
+    parts: Sequence[tuple[sparse.csr_matrix, Integers]],
+) -> tuple[sparse.csr_matrix, Integers]:
+    """Takes matrices with their columns' ids, and gives one whose columns are in order of id."""
+    ids = np.concatenate([own for _, own in parts])
+    rank = np.argsort(np.argsort(ids)).astype(np.int32)
+    sizes = sum(np.diff(matrix.indptr).astype(np.int64) for matrix, _ in parts)
+    starts = np.r_[0, np.cumsum(sizes)]
+    data, indices = np.empty(starts[-1], np.float32), np.empty(starts[-1], np.int32)
+    # A few rows at a time, since SciPy's own stacking holds a third copy.
+    for first in range(0, len(starts) - 1, step := 20_000):
+        rows = sparse.hstack([matrix[first : first + step] for matrix, _ in parts], format="csr")
+        place = slice(starts[first], starts[first] + rows.nnz)
+        data[place], indices[place] = rows.data, rank[rows.indices]
+    matrix = sparse.csr_matrix((data, indices, starts), shape=(len(starts) - 1, len(ids)))
+    matrix.sort_indices()
+    return matrix, np.sort(ids)

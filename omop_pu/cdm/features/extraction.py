@@ -1,5 +1,7 @@
 """The sparse matrix of what is known about each person, apart from the label."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from omop_pu.cdm.cohort.concept_sets import concept_names, expand, set_notices
@@ -7,12 +9,22 @@ from omop_pu.cdm.cohort.label import resolve_label, revealing_concept_ids
 from omop_pu.cdm.cohort.window import window_values
 from omop_pu.cdm.db.database import Database
 from omop_pu.cdm.features import analyses
-from omop_pu.cdm.features.analyses import DOMAINS, Analysis, Domain, describe_features, variant_of
+from omop_pu.cdm.features.analyses import (
+    DOMAINS,
+    ID_FACTOR,
+    VARIANT_FACTOR,
+    VISITS,
+    Analysis,
+    Domain,
+    describe_features,
+    variant_of,
+)
 from omop_pu.cdm.features.care_sites import care_site_names, main_care_sites
-from omop_pu.cdm.features.cells import Cells
+from omop_pu.cdm.features.cells import Block, Cells, side_by_side
 from omop_pu.cdm.features.own_features import own_rows
 from omop_pu.cdm.features.relatives import find_relatives
 from omop_pu.cdm.features.result_kinds import add_result_features
+from omop_pu.cdm.features.training_sample import TrainingSample
 from omop_pu.cdm.query.alignment import align, locate
 from omop_pu.cdm.query.rendering import Values
 from omop_pu.cdm.tables import EVENT_TABLES, SOURCE_CODED_TABLES
@@ -53,72 +65,123 @@ def extract_features(
     SystemFailure
         If the database fails.
     """
-    steps = len(DOMAINS) + 2
-    progress(STAGE, 0, steps)
-    label = resolve_label(database, study)
-    chosen = study.features
-    excluded = expand(database, chosen.exclude_concept_set).members.union(
-        chosen.exclude_concept_ids, study.reference_concept_ids
-    )
-    defining = revealing_concept_ids(database, label)
-    hidden = defining | excluded
-    values: Values = {
-        **window_values(study),
-        "label_tables": label.tables or database.present(EVENT_TABLES),
-        "label_concept_ids": label.concept_ids,
-        "hidden_concept_ids": hidden,
-        "excluded_concept_ids": excluded,
-    }
-    cells = Cells(cohort.person_ids)
-    notices: list[Notice] = []
-    if chosen.exclude_concept_set:
-        notices += set_notices(database, [chosen.exclude_concept_set], "the features' concept set")
-    # First, so that a fault in a user's query shows before the long extractions.
-    own = analyses.own_analyses([feature.name for feature in chosen.sql])
-    for analysis, feature in zip(own, chosen.sql, strict=True):
-        notices += _add_own(cells, analysis, own_rows(database, feature, study, values), cohort)
-    window_days = cohort.observed_days
-    if study.condition.lookback_days:
-        window_days = _days(database, "window_days", values, cohort)
-    if chosen.uses("demographics"):
-        _add_demographics(cells, cohort, hidden)
-        cells.add_for_everyone(analyses.OBSERVED_DAYS, window_days)
-    # Even without visit features, since the checks compare groups by their use of care.
-    visit_days = np.zeros_like(cohort.person_ids)
-    if "visit_occurrence" in database.tables:
-        visit_values = _for_table("visit_occurrence", values)
-        visit_days = _days(database, "visit_days", visit_values, cohort, "visit_occurrence")
-    if chosen.uses("visit"):
-        cells.add_for_everyone(analyses.VISIT_DAYS, visit_days)
-    for done, domain in enumerate(DOMAINS, start=1):
-        progress(STAGE, done, steps)
-        if chosen.uses(domain.name):
-            notices += _add_domain(cells, database, domain, _for_table(domain.table, values))
-    if not cells.count:
-        raise InputError("No feature is left. Exclude less under [features].")
-    matrix, ids = cells.finish()
-    subjects = [variant_of(id_, cells.variants) for id_ in ids]
-    named = {id_ for each in subjects for id_ in (each.concept_id, each.qualifier_id) if id_ > 0}
-    names = concept_names(database, named)
-    sites = main_care_sites(database, values, cohort.person_ids)
-    relatives, carriers = find_relatives(database, label, defining, values, cohort.person_ids)
-    progress(STAGE, steps, steps)
-    return Features(
-        matrix=matrix,
-        columns=describe_features(ids, names, own, cells.variants),
-        visit_days=visit_days,
-        notices=tuple(dict.fromkeys(notices)),
-        window_days=window_days,
-        care_site_ids=sites,
-        care_site_names=care_site_names(database, sites),
-        relatives=relatives,
-        relative_carriers=carriers,
-    )
+    return FeatureReader(database, study, cohort).everything(progress)
+
+
+class FeatureReader:
+    """Reads the matrix in blocks: the `personal` one first, and then one for each of `domains`."""
+
+    def __init__(self, database: Database, study: Study, cohort: Cohort) -> None:
+        self._database, self._study, self._cohort = database, study, cohort
+        self._label, chosen = resolve_label(database, study), study.features
+        excluded = expand(database, chosen.exclude_concept_set).members.union(
+            chosen.exclude_concept_ids, study.reference_concept_ids
+        )
+        self._defining = revealing_concept_ids(database, self._label)
+        self._values: Values = {
+            **window_values(study),
+            "label_tables": self._label.tables or database.present(EVENT_TABLES),
+            "sibling_concept_ids": self._label.concept_ids,
+            "hidden_concept_ids": self._defining | excluded,
+            "excluded_concept_ids": excluded,
+        }
+        self._own = analyses.own_analyses([feature.name for feature in chosen.sql])
+        self._window_days, self._visit_days = cohort.observed_days, np.zeros_like(cohort.person_ids)
+        self.domains = [each for each in DOMAINS if each != VISITS and chosen.uses(each.name)]
+
+    def everything(self, progress: Progress) -> Features:
+        steps = len(self.domains) + 2
+        progress(STAGE, 0, steps)
+        blocks = [self.personal()]
+        for domain in self.domains:
+            progress(STAGE, len(blocks), steps)
+            blocks.append(self.domain(domain))
+        progress(STAGE, len(blocks), steps)
+        features = self.features(blocks)
+        progress(STAGE, steps, steps)
+        return features
+
+    def personal(self) -> Block:
+        """Everyone's demographics and visits, and the features of the study's own SQL."""
+        database, study, cohort, values = self._database, self._study, self._cohort, self._values
+        chosen, cells = study.features, Cells(cohort.person_ids)
+        notices: list[Notice] = []
+        if concepts := chosen.exclude_concept_set:
+            notices += set_notices(database, [concepts], "the features' concept set")
+        # First, so that a fault in a user's query shows before the long extractions.
+        for analysis, feature in zip(self._own, chosen.sql, strict=True):
+            notices += _add_own(cells, analysis, own_rows(database, feature, study, values), cohort)
+        if study.condition.lookback_days:
+            self._window_days = _days(database, "window_days", values, cohort)
+        if chosen.uses("demographics"):
+            _add_demographics(cells, cohort, values["hidden_concept_ids"])
+            cells.add_for_everyone(analyses.OBSERVED_DAYS, self._window_days)
+        # Even without visit features, since the checks compare groups by their use of care.
+        values = _for_table(VISITS.table, values)
+        if VISITS.table in database.tables:
+            self._visit_days = _days(database, "visit_days", values, cohort, VISITS.table)
+        if chosen.uses(VISITS.name):
+            cells.add_for_everyone(analyses.VISIT_DAYS, self._visit_days)
+            notices += _add_domain(cells, database, VISITS, values)
+        return cells.finish(notices)
+
+    def domain(
+        self, domain: Domain, wanted: set[int] | None = None, sample: TrainingSample | None = None
+    ) -> Block:
+        """Every feature of everyone, unless `wanted` gives features' ids or `sample` persons."""
+        cells = Cells((sample or self._cohort).person_ids, wanted)
+        values = dict(_for_table(domain.table, self._values))
+        if sample:
+            values = {**sample.values(self._database, self._study, self._label), **values}
+        if wanted is None:
+            return cells.finish(_add_domain(cells, self._database, domain, values))
+        if wanted:
+            keys = {id_ // ID_FACTOR for id_ in wanted}
+            values["wanted_concept_ids"] = keys | {key % VARIANT_FACTOR for key in keys}
+            _add_domain(cells, self._database, domain, values)
+        return cells.finish()
+
+    def record_counts(self) -> Integers:
+        """Each person's records in `domains`."""
+        person_ids, columns = self._cohort.person_ids, ("person_id", "records")
+        counts = np.zeros_like(person_ids)
+        for table in self._database.present([each.table for each in self.domains]):
+            rows = self._database.integers("record_counts", self._values, columns, events=[table])
+            counts += align(person_ids, rows, "records")
+        return counts
+
+    def features(self, blocks: list[Block], notices: Sequence[Notice] = ()) -> Features:
+        """Empties `blocks`, which are as large as the matrix."""
+        database, values, person_ids = self._database, self._values, self._cohort.person_ids
+        notices = [*(each for block in blocks for each in block.notices), *notices]
+        variants = {id_: each for block in blocks for id_, each in block.variants.items()}
+        matrix, ids = side_by_side([(block.matrix, block.ids) for block in blocks])
+        blocks.clear()
+        if not matrix.nnz:
+            raise InputError("No feature is left. Exclude less under [features].")
+        subjects = [variant_of(id_, variants) for id_ in ids.tolist()]
+        named = {id_ for each in subjects for id_ in (each.concept_id, each.qualifier_id)}
+        names = concept_names(database, {id_ for id_ in named if id_ > 0})
+        sites = main_care_sites(database, values, person_ids)
+        relatives, carriers = find_relatives(
+            database, self._label, self._defining, values, person_ids
+        )
+        return Features(
+            matrix=matrix,
+            columns=describe_features(ids.tolist(), names, self._own, variants),
+            visit_days=self._visit_days,
+            notices=tuple(dict.fromkeys(notices)),
+            window_days=self._window_days,
+            care_site_ids=sites,
+            care_site_names=care_site_names(database, sites),
+            relatives=relatives,
+            relative_carriers=carriers,
+        )
 
 
 def _for_table(table: str, values: Values) -> Values:
     """A record with no source code is nobody's sibling, so the label's tables need no scan."""
-    return values if table in SOURCE_CODED_TABLES else {**values, "label_concept_ids": ()}
+    return values if table in SOURCE_CODED_TABLES else {**values, "sibling_concept_ids": ()}
 
 
 def _add_own(cells: Cells, analysis: Analysis, rows: np.ndarray, cohort: Cohort) -> list[Notice]:

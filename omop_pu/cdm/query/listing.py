@@ -197,6 +197,7 @@ def _values(study: Study) -> Values:
         "concept_ids": condition.concept_ids,
         "excluded_concept_ids": excluded,
         "label_concept_ids": label,
+        "sibling_concept_ids": label,
         "named_source_ids": sources,
         "source_concept_ids": union(sources, members),
         "set_concept_ids": members,

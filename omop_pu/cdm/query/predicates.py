@@ -26,9 +26,13 @@ class Lookup:
 
 
 def is_in(subject: Any, members: Any) -> Any:
+    """`members` of None admits every value."""
     if not members:
-        return exp.paren(exp.Literal.number(1).eq(0))
+        return exp.paren(exp.Literal.number(1).eq(int(members is None)))
     if not isinstance(members, Lookup):
+        if len(members) > 100 and all(type(each) is int for each in members):
+            # As one piece of text, since a node for each id takes longer than the query.
+            return exp.In(this=subject, expressions=[exp.var(", ".join(map(str, sorted(members))))])
         return exp.In(this=subject, expressions=[exp.convert(m) for m in sorted(members)])
     tests = [is_in(subject.copy(), each) for each in (set(members.ids), *members.also) if each]
     for part, column in members.columns:

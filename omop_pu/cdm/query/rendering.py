@@ -1,7 +1,8 @@
 """Fill a template of sql/ by editing its syntax tree, and write it in an engine's dialect.
 
 In a template, `:name` is a value or a list, `cdm.x` and `vocab.x` are tables of the database, and
-`part.x` is the template x.sql as a common table expression. `MATCHES_ANY(code, :patterns)` tests a
+`part.x` is the template x.sql as a common table expression. A list of None admits every value.
+`MATCHES_ANY(code, :patterns)` tests a
 code against patterns that are exact or end in `*`, and in which `?` is any one character.
 `WHERE IN_SAMPLE(id, :person_sample)` keeps a sample's persons, and is left out where there is none.
 `PLACE_IN(text, :list)` numbers a text. `BLANK_AS_NULL(column)` is for engines that let a column of
@@ -27,6 +28,8 @@ Values = Mapping[str, Any]
 # How the codes of ICD-10's findings and encounters begin, and those of no other common vocabulary.
 _ONLY_ICD10 = frozenset(f"{letter}{digit}" for letter in "RZ" for digit in range(10)) - {"R0"}
 
+_UNLIMITED = ("person_sample", "featured_person_ids", "wanted_concept_ids")
+
 
 @dataclass(frozen=True)
 class Written:
@@ -44,7 +47,7 @@ def render(
 ) -> str:
     """A SELECT from one of `event_parts` is repeated for each of that part's tables."""
     parts: dict[str, str] = {}
-    values = {"person_sample": None, **values}
+    values = dict.fromkeys(_UNLIMITED) | dict(values)
 
     def look_up(lookup: Lookup) -> None:
         for part, _ in lookup.columns:
@@ -63,8 +66,8 @@ def render(
                     "only_icd10": _ONLY_ICD10,
                 }
                 parts[f"{source}_{part}"] = load("events", event, own, nested=True)
-            if isinstance(values.get(part), Written):
-                parts[part] = f"(\n{values[part].sql}\n)"
+            if isinstance(written := values.get(part), Written):
+                parts[part] = f"(\n{written.sql}\n)"
             elif part not in event_parts and part not in parts:
                 parts[part] = load(part, tables, values, nested=True)
         for key in needs.values:
@@ -130,8 +133,8 @@ def _fill(
     given = dict(values)
     for where in list(query.find_all(exp.Where)):
         if isinstance(test := where.this, exp.Anonymous) and test.name.lower() == "in_sample":
-            if given["person_sample"]:
-                test.replace(given["person_sample"].condition(test.expressions[0]))
+            if sample := given[test.expressions[1].name]:
+                test.replace(sample.condition(test.expressions[0]))
             else:
                 where.pop()
     # Children first, so that a rewrite copies arguments that are already finished.

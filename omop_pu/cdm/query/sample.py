@@ -1,6 +1,7 @@
 """A seeded sample of persons, as a rule on their ids that any engine can apply."""
 
 import hashlib
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +28,11 @@ class Sample:
         last = np.lexsort((person_ids, keys))[size - 1]
         return cls(seed, int(keys[last]), int(person_ids[last]))
 
+    @classmethod
+    def share(cls, share: float, seed: int) -> "Sample":
+        """Holds everyone whose draw is below `share`."""
+        return cls(seed, math.ceil(min(share, 1) * _PRIMES[0]), np.iinfo(np.int64).max)
+
     def holds(self, person_ids: Integers) -> np.ndarray:
         keys = sample_key(person_ids, self.seed)
         tied = (keys == self.last_key) & (person_ids <= self.last_person_id)
@@ -35,6 +41,11 @@ class Sample:
     def condition(self, person_id: Any) -> Any:
         """The sample as a SQL test. Ties for the last key pass, so each key is computed once."""
         return sample_key(person_id, self.seed) <= self.last_key
+
+
+def sample_draws(person_ids: Integers, seed: int) -> np.ndarray:
+    """Each person's key, as a uniform draw from 0 to 1."""
+    return np.asarray(sample_key(person_ids, seed) / _PRIMES[0])
 
 
 def sample_key(person_id: Any, seed: int) -> Any:

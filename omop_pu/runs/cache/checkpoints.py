@@ -19,7 +19,9 @@ from omop_pu.runs.cache.software import software
 from omop_pu.runs.manifest import CACHE, MATRIX
 
 _SEAL = "_seal"
-_OWN_FILE = re.compile(r"(matrix|cohort|features|queries|fits|results|fit-[0-9a-f]+-\d+)\.npz")
+_OWN_FILE = re.compile(
+    r"(matrix|cohort|features|queries|fits|results|fit-[0-9a-f]+-\d+|pass-\d-\w+)\.npz"
+)
 
 Value = TypeVar("Value")
 
@@ -79,6 +81,13 @@ class Checkpoints:
                 if members[name] is None:
                     return None
         return kind(**members)
+
+    def discard_passes(self) -> None:
+        """Once the matrix is stored, its parts only take up room."""
+        if self._folder:
+            with file_errors(self._folder):
+                for path in list((self._folder / self._home).glob("pass-?-*.npz")):
+                    path.unlink()
 
     def _read(self, path: Path, key: Any) -> Arrays | None:
         with _unless_damaged(), path.open("rb") as file:

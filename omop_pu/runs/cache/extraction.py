@@ -12,10 +12,13 @@ from omop_pu.analysis.inputs import Inputs
 from omop_pu.cdm.cohort.concept_sets import concept_names
 from omop_pu.core.errors import SystemFailure
 from omop_pu.core.progress import Progress
+from omop_pu.estimation.inputs import Flags
 from omop_pu.runs.cache.checkpoints import Checkpoints
 from omop_pu.runs.cache.database_state import FileStamps, row_counts
+from omop_pu.runs.cache.digests import digest
 from omop_pu.runs.cache.keys import extraction_key
 from omop_pu.runs.cdm_inputs import cdm_inputs
+from omop_pu.runs.passes import Passes, Queries
 from omop_pu.study import Study
 
 
@@ -38,33 +41,42 @@ class Extraction:
 
 
 @dataclass(frozen=True)
-class _Queries:
-    statements: list[tuple[str, str]]
-
-
-@dataclass(frozen=True)
 class Extractor:
     database: cdm.Database
     files: FileStamps
-    progress: Progress
+    seed: int
 
-    def extract(self, study: Study, cache: Checkpoints | None) -> Extraction:
-        database, progress = self.database, self.progress
+    def extract(
+        self,
+        study: Study,
+        cache: Checkpoints | None,
+        progress: Progress,
+        with_removal: bool,
+        tested: Flags | None = None,
+    ) -> Extraction:
+        database = self.database
         # Files tell whether they have changed. On a server, the cohort is the surest sign.
         cohort = None if cache and self.files else cdm.extract_cohort(database, study, progress)
-        key = extraction_key(study, [cohort, self._database_state]) if cache else ""
-        if cache and (stored := _load(cache, key)):
+        plain = extraction_key(study, [cohort, self._database_state]) if cache else ""
+        # What is read in two passes depends on the fits that will follow.
+        seeded = digest([plain, self.seed, with_removal, tested])
+        if cache and (stored := _load(cache, plain) or _load(cache, seeded)):
             progress("Reusing the stored extraction", 1, 1)
             cohort, features, queries = stored
             database.statements += queries.statements
         else:
             before = len(database.statements)
             cohort = cohort or cdm.extract_cohort(database, study, progress)
-            features = cdm.extract_features(database, study, cohort, progress)
-            if cache:
-                cache.store_value("cohort", key, cohort)
-                cache.store_value("features", key, features)
-                cache.store_value("queries", key, _Queries(database.statements[before:]))
+            passes = Passes(
+                database, study, self.seed, with_removal, tested, progress, cache, seeded
+            )
+            features, stored = passes.read(cohort), None
+        key = plain if features.draws is None else seeded
+        if cache and not stored:
+            cache.store_value("cohort", key, cohort)
+            cache.store_value("features", key, features)
+            cache.store_value("queries", key, Queries(database.statements[before:]))
+            cache.discard_passes()
         ids = np.unique(
             [cohort.gender_concept_ids, cohort.race_concept_ids, cohort.ethnicity_concept_ids]
         )
@@ -82,11 +94,11 @@ class Extractor:
         return [database.identity, database.sample, database.tables, source, content]
 
 
-def _load(cache: Checkpoints, key: str) -> tuple[cdm.Cohort, cdm.Features, _Queries] | None:
+def _load(cache: Checkpoints, key: str) -> tuple[cdm.Cohort, cdm.Features, Queries] | None:
     if (
         (cohort := cache.load_value("cohort", key, cdm.Cohort))
         and (features := cache.load_value("features", key, cdm.Features))
-        and (queries := cache.load_value("queries", key, _Queries))
+        and (queries := cache.load_value("queries", key, Queries))
     ):
         return cohort, features, queries
     return None

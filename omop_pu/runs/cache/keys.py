@@ -52,4 +52,4 @@ def fit_key(inputs: Inputs, settings: Settings) -> str:
     if "reference" in persons:
         persons = persons.assign(reference=persons["reference"].notna())
     data = persons, inputs.matrix, inputs.features, inputs.relatives, inputs.min_code_days
-    return digest([data, settings.methods, settings.seed])
+    return digest([data, inputs.draws, inputs.record_counts, settings.methods, settings.seed])

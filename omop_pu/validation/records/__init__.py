@@ -3,7 +3,7 @@
 import pandas as pd
 
 from omop_pu.estimation import Scores
-from omop_pu.estimation.inputs import Matrix
+from omop_pu.estimation.inputs import Integers, Matrix
 from omop_pu.validation.checks import Doubt
 from omop_pu.validation.records.duplicate_persons import duplicate_persons
 from omop_pu.validation.records.related_code import related_code
@@ -20,6 +20,7 @@ def examine_records(
     relatives: pd.DataFrame | None,
     scores: Scores,
     seed: int,
+    record_counts: Integers | None = None,
 ) -> tuple[Doubt, ...]:
     """Run the checks that apply. A table does not say which columns are records, so few do.
 
@@ -37,6 +38,8 @@ def examine_records(
         The classifier's out-of-fold scores.
     seed : int
         The same seed gives the same result.
+    record_counts : ndarray, optional
+        Each person's clinical records, where the matrix holds only some of the features.
 
     Returns
     -------
@@ -45,7 +48,7 @@ def examine_records(
     """
     doubts = [duplicate_persons(matrix, features, scores, seed)]
     if "domain" in features:
-        doubts.append(thin_records(persons, matrix, features))
+        doubts.append(thin_records(persons, matrix, features, record_counts))
         doubts.append(uneven_coding(persons, matrix, features, seed))
     if relatives is not None:
         doubts.append(related_code(relatives, matrix, features, scores))

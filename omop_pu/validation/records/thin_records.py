@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from omop_pu.estimation.inputs import Flags, Matrix
+from omop_pu.estimation.inputs import Flags, Integers, Matrix
 from omop_pu.validation.checks import Check, Doubt, warned
 from omop_pu.validation.groups import age_groups
 from omop_pu.validation.records.rows import carried_sum, coarse_share
@@ -23,12 +23,14 @@ STANDARD_ERRORS = 3
 PRIOR_PERSONS = 20
 
 
-def thin_records(persons: pd.DataFrame, matrix: Matrix, features: pd.DataFrame) -> Doubt:
+def thin_records(
+    persons: pd.DataFrame, matrix: Matrix, features: pd.DataFrame, records: Integers | None = None
+) -> Doubt:
     """Fails if the thin lack a material share of all codes, or a look-back that the study needs."""
     days = persons.get("window_days", persons["observed_days"]).to_numpy()
     thin = days < SHARE_OF_DAYS * min(days.max(), LONGEST_WINDOW)
     clinical = ~features["domain"].isin(["Demographics", "Visit"]).to_numpy()
-    if (carried := carried_sum(matrix, clinical)).any():
+    if (carried := carried_sum(matrix, clinical) if records is None else records).any():
         thin |= carried < SHARE_OF_FEATURES * np.median(carried[carried > 0])
 
     if persons["observed_days"].max() < SHORT_PERIOD:

@@ -1,0 +1,34 @@
+"""Foretells a study's peak memory, and compares it with what the machine can give."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+# Set from the peaks that benchmarks.scale measures.
+FIXED_BYTES, BYTES_PER_PERSON, BYTES_PER_CELL = 1.2e9, 600, 16
+# Schedulers and containers set their limit on the process's control group.
+_GROUPS, _OWN_GROUP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+
+
+def usable_bytes() -> float:
+    usable = [psutil.virtual_memory().available + psutil.Process().memory_info().rss]
+    with suppress(OSError):
+        own = Path(_OWN_GROUP.read_text().rpartition("::/")[2].strip())
+        files = (_GROUPS / group / "memory.max" for group in (own, *own.parents))
+        limits = (file.read_text().strip() for file in files if file.is_file())
+        usable += [int(limit) for limit in limits if limit.isdigit()]
+    return float(min(usable))
+
+
+def shortage(persons: int, cells: float) -> str | None:
+    """What to tell the user, if the persons and the matrix's non-zero cells will not fit."""
+    growing, usable = BYTES_PER_PERSON * persons + BYTES_PER_CELL * cells, usable_bytes()
+    if FIXED_BYTES + growing <= usable:
+        return None
+    fitting = max(int(0.8 * persons * (usable - FIXED_BYTES) / growing) // 1000, 1) * 1000
+    return (
+        f"The study needs about {(FIXED_BYTES + growing) / 1e9:.1f} GB of memory, and "
+        f"{usable / 1e9:.1f} GB is free. Study a random sample with --sample {fitting}, or use a "
+        "larger machine."
+    )
