@@ -1,5 +1,6 @@
 """What the analysis reads."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -27,7 +28,13 @@ class Inputs:
     """In a CDM, one row for each carrier of each code that is related to the condition's."""
     draws: Floats | None = None
     record_counts: Integers | None = None
-    """These two are given where the matrix holds only the used features: see `cdm.Features`."""
+    candidates: dict[str, int] | None = None
+    """These three are given where the matrix holds only the used features: see `cdm.Features`."""
+
+    @property
+    def features_by_domain(self) -> dict[str, int]:
+        """The features from which the fits chose."""
+        return dict(sorted((self.candidates or Counter(self.features["domain"])).items()))
 
     @property
     def labels(self) -> Flags:

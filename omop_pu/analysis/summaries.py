@@ -144,7 +144,7 @@ def summarise_classifier(scores: Scores, inputs: Inputs) -> Classifier:
     )
     return Classifier(
         auc=coded_auc(scores),
-        features=len(inputs.features),
+        features=sum(inputs.candidates.values()) if inputs.candidates else len(inputs.features),
         score_bins=[
             ScoreBin(lower=edges[k], upper=edges[k + 1], coded=coded[k], unlabelled=unlabelled[k])
             for k in range(SCORE_BINS)

@@ -184,6 +184,8 @@ class Features:
     draws, record_counts : ndarray, optional
         Only where the matrix holds just the features that the fits use: the draws by which they
         choose their training rows, and each person's clinical records of any concept.
+    candidates : dict, optional
+        Only there too: by domain, the number of features from which the fits chose.
     """
 
     matrix: csr_matrix
@@ -197,3 +199,4 @@ class Features:
     relative_carriers: Integers | None = None
     draws: NDArray[np.float64] | None = None
     record_counts: Integers | None = None
+    candidates: dict[str, int] | None = None

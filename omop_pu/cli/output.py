@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
 from pathlib import Path
+from time import monotonic
 from typing import TYPE_CHECKING
 
 import typer
 
 from omop_pu.cli.console import new_console, plain_table
-from omop_pu.core.progress import Progress
+from omop_pu.core.progress import WARNING, Progress
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -24,11 +26,12 @@ if TYPE_CHECKING:
     from omop_pu.results.review import ChartReview
 
 BASES = {"review": "the chart review", "reference": "the reference test"}
+SECONDS_BETWEEN_LINES = 30
 
 
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
-    """Bars on a terminal; in a log, one line as each stage starts."""
+    """Bars on a terminal. A log gets a line as each stage starts, and then one now and again."""
     from rich import progress as bars
 
     console = new_console(stderr=True)
@@ -37,20 +40,40 @@ def progress_bars() -> Iterator[Progress]:
         bars.BarColumn(),
         bars.TaskProgressColumn(),
         bars.TimeElapsedColumn(),
+        bars.TextColumn("{task.fields[left]}"),
         console=console,
         disable=not console.is_terminal,
     )
     tasks: dict[str, bars.TaskID] = {}
+    started: dict[str, tuple[float, int]] = {}
+    logged = monotonic()
 
     def update(stage: str, done: int, total: int) -> None:
+        nonlocal logged
+        if stage.startswith(WARNING):
+            console.print(stage)
+            return
+        now = monotonic()
+        # Steps that a resumed run starts with took no time, so they say nothing of its pace.
+        since, resumed = started.setdefault(stage, (now, done))
+        left = time_left(now - since, done - resumed, total - done)
         if stage not in tasks:
-            tasks[stage] = display.add_task(stage)
+            tasks[stage], logged = display.add_task(stage, left=left), now
             if not console.is_terminal:
                 console.print(f"{stage}...")
-        display.update(tasks[stage], completed=done, total=total)
+        elif left and not console.is_terminal and now - logged >= SECONDS_BETWEEN_LINES:
+            console.print(f"{stage}: {done / total:.0%} done, {left}")
+            logged = now
+        display.update(tasks[stage], completed=done, total=total, left=left)
 
     with display:
         yield update
+
+
+def time_left(seconds: float, steps_done: int, steps_left: int) -> str:
+    if steps_done <= 0 or steps_left <= 0:
+        return ""
+    return f"about {timedelta(seconds=round(seconds * steps_left / steps_done))} left"
 
 
 def show_exactly(text: str) -> None:

@@ -63,8 +63,8 @@ def _bin_scores(scores: Scores) -> _Bins:
     mass, squares = (np.cumsum(np.bincount(group, each)) for each in (weights, weights**2))
     targets = np.linspace(0, LAST_QUANTILE, BINS + 1)[1:] * mass[-1]
     cuts = np.unique(np.searchsorted(mass, targets))
-    unlabelled = np.sort(lowness[~scores.labels])
-    above = np.searchsorted(unlabelled, distinct[cuts], side="right")
+    unlabelled = lowness[~scores.labels]
+    above = [np.count_nonzero(unlabelled <= cut) for cut in distinct[cuts]]
     return _Bins(
         quantiles=mass[cuts] / mass[-1] * len(group) / (len(group) + 1),
         unlabelled=np.diff(above, prepend=0).astype(float),

@@ -110,4 +110,5 @@ def cdm_inputs(
         relatives=_relatives(features),
         draws=features.draws,
         record_counts=features.record_counts,
+        candidates=features.candidates,
     )

@@ -4,7 +4,7 @@ The first pass reads every feature of the training sample. The second reads, for
 features that some fit will use. Each table of each pass is stored as it arrives.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,7 +19,7 @@ from omop_pu.cdm.features.extraction import FeatureReader
 from omop_pu.cdm.features.training_sample import TrainingSample
 from omop_pu.cdm.query.sample import Sample, sample_draws
 from omop_pu.core.errors import InputError
-from omop_pu.core.progress import Progress
+from omop_pu.core.progress import WARNING, Progress
 from omop_pu.estimation.inputs import Flags
 from omop_pu.runs.cache.checkpoints import Checkpoints
 from omop_pu.runs.memory import shortage
@@ -58,7 +58,7 @@ class Passes:
         cells = records.sum() * (CELLS_PER_RECORD if at_once else USED_CELLS_PER_RECORD)
         if message := shortage(persons, cells):
             # Only a warning, since the cells are guessed from the records.
-            self.progress(f"Warning: {message}", 1, 1)
+            self.progress(WARNING + message, 1, 1)
         if at_once:
             return reader.everything(self.progress)
         return replace(self._in_two_passes(reader, cohort), record_counts=records)
@@ -73,11 +73,13 @@ class Passes:
         wide = self._each_domain(1, FIRST_PASS, reader, partial(reader.domain, sample=sample))
         notices = [each for block in wide for each in block.notices]
         wanted = _wanted(plan, personal, wide)
+        candidates = Counter(domain_of(id_) for x in (personal, *wide) for id_ in x.ids.tolist())
         del wide
         narrow = self._each_domain(
             2, SECOND_PASS, reader, lambda x: reader.domain(x, wanted[x.name])
         )
-        return replace(reader.features([personal, *narrow], notices), draws=draws)
+        features = reader.features([personal, *narrow], notices)
+        return replace(features, draws=draws, candidates=dict(candidates))
 
     def _each_domain(
         self, number: int, stage: str, reader: FeatureReader, read: Callable[[Domain], Block]

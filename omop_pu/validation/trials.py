@@ -20,7 +20,8 @@ LOWEST_MEAN_ODDS = 0.05
 
 def resampled_rows(size: int, seed: int, index: int) -> Integers:
     # In order, which makes taking the rows quicker.
-    return np.sort(np.random.default_rng([seed, 3, index]).integers(size, size=size))
+    drawn = np.random.default_rng([seed, 3, index]).integers(size, size=size)
+    return np.repeat(np.arange(size), np.bincount(drawn, minlength=size))
 
 
 def recover_from_scores(

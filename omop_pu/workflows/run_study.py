@@ -1,6 +1,5 @@
 """A study on an OMOP CDM."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -125,7 +124,7 @@ def run_study(
             study.name, inputs.persons, counts, fits, settings, Assumptions.of(study), years
         )
         progress("Estimating the prevalence", 1, 1)
-        domains = dict(sorted(Counter(each.domain for each in features.columns).items()))
+        domains = inputs.features_by_domain
         run = Run(**dict(results), inputs=inputs, persons=persons).model_copy(
             update={"study": study, "source": source, "features_by_domain": domains}
         )

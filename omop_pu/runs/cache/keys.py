@@ -52,4 +52,5 @@ def fit_key(inputs: Inputs, settings: Settings) -> str:
     if "reference" in persons:
         persons = persons.assign(reference=persons["reference"].notna())
     data = persons, inputs.matrix, inputs.features, inputs.relatives, inputs.min_code_days
-    return digest([data, inputs.draws, inputs.record_counts, settings.methods, settings.seed])
+    narrowed = inputs.draws, inputs.record_counts, inputs.candidates
+    return digest([data, narrowed, settings.methods, settings.seed])
