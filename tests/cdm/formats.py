@@ -7,6 +7,10 @@ import duckdb
 import pandas as pd
 import pyarrow as pa
 
+from omop_pu.cdm import extract_cohort, open_cdm
+from omop_pu.cdm.features.extraction import FeatureReader
+from omop_pu.cdm.features.training_sample import TrainingSample
+from omop_pu.cdm.query.sample import Sample
 from tests.support import small_cdm as c
 from tests.support.public_cdms import load_postgres, load_sqlite
 
@@ -74,3 +78,30 @@ def results(db, study=None, **schemas):
         "relatives": (features.relatives, features.relative_carriers.tolist()),
         "care sites": (features.care_site_ids.tolist(), features.care_site_names),
     }
+
+
+def both_passes(db, study, **schemas):
+    """The cells of each pass of a large study, by person and feature id, and all the cells."""
+
+    def cells(blocks, person_ids):
+        return {
+            (person_ids[row], block.ids[column]): value
+            for block in blocks
+            for (row, column), value in block.matrix.todok().items()
+        }
+
+    with open_cdm(db, **schemas) as database:
+        cohort = extract_cohort(database, study)
+        reader, ids = FeatureReader(database, study, cohort), cohort.person_ids
+        everyone, coded = Sample.share(0.4, seed=1), Sample.share(0.9, seed=1)
+        taken = ids[everyone.holds(ids) | (coded.holds(ids) & cohort.coded)]
+        whole = [reader.domain(each) for each in reader.domains]
+        sample = TrainingSample(taken, everyone, coded)
+        first = [reader.domain(each, sample=sample) for each in reader.domains]
+        wanted = [set(sorted(block.ids.tolist())[::2]) for block in whole]
+        second = [reader.domain(*each) for each in zip(reader.domains, wanted, strict=True)]
+        counts = reader.record_counts().tolist()
+    everything, used = cells(whole, ids), set().union(*wanted)
+    assert cells(first, taken) == {key: x for key, x in everything.items() if key[0] in taken}
+    assert cells(second, ids) == {key: x for key, x in everything.items() if key[1] in used}
+    return cells(first, taken), cells(second, ids), everything, counts

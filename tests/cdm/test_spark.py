@@ -17,7 +17,7 @@ from omop_pu.cdm.db.failures import explain_driver_error
 from omop_pu.cdm.db.spark_url import spark_remote
 from omop_pu.cdm.db.urls import describe_url
 from omop_pu.core.errors import InputError, SystemFailure
-from tests.cdm.formats import results, write_duckdb
+from tests.cdm.formats import both_passes, results, write_duckdb
 from tests.cdm.test_against_oracle import PERIOD, PERSONS, generate
 from tests.conftest import unavailable
 from tests.support import small_cdm as c
@@ -102,6 +102,11 @@ def test_the_counts_and_features_are_those_of_sqlite(spark, sqlite):
     assert found == results(sqlite, STUDY)
     assert len(set(found["persons"]) & set(PERSONS)) > 2
     assert {column.id % 1000 for column in found["columns"]} >= {960, 961, 962, 963, 971, 980}
+
+
+def test_both_passes_of_a_large_study_are_those_of_sqlite(spark, sqlite):
+    found = both_passes(spark.url(), STUDY, **SCHEMAS)
+    assert found == both_passes(sqlite, STUDY) and all(found)
 
 
 def test_the_sample_is_that_of_sqlite(spark, sqlite):

@@ -11,6 +11,7 @@ from omop_pu.cdm.db.engines import ENGINES
 from omop_pu.cdm.query.rendering import render
 from omop_pu.study.file import parse_study
 from synthetic_cdm.schema import cdm_tables
+from tests.cdm.formats import both_passes
 from tests.support import small_cdm as c
 
 pytestmark = pytest.mark.server
@@ -64,6 +65,7 @@ def statements_of_a_run(simulated):
         patch.setattr(f"{Database.__module__}.render", both)
         check_cdm(simulated, study)
         search_codes("stress", simulated)
+        both_passes(simulated, study)
         with open_cdm(simulated) as database:
             draw_sample(database, study, 1_000, seed=0)
             extract_features(database, study, extract_cohort(database, study))

@@ -5,7 +5,7 @@ import pytest
 from omop_pu import check_cdm, preset_study, run_study
 from omop_pu.core.errors import InputError
 from synthetic_cdm.schema import cdm_tables
-from tests.cdm.formats import results
+from tests.cdm.formats import both_passes, results
 from tests.support.postgres import free_port
 
 pytestmark = pytest.mark.server
@@ -42,6 +42,10 @@ def snowflake(frames):
 @pytest.mark.parametrize("schema", ["omop.cdm", 'OMOP."lower"'])
 def test_the_cohort_and_features_are_sqlites(snowflake, simulated, schema):
     assert results(snowflake, STUDY, cdm_schema=schema) == results(simulated, STUDY)
+
+
+def test_both_passes_of_a_large_study_are_sqlites(snowflake, simulated):
+    assert both_passes(snowflake, STUDY, cdm_schema="OMOP.CDM") == both_passes(simulated, STUDY)
 
 
 def test_a_whole_study_and_its_check(snowflake, simulated, tmp_path):
