@@ -1,79 +1,126 @@
-"""Time and memory at 10,000, 100,000 and 1,000,000 persons, beside the published recipe."""
+"""Time and memory of the default study on dense records, beside those of the first release."""
 
-import json
-from collections.abc import Callable
-from itertools import product
+import time
+from collections.abc import Sequence
 from typing import Any
 
+import duckdb
+
 from benchmarks import scale_data
-from benchmarks.jobs import CACHE, run_jobs
-from benchmarks.pages import benchmark_parser, publish
-from benchmarks.scale_estimates import scale_baseline, scale_pulscar
+from benchmarks.jobs import run_jobs
+from benchmarks.pages import benchmark_parser, markdown_table, publish
 from benchmarks.scale_server import running_server, server_process_id
 from benchmarks.scale_study import measure_study
-from benchmarks.scale_tables import ENGINES, scale_tables
+from omop_pu.cdm.tables import EVENT_TABLES
+from omop_pu.study.file import study_template
 
-SIZES = [10_000, 100_000, 1_000_000]
-JOBS = ["databases", "baseline", "pulscar", "studies"]
+Measured = dict[str, Any]
 
-
-def scale_matrix(persons: int) -> dict[str, float]:
-    _, features, truth = scale_data.population(persons)
-    return {
-        "records": scale_data.count_records(persons),
-        "population": features.matrix.shape[0],
-        "features": features.matrix.shape[1],
-        "cells": features.matrix.nnz,
-        "truth": float(truth["case"].mean()),
-    }
-
-
-def scale_study(engine: str, persons: int) -> dict[str, Any]:
-    if engine == "duckdb":
-        return measure_study(str(scale_data.duckdb_file(persons)), None)
-    with running_server():
-        return measure_study(scale_data.postgresql_database(persons), server_process_id())
+# The source and the persons of each study, and whether the release can run it in this memory.
+WORK = {
+    "The demo": ("demo", 32_000, True),
+    "10,000, DuckDB": ("duckdb", 10_000, True),
+    "100,000, DuckDB": ("duckdb", 100_000, True),
+    "1,000,000, DuckDB": ("duckdb", 1_000_000, False),
+    "200,000, PostgreSQL": ("postgresql", 200_000, False),
+    "100,000, five years": ("five_years", 100_000, False),
+    "The same, by year": ("by_year", 100_000, False),
+}
+# Words of the stages' names.
+READING, CLASSIFIER = ("Counting", "Extracting"), ("classifier", "Refitting")
 
 
-def run(jobs: list[str], sizes: list[int], engines: list[str]) -> None:
-    """One job at a time, so that none slows another."""
-    each_size = [(persons,) for persons in sizes]
-    run_jobs(scale_matrix, each_size, 1)
-    if "databases" in jobs and "postgresql" in engines:
+def scale_study(source: str, persons: int, code: str) -> Measured:
+    study = study_template("ptsd")
+    packages = scale_data.release_packages() if code == scale_data.RELEASE else None
+    if source == "demo":
+        return measure_study("demo", study, packages)[0]
+    if source == "postgresql":
         with running_server():
-            for persons in sizes:
-                scale_data.postgresql_database(persons)
-    if "baseline" in jobs:
-        run_jobs(scale_baseline, each_size, 1)
-    if "pulscar" in jobs:
-        run_jobs(scale_pulscar, each_size, 1)
-    if "studies" in jobs:
-        run_jobs(scale_study, product(engines, sizes), 1)
+            url = scale_data.postgresql_database(persons)
+            measured, ids = measure_study(url, study, packages, server_process_id())
+    elif source == "duckdb":
+        measured, ids = measure_study(str(scale_data.duckdb_file(persons)), study, packages)
+    else:
+        study = study.replace("2018-01-01", str(scale_data.FIVE_YEARS_START))
+        study = study.replace("by = [", 'by = [["year"], ') if source == "by_year" else study
+        measured, ids = measure_study(str(scale_data.five_year_file(persons)), study, packages)
+    return measured | {"truth": float(scale_data.cases(persons)[ids].mean())}
 
 
-def measured(job: Callable[..., Any], prefix: str = "") -> dict[int, Any]:
-    paths = (CACHE / job.__name__).glob(f"{prefix}*.json")
-    by_size = {int(path.stem.removeprefix(prefix)): path for path in paths}
-    return {persons: json.loads(by_size[persons].read_text()) for persons in sorted(by_size)}
+def scale_scan(persons: int) -> float:
+    """CPU seconds to read each event's person, date, concept and source once, and keep nothing."""
+    with duckdb.connect(scale_data.duckdb_file(persons), read_only=True) as connection:
+        start = time.process_time()
+        for table in EVENT_TABLES:
+            own = f"^(person_id|{table.split('_')[0]}_(.*start_date|date|concept_id|source_.*))$"
+            connection.execute(f"SELECT MAX(HASH(COLUMNS('{own}'))) FROM {table}")
+        return time.process_time() - start
+
+
+def total(study: Measured, clock: str, words: Sequence[str] = ("",)) -> float:
+    stages = study["stages"].items()
+    return sum(each[clock] for name, each in stages if any(word in name for word in words))
+
+
+def peak(study: Measured) -> float:
+    return max(stage["peak"] for stage in study["stages"].values()) / 1e9
+
+
+def study_row(today: Measured, release: Measured | None) -> list[str]:
+    def cells(study: Measured) -> list[str]:
+        return [f"{total(study, 'cpu'):.0f}", f"{peak(study):.1f}", estimate(study)]
+
+    def estimate(study: Measured) -> str:
+        found = study["corrected"]
+        return f"{found['estimate']:.2%} ± {50 * (found['upper'] - found['lower']):.2f}"
+
+    truth = f"{today['truth']:.2%}" if "truth" in today else ""
+    return [*cells(today), *(cells(release) if release else [""] * 3), truth]
+
+
+def limit_row(study: Measured, scan: float) -> list[str]:
+    reading, trees = total(study, "cpu", READING), total(study, "cpu", CLASSIFIER)
+    rest = total(study, "cpu") - reading - trees
+    return [f"{each:.0f}" for each in (reading, scan, trees, study["trees_cpu"], rest)]
 
 
 def main() -> None:
     parser = benchmark_parser(__doc__)
-    parser.add_argument(
-        "--run", nargs="*", choices=JOBS, default=JOBS, help="name none to only print the tables"
-    )
-    parser.add_argument("--persons", nargs="+", type=int, default=SIZES)
-    parser.add_argument("--engine", nargs="+", choices=list(ENGINES), default=list(ENGINES))
+    parser.add_argument("--most", type=int, default=1_000_000, help="skip larger populations")
     options = parser.parse_args()
-    if options.run:
-        run(options.run, options.persons, options.engine)
-    studies = {
-        (engine, persons): study
-        for engine in ENGINES
-        for persons, study in measured(scale_study, f"{engine}-").items()
+    today, rows = {}, []
+    for name, (source, persons, with_release) in WORK.items():
+        if persons <= options.most:
+            # One at a time, so that none slows another.
+            codes = ["today", scale_data.RELEASE][: 1 + with_release]
+            today[name], *old = run_jobs(scale_study, [(source, persons, x) for x in codes], 1)
+            rows.append([name, *study_row(today[name], old[0] if old else None)])
+    own = ["CPU s", "Peak GB", "Estimate"]
+    tables = {
+        "studies": markdown_table(
+            ["Study", *own, *(f"{each}, release" for each in own), "Truth"], rows
+        )
     }
-    data, baseline, ours = map(measured, (scale_matrix, scale_baseline, scale_pulscar))
-    publish("scale.md", scale_tables(data, baseline, ours, studies), options.update_docs)
+    large = {WORK[name][1]: study for name, study in today.items() if WORK[name][0] == "duckdb"}
+    scans = run_jobs(scale_scan, [(persons,) for persons in large], 1)
+    tables["limits"] = markdown_table(
+        ["Persons", "Reading", "One scan", "Classifier", "Growing its trees", "The rest"],
+        ([f"{n:,}", *limit_row(large[n], scan)] for n, scan in zip(large, scans, strict=True)),
+    )
+    if server := today.get("200,000, PostgreSQL"):
+        tables["server"] = markdown_table(
+            ["Rows sent", "Server's CPU s", "Server's peak GB", "Wall s"],
+            [
+                [
+                    f"{server['rows']:,.0f}",
+                    f"{total(server, 'server_cpu'):.0f}",
+                    f"{server['server_peak'] / 1e9:.1f}",
+                    f"{total(server, 'wall'):.0f}",
+                ]
+            ],
+        )
+    publish("scale.md", tables, options.update_docs)
 
 
 if __name__ == "__main__":

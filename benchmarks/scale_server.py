@@ -59,7 +59,5 @@ def _programs() -> Path:
         Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=""
     )
     if not found:
-        raise SystemExit(
-            "PostgreSQL's server is not installed. Install it, or use --engine duckdb."
-        )
+        raise SystemExit("PostgreSQL's server is not installed. Install it, or use --most 100000.")
     return Path(found).parent

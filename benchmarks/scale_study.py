@@ -106,12 +106,42 @@ def _take_peak(process: psutil.Process) -> int:
     return 0
 
 
+def _watch_trees_and_rows(totals: dict[str, float]) -> None:
+    """Adds up the CPU time inside xgboost's rounds and, in today's code, the rows received."""
+    import xgboost
+
+    def update(*arguments: Any, **options: Any) -> None:
+        start = time.thread_time()
+        plain_update(*arguments, **options)
+        with lock:
+            totals["trees_cpu"] += time.thread_time() - start
+
+    def stream(*arguments: Any, **options: Any) -> None:
+        *first, receive = arguments
+
+        def counted(chunk: Any) -> None:
+            totals["rows"] += len(chunk)
+            receive(chunk)
+
+        plain_stream(*first, counted, **options)
+
+    lock, plain_update = threading.Lock(), xgboost.Booster.update
+    xgboost.Booster.update = update  # type: ignore[method-assign]
+    if not os.environ["PYTHONPATH"]:
+        from omop_pu.cdm import Database
+
+        plain_stream: Any = Database.stream
+        Database.stream = stream  # type: ignore[method-assign]
+
+
 def main() -> None:
     db, server_id = sys.argv[1:]
     meter = StageMeter(int(server_id))
     # Only now, so that loading the libraries is measured too.
     import omop_pu
 
+    totals = {"trees_cpu": 0.0, "rows": 0.0}
+    _watch_trees_and_rows(totals)
     if db == "demo":
         run = omop_pu.run_demo("run", progress=meter).run
     else:
@@ -121,10 +151,9 @@ def main() -> None:
     measured = {
         "stages": meter.stages,
         "corrected": run.prevalence.corrected.model_dump(),
-        "methods": {name: each.prevalence for name, each in run.methods.items()},
         "features": run.inputs.matrix.shape[1],
         "cells": run.inputs.matrix.nnz,
-        "statements": run.inputs.statements,
+        **totals,
     }
     Path("measured.json").write_text(json.dumps([measured, run.persons["person_id"].tolist()]))
 

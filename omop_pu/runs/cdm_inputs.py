@@ -100,7 +100,7 @@ def cdm_inputs(
         persons["window_days"] = features.window_days
     if not cohort.has_code_days:
         del persons["code_days"]
-    columns = pd.DataFrame(features.columns)
+    columns = pd.DataFrame(map(vars, features.columns))
     return Inputs(
         persons,
         features.matrix,

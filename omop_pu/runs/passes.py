@@ -5,7 +5,8 @@ features that some fit will use. Each table of each pass is stored as it arrives
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -28,7 +29,7 @@ from omop_pu.validation.checks import MIN_PERSONS
 
 LARGE_PERSONS, LARGE_RECORDS = 50_000, 10_000_000
 # On the dense simulator. Repeats of a concept share a cell, and a result may take several.
-CELLS_PER_RECORD, USED_CELLS_PER_RECORD = 0.7, 0.2
+CELLS_PER_RECORD, USED_CELLS_PER_RECORD = 0.7, 0.1
 FIRST_PASS, SECOND_PASS = "Extracting the training sample", "Extracting the used features"
 
 
@@ -44,12 +45,13 @@ class Passes:
     key: str = ""
 
     def read(self, cohort: cdm.Cohort) -> cdm.Features:
-        reader, persons = FeatureReader(self.database, self.study, cohort), len(cohort.coded)
+        # A year has no label removal, and none of the checks that read related codes.
+        reader = FeatureReader(self.database, self.study, cohort, self.with_removal)
+        persons = len(cohort.coded)
         if persons <= LARGE_PERSONS:
             return reader.everything(self.progress)
-        self.progress("Counting records", 0, 1)
-        records = reader.record_counts()
-        self.progress("Counting records", 1, 1)
+        with self._stage("Counting records"):
+            records = reader.record_counts()
         at_once = (
             self.study.features.keep_all
             or records.sum() <= LARGE_RECORDS
@@ -69,7 +71,8 @@ class Passes:
         plan = TrainingPlan(cohort.coded, draws, self.seed, self.with_removal, self.tested)
         of_coded, of_everyone = (Sample.share(each, self.seed + 1) for each in plan.shares)
         sample = TrainingSample(cohort.person_ids[plan.rows], of_everyone, of_coded)
-        personal = reader.personal()
+        with self._stage("Extracting demographics and visits"):
+            personal = reader.personal()
         wide = self._each_domain(1, FIRST_PASS, reader, partial(reader.domain, sample=sample))
         notices = [each for block in wide for each in block.notices]
         wanted = _wanted(plan, personal, wide)
@@ -78,8 +81,15 @@ class Passes:
         narrow = self._each_domain(
             2, SECOND_PASS, reader, lambda x: reader.domain(x, wanted[x.name])
         )
-        features = reader.features([personal, *narrow], notices)
+        with self._stage("Extracting names and related codes"):
+            features = reader.features([personal, *narrow], notices)
         return replace(features, draws=draws, candidates=dict(candidates))
+
+    @contextmanager
+    def _stage(self, name: str) -> Iterator[None]:
+        self.progress(name, 0, 1)
+        yield
+        self.progress(name, 1, 1)
 
     def _each_domain(
         self, number: int, stage: str, reader: FeatureReader, read: Callable[[Domain], Block]

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from omop_pu.cdm.cohort.concept_sets import Expansion, concept_names, expand
 from omop_pu.cdm.cohort.window import window_values
 from omop_pu.cdm.db.database import Database
+from omop_pu.cdm.query.rendering import Values
 from omop_pu.cdm.tables import DIAGNOSIS_TABLES, EVENT_TABLES, SOURCE_CODED_TABLES
 from omop_pu.study.model import Study
 
@@ -155,6 +156,16 @@ class Label:
         }
 
 
+def _search(database: Database, table: str, label: Label, values: Values) -> list[tuple[Any, ...]]:
+    """Whether a table has any such record does not depend on the window, so years ask once."""
+    question = table, label.patterns, label.source_concept_ids
+    if question in database.fruitless:
+        return []
+    if not (rows := database.rows("icd_records", values, events=[table])):
+        database.fruitless.add(question)
+    return rows
+
+
 def resolve_label(database: Database, study: Study, tables: Sequence[str] = EVENT_TABLES) -> Label:
     """`tables` are searched once. Later queries read only those in which the label can lie."""
     unseen: frozenset[int] = frozenset()
@@ -174,7 +185,7 @@ def resolve_label(database: Database, study: Study, tables: Sequence[str] = EVEN
         _Found(table, Record(*record), in_window, fits or record[1] in by_source)
         for table in tables
         if table in SOURCE_CODED_TABLES and (label.patterns or by_source)
-        for *record, in_window, fits in database.rows("icd_records", values, events=[table])
+        for *record, in_window, fits in _search(database, table, label, values)
     ]
     known = set(concept_names(database, {each.record.source_concept_id for each in found} - {0}))
     sources = frozenset(each.record.source_concept_id for each in found if each.fits)

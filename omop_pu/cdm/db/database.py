@@ -1,7 +1,7 @@
 """A read-only connection that runs the templates and remembers what it ran."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -47,6 +47,8 @@ class Database:
         self.sample: Sample | None = None
         self._url = url
         self._connection = connection
+        self.fruitless: set[Hashable] = set()
+        """The searches that found nothing."""
         self._answers: dict[str, list[tuple[Any, ...]]] = {}
 
     @property

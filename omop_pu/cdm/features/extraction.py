@@ -71,8 +71,11 @@ def extract_features(
 class FeatureReader:
     """Reads the matrix in blocks: the `personal` one first, and then one for each of `domains`."""
 
-    def __init__(self, database: Database, study: Study, cohort: Cohort) -> None:
+    def __init__(
+        self, database: Database, study: Study, cohort: Cohort, with_relatives: bool = True
+    ) -> None:
         self._database, self._study, self._cohort = database, study, cohort
+        self._with_relatives = with_relatives
         self._label, chosen = resolve_label(database, study), study.features
         excluded = expand(database, chosen.exclude_concept_set).members.union(
             chosen.exclude_concept_ids, study.reference_concept_ids
@@ -163,8 +166,10 @@ class FeatureReader:
         named = {id_ for each in subjects for id_ in (each.concept_id, each.qualifier_id)}
         names = concept_names(database, {id_ for id_ in named if id_ > 0})
         sites = main_care_sites(database, values, person_ids)
-        relatives, carriers = find_relatives(
-            database, self._label, self._defining, values, person_ids
+        relatives, carriers = (
+            find_relatives(database, self._label, self._defining, values, person_ids)
+            if self._with_relatives
+            else ((), None)
         )
         return Features(
             matrix=matrix,
