@@ -50,12 +50,17 @@ def compared(runs: Runs, pooling: bool) -> Comparison:
     by_basis = _pooled(runs, {})
     levels = {frozenset(x.levels.items()): x.levels for run in runs.values() for x in run.strata}
     strata = [each for wanted in levels.values() for each in _pooled(_strata(runs, wanted), wanted)]
+    warnings = [*found.warnings, *_pool_warnings(runs, by_basis)]
+    unpooled = [x for x in levels.values() if all(x != each.levels for each in strata)]
+    if by_basis and unpooled:
+        named = [", ".join(f"{key} {level}" for key, level in x.items()) for x in unpooled]
+        warnings.append(notice("strata_not_pooled", strata=named))
     return found.model_copy(
         update={
             "pooled": by_basis[0] if by_basis else None,
             "pooled_by_basis": by_basis,
             "pooled_strata": strata,
-            "warnings": [*found.warnings, *_pool_warnings(runs, by_basis)],
+            "warnings": warnings,
         }
     )
 

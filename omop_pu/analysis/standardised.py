@@ -52,7 +52,8 @@ def standardised(
         if not members.any():
             return Standardised(
                 why_not="Nobody here belongs to one of the standard population's groups. "
-                "Give it wider age groups, or leave out the ages that the database lacks."
+                "If the database has no children, set min_age under [population]. Otherwise give "
+                "the standard population wider age groups."
             )
         cells[members.to_numpy()] = number
     weights, coded = (

@@ -1,6 +1,7 @@
 """The shape of a comparison's results.json. It is made from shared results alone."""
 
 from collections.abc import Sequence
+from html import escape
 from typing import Literal
 
 import pandas as pd
@@ -84,6 +85,12 @@ class Comparison(_Frozen):
             One row for each run, with the columns of comparison.csv.
         """
         return flattened(self.runs)
+
+    def _repr_html_(self) -> str:
+        pools = [*self.pooled_by_basis, *self.pooled_strata]
+        frames = [self.table(), *([flattened(pools)] if pools else [])]
+        notes = (f"<p>{escape(each.message)}</p>" for each in self.warnings)
+        return "".join([*(frame.to_html(index=False, na_rep="") for frame in frames), *notes])
 
 
 def flattened(rows: Sequence[BaseModel]) -> pd.DataFrame:

@@ -495,6 +495,11 @@ _COMPARISON = {
         "(--round-counts-to), and have the runs reviewed together before you share them.",
         runs=SETTING,
     ),
+    "strata_not_pooled": Words(
+        "These strata are not pooled, since no two sites estimate them on the same basis: "
+        "{strata:; }. Use wider strata, or add sites.",
+        strata=SETTING,
+    ),
     "too_few_sites": Words(
         "No two sites have an estimate on the same basis, so nothing is pooled. Add sites, or "
         "review charts at each."

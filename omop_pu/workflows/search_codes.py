@@ -3,7 +3,7 @@
 import pandas as pd
 
 from omop_pu import cdm
-from omop_pu.cdm.cohort.search import STUDY_KEYS, search_concepts
+from omop_pu.cdm.cohort.search import search_concepts
 from omop_pu.cdm.db.sources import DatabaseSource
 from omop_pu.core.errors import InputError
 from omop_pu.disclosure.suppression import check_min_cell_count
@@ -51,5 +51,4 @@ def search_codes(
         rank=found["persons"].mask(small, 1), persons=found["persons"].mask(small)
     )
     ranked = ranked.sort_values(["rank", "concept_id"], ascending=[False, True], ignore_index=True)
-    keys = [STUDY_KEYS.get(vocabulary, "concept_ids") for vocabulary in ranked["vocabulary"]]
-    return ranked.drop(columns="rank").assign(study_key=keys)
+    return ranked.drop(columns="rank")

@@ -63,6 +63,16 @@ def test_pooling_keeps_the_bases_apart_and_lists_every_site(tmp_path):
     assert {each["levels"]["sex"] for each in found["pooled_strata"]} == {"female", "male"}
 
 
+def test_a_stratum_that_cannot_be_pooled_is_named_in_a_notebook_too(tmp_path):
+    runs = [site(tmp_path, name, 400 + k, 9000 + k) for k, name in enumerate(["a", "b&c"])]
+    file = runs[1] / "results.json"
+    file.write_text(file.read_text().replace('"male"', '"other"'))
+    found = compare(runs, pool=True)
+    [message] = [each.message for each in found.warnings if each.code == "strata_not_pooled"]
+    assert "sex male; sex other" in message and "female" not in message
+    assert message in found._repr_html_() and "b&amp;c" in found._repr_html_()
+
+
 def test_two_sites_are_told_why_their_interval_is_wide(tmp_path):
     runs = [site(tmp_path, "a", 400), site(tmp_path, "b", 410, 9100)]
     assert "Two sites say" in command("compare", *runs, "--pool", "--out", tmp_path / "out").stdout

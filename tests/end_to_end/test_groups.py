@@ -7,6 +7,7 @@ import sqlalchemy
 
 from omop_pu import InputError, count_study, preset_study, run_study, search_codes, suppress
 from omop_pu.report.text.strata_wording import label
+from omop_pu.study.file import parse_study
 from synthetic_cdm import simulate, write_cdm
 from synthetic_cdm.exposure import CONCEPT_ID
 from tests.support.in_process import command
@@ -109,6 +110,19 @@ def test_a_postgresql_connection_keeps_its_callers_transaction(postgres):
 
 def test_an_unknown_care_site_is_named_in_words():
     assert label({"care_site": "unknown"}) == "Care site unknown"
+
+
+def test_a_concept_that_is_only_a_source_gets_the_key_that_finds_it():
+    tables = simulate(4000, seed=1).tables
+    concepts = tables["concept"]
+    concepts["vocabulary_id"] = concepts["vocabulary_id"].replace("ICD10CM", "Read")
+    found = search_codes("stress disorder", tables).query("persons > 0")
+    keys = found.groupby(found["vocabulary"] == "Read")["study_key"].agg(set)
+    assert keys[True] == {"source_concept_ids"} and "concept_ids" in keys[False]
+    source = found.query("study_key == 'source_concept_ids'")["concept_id"].tolist()
+    study = preset_study("ptsd", "2018-01-01", "2019-12-31")
+    study = parse_study({"period": study.period, "condition": {"source_concept_ids": source}})
+    assert count_study(study, tables).population.coded > 50
 
 
 def test_codes_are_found_by_name_code_and_id_with_their_persons(small_cdm):

@@ -35,13 +35,19 @@ def search_concepts(database: Database, text: str) -> pd.DataFrame:
         raise InputError(
             f"Over {MAX_MATCHES:,} concepts match. Add a word, or give more of the code."
         )
-    counts, tables = {}, database.present(EVENT_TABLES)
+    carried, tables = [], database.present(EVENT_TABLES)
     if len(found) and tables:
         ids = {"concept_ids": set(found["concept_id"].map(int))}
-        counts = dict(database.rows("concept_persons", ids, events=tables))
+        carried = database.rows("concept_persons", ids, events=tables)
+    counts = {id_: persons for id_, persons, _ in carried}
+    keys = {id_: "source_concept_ids" for id_, _, only_as_source in carried if only_as_source}
     return found.drop_duplicates("concept_id").assign(
         concept_id=lambda rows: rows["concept_id"].astype("int64"),
         persons=lambda rows: rows["concept_id"].map(counts).fillna(0).astype("Int64"),
+        study_key=lambda rows: [
+            STUDY_KEYS.get(vocabulary) or keys.get(id_, "concept_ids")
+            for id_, vocabulary in zip(rows["concept_id"], rows["vocabulary"], strict=True)
+        ],
     )
 
 
