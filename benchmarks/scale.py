@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import duckdb
+import numpy as np
 
 from benchmarks import scale_data
 from benchmarks.jobs import run_jobs
@@ -12,6 +13,7 @@ from benchmarks.pages import benchmark_parser, markdown_table, publish
 from benchmarks.scale_server import running_server, server_process_id
 from benchmarks.scale_study import measure_study
 from omop_pu.cdm.tables import EVENT_TABLES
+from omop_pu.runs.memory import needed_bytes
 from omop_pu.study.file import study_template
 
 Measured = dict[str, Any]
@@ -28,6 +30,7 @@ WORK = {
 }
 # Words of the stages' names.
 READING, CLASSIFIER = ("Counting", "Extracting"), ("classifier", "Refitting")
+SIZED = 25_000_000
 
 
 def scale_study(source: str, persons: int, code: str) -> Measured:
@@ -85,6 +88,18 @@ def limit_row(study: Measured, scan: float) -> list[str]:
     return [f"{each:.0f}" for each in (reading, scan, trees, study["trees_cpu"], rest)]
 
 
+def sizing_row(small: Measured, large: Measured) -> list[str]:
+    """Time on a straight line through 100,000 and a million, and memory as a run foretells it."""
+    reading, whole = (
+        np.polyval(
+            np.polyfit([1e5, 1e6], [total(x, "cpu", words) for x in (small, large)], 1), SIZED
+        )
+        for words in (READING, ("",))
+    )
+    needed = needed_bytes(SIZED, large["cells"] * SIZED / 1e6)
+    return [f"{reading / 3600:.1f}", f"{(whole - reading) / 3600:.1f}", f"{needed / 1e9:.0f}"]
+
+
 def main() -> None:
     parser = benchmark_parser(__doc__)
     parser.add_argument("--most", type=int, default=1_000_000, help="skip larger populations")
@@ -108,6 +123,11 @@ def main() -> None:
         ["Persons", "Reading", "One scan", "Classifier", "Growing its trees", "The rest"],
         ([f"{n:,}", *limit_row(large[n], scan)] for n, scan in zip(large, scans, strict=True)),
     )
+    if 1_000_000 in large:
+        tables["sizing"] = markdown_table(
+            ["Reading, CPU hours", "Analysis, CPU hours", "Memory, GB"],
+            [sizing_row(large[100_000], large[1_000_000])],
+        )
     if server := today.get("200,000, PostgreSQL"):
         tables["server"] = markdown_table(
             ["Rows sent", "Server's CPU s", "Server's peak GB", "Wall s"],

@@ -1,26 +1,25 @@
-"""CPU time of the steps that are slow in the authors' programs, and the demo's wall time."""
+"""CPU time of the steps that are slow in the authors' programs."""
 
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 from scipy import stats
-from scipy.special import expit
+from scipy.optimize import minimize_scalar
 from threadpoolctl import threadpool_limits
 
 from benchmarks.pages import benchmark_parser, markdown_table, publish
+from benchmarks.populations import FIRST_SEED, extract
 from benchmarks.published_data import load
-from omop_pu.estimation import KM1, KM2, PULSCAR, Scores
-from omop_pu.estimation.beta_kernel import BetaKernelDensities
-from omop_pu.estimation.pulscar import bin_count
+from omop_pu.estimation import KM1, KM2, PULSCAR, Scorer
+from omop_pu.estimation.inputs import Flags, Floats, Matrix
+from omop_pu.estimation.pulscar import bin_count, sharpest_kink
 
-SCORES = 100_000
-BANDWIDTH = 0.02
+PERSONS = 100_000
 
 
 def cpu_seconds(work: Callable[[], object], repeats: int = 3) -> float:
@@ -32,31 +31,30 @@ def cpu_seconds(work: Callable[[], object], repeats: int = 3) -> float:
     return float(np.median(times))
 
 
-def density_rows() -> list[tuple[str, str]]:
-    generator = np.random.default_rng(0)
-    labels = np.arange(SCORES) < SCORES // 20
-    positive = labels | (generator.random(SCORES) < 0.05)
-    scores = Scores.from_probabilities(expit(generator.normal(4 * positive - 2, 1.5)), labels)
-    points = bin_count(scores.probabilities, "rice")
+def published_pulscar(matrix: Matrix, labels: Flags) -> float:
+    """Weighted trees on all rows, and every beta kernel evaluated at every score."""
+    scores = Scorer.published().score(matrix, labels).probabilities
+    grid = np.linspace(0, 1, bin_count(scores, "rice"))
+    shares = np.histogram(scores, len(grid), (0, 1))[0] / len(scores)
 
-    def directly() -> object:
-        values = scores.probabilities
-        kernels = [
-            stats.beta(x / BANDWIDTH + 1, (1 - x) / BANDWIDTH + 1)
-            for x in np.linspace(0, 1, points)
-        ]
-        return [[k.pdf(values[rows]).mean() for k in kernels] for rows in (labels, ~labels)]
+    def density(values: Floats, width: float) -> Floats:
+        means = [stats.beta.pdf(values, x / width + 1, (1 - x) / width + 1).mean() for x in grid]
+        return np.array(means) / sum(means)
 
-    direct = cpu_seconds(directly)
-    binned = cpu_seconds(lambda: BetaKernelDensities(scores, points).at(BANDWIDTH))
-    whole = cpu_seconds(lambda: PULSCAR().fit_scores(scores))
+    # The authors' quicker search. Their default, differential evolution, tries many more.
+    width = minimize_scalar(
+        lambda x: np.mean((density(scores, x) - shares) ** 2), bounds=(0.01, 0.5), method="bounded"
+    ).x
+    return sharpest_kink(grid, density(scores[labels], width), density(scores[~labels], width))
+
+
+def pulscar_rows() -> list[tuple[str, str]]:
+    cohort, features, _ = extract("random", FIRST_SEED, PERSONS)
+    data = features.matrix, cohort.coded
+    published = cpu_seconds(partial(published_pulscar, *data), 1)
     return [
-        (
-            f"Densities of {SCORES:,} scores at one bandwidth, each kernel at each score",
-            f"{direct:.3f}",
-        ),
-        (f"The same, binned: {direct / binned:.0f} times as fast", f"{binned:.3f}"),
-        ("PULSCAR on those scores, bandwidth search included", f"{whole:.3f}"),
+        (f"PULSCAR on {PERSONS:,} simulated persons, by the published recipe", f"{published:.0f}"),
+        ("The same, by default", f"{cpu_seconds(partial(PULSCAR().fit, *data)):.1f}"),
     ]
 
 
@@ -79,14 +77,6 @@ def km_rows() -> list[tuple[str, str]]:
     ]
 
 
-def demo_row() -> tuple[str, str]:
-    with tempfile.TemporaryDirectory() as folder:
-        start = time.perf_counter()
-        command = [sys.executable, "-m", "omop_pu", "demo"]
-        subprocess.run(command, cwd=folder, check=True, capture_output=True)
-        return "`omop-pu demo` (wall time)", f"{time.perf_counter() - start:.0f}"
-
-
 def help_row() -> tuple[str, str]:
     times = []
     for _ in range(5):
@@ -101,8 +91,8 @@ def help_row() -> tuple[str, str]:
 def main() -> None:
     options = benchmark_parser(__doc__).parse_args()
     with threadpool_limits(1):
-        rows = density_rows() + km_rows()
-    table = markdown_table(["Step", "Seconds"], [*rows, help_row(), demo_row()])
+        rows = pulscar_rows() + km_rows()
+    table = markdown_table(["Step", "CPU seconds"], [*rows, help_row()])
     publish("speed.md", {"times": table}, options.update_docs)
 
 

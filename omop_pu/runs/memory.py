@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 
 # Set from the peaks that benchmarks.scale measures.
-FIXED_BYTES, BYTES_PER_PERSON, BYTES_PER_CELL = 1.2e9, 600, 16
+FIXED_BYTES, BYTES_PER_PERSON, BYTES_PER_CELL = 1.2e9, 750, 16
 # Schedulers and containers set their limit on the process's control group.
 _GROUPS, _OWN_GROUP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
@@ -21,14 +21,19 @@ def usable_bytes() -> float:
     return float(min(usable))
 
 
+def needed_bytes(persons: int, cells: float) -> float:
+    return FIXED_BYTES + BYTES_PER_PERSON * persons + BYTES_PER_CELL * cells
+
+
 def shortage(persons: int, cells: float) -> str | None:
     """What to tell the user, if the persons and the matrix's non-zero cells will not fit."""
-    growing, usable = BYTES_PER_PERSON * persons + BYTES_PER_CELL * cells, usable_bytes()
-    if FIXED_BYTES + growing <= usable:
+    needed, usable = needed_bytes(persons, cells), usable_bytes()
+    if needed <= usable:
         return None
-    fitting = max(int(0.8 * persons * (usable - FIXED_BYTES) / growing) // 1000, 1) * 1000
+    share = 0.8 * (usable - FIXED_BYTES) / (needed - FIXED_BYTES)
+    fitting = max(int(share * persons) // 1000, 1) * 1000
     return (
-        f"The study needs about {(FIXED_BYTES + growing) / 1e9:.1f} GB of memory, and "
+        f"The study needs about {needed / 1e9:.1f} GB of memory, and "
         f"{usable / 1e9:.1f} GB is free. Study a random sample with --sample {fitting}, or use a "
         "larger machine."
     )

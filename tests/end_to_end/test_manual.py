@@ -105,7 +105,7 @@ def test_the_compare_page_pools_sites_and_varies_a_study(tmp_path, monkeypatch):
 
 def test_the_readme_lists_every_page():
     listed = set(re.findall(r"\(docs/([\w-]+\.md)\)", PAGES[0].read_text("utf-8")))
-    assert listed >= {page.name for page in PAGES[1:]} - {"speed.md"}
+    assert listed >= {page.name for page in PAGES[1:]}
 
 
 @pytest.mark.parametrize("study", ["ptsd", "depression", "bipolar"])
