@@ -20,6 +20,7 @@ FEATURES = 60
 # Ridge penalties on standardised covariates, and the prior on the log of the size parameter.
 TRAIT_PENALTY, FEATURE_PENALTY, LOG_SIZE_PRIOR_SD = 10.0, 150.0, 1.0
 MAX_ODDS_OVER_MEAN = 10
+OVERFLOWED_LOSS = 1e9
 
 
 class _Fit(NamedTuple):
@@ -94,10 +95,15 @@ class RepeatCodeModel:
 
         def loss(free: Floats) -> tuple[float, Floats]:
             slopes = model.score(natural(free)) * np.r_[np.ones(len(free) - 1), np.exp(free[-1])]
-            return penalties @ free**2 / 2 - model.loglike(natural(free)), penalties * free - slopes
+            value = penalties @ free**2 / 2 - model.loglike(natural(free))
+            # Far from the optimum the likelihood overflows, and would pass for a perfect fit.
+            if not np.isfinite([value, *slopes]).all():
+                return OVERFLOWED_LOSS, free
+            return value, penalties * free - slopes
 
         start = np.r_[np.log(days.mean() / 2), np.zeros(len(penalties) - 1)]
-        bounds = [(-8, 8), *[(-1, 1)] * len(self._penalties), (-8, 8)]
+        # With every parameter bounded, L-BFGS-B's first step would go to a corner.
+        bounds = [(-8, 8), *[(None, None)] * (len(penalties) - 1)]
         with np.errstate(all="ignore"):
             best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds)
         below = NegativeBinomialP(days, design, check_rank=False).predict(

@@ -63,6 +63,20 @@ def test_repeat_codes_give_the_weights_that_undo_selective_coding(min_days):
     assert RocMixture().fit_scores(weighted).alpha_ == pytest.approx(true_alpha(persons), rel=0.2)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_weights_hold_when_many_features_join_in(seed):
+    persons, scores = coded_population(40_000, selection=0.6)
+    days, traits = persons.code_days.to_numpy(), persons[["age"]].to_numpy()
+    # Rare features that rise with the score, as a CDM's do, and tell nothing more of coding.
+    chances = expit(scores.logits[:, None] - np.linspace(2, 8, 60))
+    matrix = np.random.default_rng(seed).binomial(3, chances).astype(float)
+    plain = RepeatCodeModel(scores, None, days, traits).odds()[scores.labels]
+    scores = replace(scores, importances=np.ones(60))
+    odds = RepeatCodeModel(scores, matrix, days, traits).odds()[scores.labels]
+    assert odds.sum() == pytest.approx(plain.sum(), rel=0.2)
+    assert np.corrcoef(np.log(odds), np.log(plain))[0, 1] > 0.9
+
+
 def test_random_coding_gives_equal_odds_that_sum_to_the_uncoded():
     persons, scores = coded_population(200_000)
     model = RepeatCodeModel(scores, None, persons.code_days.to_numpy(), persons[["age"]].to_numpy())
