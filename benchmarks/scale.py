@@ -85,7 +85,7 @@ def study_row(today: Measured, release: Measured | None) -> list[str]:
 def limit_row(study: Measured, scan: float) -> list[str]:
     reading, trees = total(study, "cpu", READING), total(study, "cpu", CLASSIFIER)
     rest = total(study, "cpu") - reading - trees
-    return [f"{each:.0f}" for each in (reading, scan, trees, study["trees_cpu"], rest)]
+    return [f"{each:.1f}" for each in (reading, scan, trees, study["trees_cpu"], rest)]
 
 
 def sizing_row(small: Measured, large: Measured) -> list[str]:

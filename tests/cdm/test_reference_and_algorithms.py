@@ -266,6 +266,7 @@ def test_the_listing_gives_the_rows_of_a_run(everything):
     assert list(answers(new)) == ran and len(ran) == 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dialect", ENGINES)
 def test_every_dialect_lists_them_without_the_users_names(dialect):
     script = study_sql(study({"at_least": 33}, {HOSTILE: ALGORITHMS["two"]}), dialect)

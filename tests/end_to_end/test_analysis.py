@@ -9,6 +9,8 @@ from omop_pu.report.share import rendered_files
 from tests.support.analysis import analyse
 from tests.support.mixtures import coded_population
 
+pytestmark = pytest.mark.slow
+
 
 def analysed(settings, leak=False, ppv=1.0, **population):
     persons, scores = coded_population(12_000, **population)

@@ -18,6 +18,8 @@ from omop_pu.validation.workers import Workers
 from tests.support.analysis import analyse
 from tests.support.mixtures import coded_population
 
+pytestmark = pytest.mark.slow
+
 SIZE = 12_000
 SETTINGS = checked_settings(["bbe"], jobs=1)
 STANDARD = [{"from_age": 0, "to_age": 49, "weight": 1}, {"from_age": 50, "weight": 3}]

@@ -77,6 +77,7 @@ def test_report_rebuilds_the_same_files_and_keeps_the_users_own(finished_run, tm
     assert contents(folder / "share") == contents(original / "share")
 
 
+@pytest.mark.slow
 def test_a_folder_takes_its_own_study_again_and_no_other(finished_run, small_cdm, tmp_path):
     original, _ = finished_run
     folder = shutil.copytree(original, tmp_path / "again")

@@ -13,6 +13,8 @@ from omop_pu.validation.plausible import RangeRule
 from tests.support.analysis import analyse
 from tests.support.mixtures import coded_population
 
+pytestmark = pytest.mark.slow
+
 BOTH = checked_settings(["roc_mixture", "repeat_codes"], jobs=1)
 
 

@@ -31,6 +31,7 @@ def test_codes_have_names_and_counts_by_year(small_cdm):
     )
 
 
+@pytest.mark.slow
 def test_a_run_profiles_its_leading_conditions_and_drugs(finished_run):
     rows, persons = read_results(finished_run[0]).profile, read_persons(finished_run[0])
     assert [row.name.partition(":")[0] for row in rows] == ["Condition"] * 5 + ["Drug"] * 5

@@ -114,6 +114,7 @@ def study_with(**sections):
     return parse_study({k: given.get(k, {}) | sections.get(k, {}) for k in given | sections})
 
 
+@pytest.mark.slow
 def test_new_assumptions_and_strata_cost_no_extraction_and_no_fit(fitted, tmp_path):
     (db, first), watch = fitted, Watch()
     before = contents(first.folder)

@@ -17,6 +17,8 @@ from omop_pu.runs.persons_file import write_persons
 from tests.release import studies
 from tests.support.in_process import command
 
+pytestmark = pytest.mark.slow
+
 K = np.arange(1500)
 TABLE = pd.DataFrame(
     {

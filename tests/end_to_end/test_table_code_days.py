@@ -10,6 +10,8 @@ from omop_pu.report.share import rendered_files
 from omop_pu.report.text import evidence, wording
 from omop_pu.report.text.methods_paragraph import methods_paragraph
 
+pytestmark = pytest.mark.slow
+
 SITE = "../<b>Site</b> 2"
 METHODS = ["roc_mixture", "repeat_codes"]
 

@@ -79,6 +79,7 @@ def attacker(shared):
     return can_differ
 
 
+@pytest.mark.slow
 @settings(max_examples=20)
 @given(
     grids, st.lists(st.sampled_from(TABLES), unique=True, min_size=1), st.sampled_from([3, 5, 11])

@@ -14,6 +14,8 @@ from omop_pu.analysis.settings import Assumptions
 from omop_pu.report.html.page import report_page
 from tests.report import stored_results as s
 
+pytestmark = pytest.mark.slow
+
 OPERATORS = {"\N{MULTIPLICATION SIGN}": "*", "\N{DIVISION SIGN}": "/", "\N{MINUS SIGN}": "-"}
 
 

@@ -21,6 +21,10 @@ FIRST = {
     "unread_charts": "Review the charts that have no answer yet.",
     "instrument_doubtful": "Check the test's stated sensitivity and specificity, and run again.",
 }
+UNCHECKED_RATIOS = (
+    "In two US surveys, ratios between groups that were corrected from records alone were no "
+    "nearer the truth than ratios of codes, and their intervals often missed it."
+)
 ASSUMED = {
     "records": "The estimate was not checked against charts or tests. It takes uncoded cases to "
     "look like coded ones, and is too low if they are milder.",
@@ -100,6 +104,7 @@ def limitations(results: SharedResults) -> list[str]:
         found.append("The years rest on records alone, and cannot be set beside the headline.")
     if results.differences:
         found.append("Comparisons of groups are not adjusted for multiple comparisons.")
+        found += [UNCHECKED_RATIOS] if rests_on == "records" else []
     if results.study and results.population.coded_before_window:
         found.append(
             f"{results.population.coded_before_window:,} persons who were coded only before the "
