@@ -40,6 +40,7 @@ def tables():
     tables["person"] += [(id_, 1940, 8532, 0, 0) for id_ in others]
     tables["observation_period"] += [(id_, *PERIOD) for id_ in others]
     tables["condition_occurrence"] += [c.event(id_, c.PTSD, PERIOD[0]) for id_ in others[::2]]
+    tables["condition_occurrence"] += [c.event(id_, c.UNLISTED, PERIOD[1]) for id_ in others[::3]]
     return tables
 
 

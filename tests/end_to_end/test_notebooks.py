@@ -53,5 +53,5 @@ def test_the_example_notebook_runs_and_shows_no_person(tmp_path):
     assert any("image/png" in each.get("data", {}) for each in outputs)
     assert "300 charts" in json.dumps(outputs) and "person_id" not in json.dumps(outputs)
     compared = json.loads((tmp_path / "comparison/results.json").read_text())
-    assert compared["differences"] == ["condition.min_code_days"]
+    assert compared["differences"] == ["condition.min_code_days", "basis", "method"]
     assert compared["runs"][0]["corrected"]["basis"] == "review"

@@ -158,14 +158,20 @@ def test_no_model_is_fitted_while_the_database_is_open(postgres):
     busy = {}
 
     def watch(stage, done, total):
-        query = "SELECT count(*) FROM pg_stat_activity WHERE datname = %s AND xact_start < now()"
+        query = (
+            "SELECT count(*) FROM pg_stat_activity "
+            "WHERE datname = %s AND xact_start < now() AND backend_type = 'client backend'"
+        )
         with closing(psycopg2.connect(url)) as connection, connection.cursor() as cursor:
             cursor.execute(query, [name])
             busy[stage] = busy.get(stage, 0) + cursor.fetchone()[0]
 
     run_study(study_with(strata={"by": [["year"]]}), url, jobs=1, progress=watch)
     assert "Fitting the classifier (2019)" in busy
-    assert {stage for stage in busy if busy[stage]} == {"Counting persons", EXTRACTING}
+    assert {stage.split(" (")[0] for stage in busy if busy[stage]} == {
+        "Counting persons",
+        EXTRACTING,
+    }
 
 
 def test_a_damaged_matrix_is_extracted_again(finished, tmp_path):

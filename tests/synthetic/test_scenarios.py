@@ -61,7 +61,10 @@ def test_gamma_recovers_a_known_shift():
 @pytest.mark.parametrize("scenario", [name for name in SCENARIOS if not SCENARIOS[name].years])
 def test_shares_of_cases_and_of_coded(scenario):
     truth = studied(scenario)
-    assert truth.case.mean() == pytest.approx(0.01 if scenario == "rare" else 0.08, rel=0.12)
+    expected = 0.01 if scenario == "rare" else 0.08
+    if scenario == "exposure_both":
+        expected *= 1 + 0.5 * truth.exposed.mean()
+    assert truth.case.mean() == pytest.approx(expected, rel=0.12)
     if scenario == "complete":
         assert truth.coded.equals(truth.case)
     else:

@@ -110,4 +110,7 @@ def private_duckdb(
             path = exp.Literal.string(str((existing or scratch / "cdm.duckdb").resolve()))
             attach = duckdb_sql("duckdb_attach").replace(":read_only", str(bool(existing)))
             database.execute(attach.replace(":path", path.sql("duckdb")))
+            # In a notebook without ipywidgets the bar is off, and setting it at all is an error.
+            if database.execute("SELECT current_setting('enable_progress_bar')").fetchall()[0][0]:
+                database.execute("SET enable_progress_bar = false")
         yield database, scratch
