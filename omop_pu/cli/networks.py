@@ -18,8 +18,13 @@ def pack(
     study = omop_pu.pack_study(study_file, out)
     assert study.pack is not None
     echo(f"Wrote {out}, with the digest {study.pack.digest}, for omop-pu {study.pack.version}.")
-    for name in (name for name, signal in study.signals.items() if signal.file):
-        echo(f"The verdicts of the signal “{name}” are not packed. Each site supplies its own.")
+    for name, signal in study.signals.items():
+        if signal.file and signal.file.path:
+            place = signal.file.path.relative_to(out.parent.absolute())
+            echo(
+                f"The verdicts of the signal “{name}” are not packed. Each site supplies its own "
+                f"as {place}, beside the pack."
+            )
     echo(f"Each site runs: omop-pu run {out.name} --db URL --out DIR")
 
 

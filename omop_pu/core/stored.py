@@ -12,6 +12,9 @@ from omop_pu.core.files import file_errors
 
 Stored = TypeVar("Stored", bound=BaseModel)
 
+# What JSON of the wrong shape or depth raises, in the parser or in a migration.
+_DAMAGE = (ValueError, TypeError, AttributeError, LookupError, ArithmeticError, RecursionError)
+
 
 def read_stored(
     model: type[Stored], path: Path, migrate: Callable[[Any], Any] | None = None
@@ -26,7 +29,7 @@ def parse_stored(
 ) -> Stored:
     try:
         return model.model_validate_json(json.dumps(migrate(json.loads(text))) if migrate else text)
-    except (ValueError, TypeError, AttributeError, KeyError):
+    except _DAMAGE:
         raise InputError(
             f"{name} is damaged. Restore it from a copy, or run the study again into a new folder."
         ) from None

@@ -21,12 +21,18 @@ def open_zip(path: Path) -> Iterator[ZipFile]:
         ) from None
 
 
-def read_member(archive: ZipFile, name: str, limit: int) -> bytes:
+def read_start(archive: ZipFile, name: str, length: int) -> bytes:
+    """The first bytes of a file in the zip."""
     # Python bounds the memory of a partial read only for these two methods.
     if archive.getinfo(name).compress_type not in (ZIP_STORED, ZIP_DEFLATED):
         raise BadZipFile
     with archive.open(name) as file:
-        content = file.read(limit + 1)
+        return file.read(length)
+
+
+def read_member(archive: ZipFile, name: str, limit: int) -> bytes:
+    """A whole file in the zip, which is refused if it has more bytes than the limit."""
+    content = read_start(archive, name, limit + 1)
     if len(content) > limit:
         raise InputError(
             f"{name} in {archive.filename} is over the limit of {limit:,} bytes. Check that it is "

@@ -8,13 +8,17 @@ from typing import NamedTuple
 from omop_pu.core.errors import InputError
 from omop_pu.core.files import file_errors
 from omop_pu.core.stored import parse_stored
-from omop_pu.core.zips import open_zip, read_member
+from omop_pu.core.zips import open_zip, read_start
 from omop_pu.report.share import UNKNOWN_CDM
 from omop_pu.results.models import FORMAT_VERSION, SharedResults
 from omop_pu.runs.upgrade import upgraded_results
 
 RESULTS, NAMING, PRIVATE_MARK = "results.json", "summarised_result.csv", "run.json"
-MAX_ZIPPED_BYTES = 50_000_000
+MAX_BYTES = 20_000_000
+# Each value takes a hundred times its bytes in memory once it is parsed and checked.
+MAX_VALUES = 500_000
+# The bytes that are read of each file. The site's name is in the first row of its own.
+_READ = {RESULTS: MAX_BYTES + 1, NAMING: 100_000}
 
 
 class Share(NamedTuple):
@@ -34,15 +38,31 @@ def read_share(path: Path) -> Share:
 
     is_zip = path.suffix.lower() == ".zip" and path.is_file()
     folder, files = _zipped(path) if is_zip else _in_folder(path)
+    _check_size(files[RESULTS], path)
     try:
         results = parse_stored(SharedResults, files[RESULTS], f"{RESULTS} of {path}", checked)
     except _NotARun:
         raise InputError(
             f"{path} holds a comparison, or a run of a later omop-pu. Give runs, or upgrade."
         ) from None
-    opening = StringIO(files.get(NAMING, b"")[:100_000].decode(errors="replace"), newline="")
+    opening = StringIO(files.get(NAMING, b"").decode(errors="replace"), newline="")
     site = next(csv.DictReader(opening), {}).get("cdm_name")
     return Share(results, None if site == UNKNOWN_CDM else site, folder)
+
+
+def _check_size(results: bytes, path: Path) -> None:
+    # Every value but the first follows one of these signs, so they bound the values unparsed.
+    values = sum(results.count(sign) for sign in (b",", b"[", b"{"))
+    if len(results) > MAX_BYTES or values > MAX_VALUES:
+        raise InputError(
+            f"{RESULTS} of {path} is over the limit of {MAX_BYTES:,} bytes and {MAX_VALUES:,} "
+            "values. Check that it is a run's own, or ask for a run with fewer strata."
+        )
+
+
+def _start_of(path: Path) -> bytes:
+    with file_errors(path), path.open("rb") as file:
+        return file.read(_READ[path.name])
 
 
 def _in_folder(path: Path) -> tuple[str, dict[str, bytes]]:
@@ -51,10 +71,7 @@ def _in_folder(path: Path) -> tuple[str, dict[str, bytes]]:
         raise InputError(f"{folder} holds private results. Give the run folder, or its share/.")
     for share in (folder / "share", folder):
         if (share / RESULTS).is_file() and path.name in (folder.name, RESULTS):
-            with file_errors(share):
-                files = {
-                    x: (share / x).read_bytes() for x in (RESULTS, NAMING) if (share / x).is_file()
-                }
+            files = {x: _start_of(share / x) for x in _READ if (share / x).is_file()}
             whole = share.resolve()
             return (whole.parent if whole.name == "share" else whole).name, files
     raise InputError(
@@ -73,7 +90,7 @@ def _zipped(path: Path) -> tuple[str, dict[str, bytes]]:
                 f"{path} holds {len(shares) or 'no'} shared results. Zip one run's share/ folder."
             )
         members = {x: names[shares[0] / x] for x in (RESULTS, NAMING) if shares[0] / x in names}
-        return path.stem, {k: read_member(archive, x, MAX_ZIPPED_BYTES) for k, x in members.items()}
+        return path.stem, {k: read_start(archive, x, _READ[k]) for k, x in members.items()}
 
 
 class _NotARun(Exception):

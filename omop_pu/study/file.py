@@ -10,14 +10,13 @@ from pydantic import ValidationError
 
 from omop_pu.core.errors import InputError, suggest
 from omop_pu.study.definitions import Section
-from omop_pu.study.linked_files import with_files_read
+from omop_pu.study.linked_files import MAX_STUDY_BYTES, with_files_read
 from omop_pu.study.model import Definition, ReferenceTest, Study, presets
 from omop_pu.study.pack import unpacked
 from omop_pu.study.signals import SignalSource
 from omop_pu.study.strata import Group
 from omop_pu.tables.text import as_text, parse_toml
 
-MAX_BYTES = 1_000_000
 MAX_FAULTS_SHOWN = 5
 
 _SECTIONS: dict[str, type[Section]] = {
@@ -73,15 +72,15 @@ def load_study(path: str | Path) -> Study:
     """
     try:
         with Path(path).open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
+            content = file.read(MAX_STUDY_BYTES + 1)
     except OSError as error:
         raise InputError(
             f"Cannot read the study file {path}: {error.strerror}. "
             "Check the path, or write one with `omop-pu init`."
         ) from None
     is_pack = content.startswith(b"PK\x03\x04")
-    if len(content) > MAX_BYTES and not is_pack:
-        raise InputError(f"{path} is over the limit of {MAX_BYTES:,} bytes for a study file.")
+    if len(content) > MAX_STUDY_BYTES and not is_pack:
+        raise InputError(f"{path} is over the limit of {MAX_STUDY_BYTES:,} bytes for a study file.")
     text = "" if is_pack else as_text(content, path)
     try:
         return parse_study(unpacked(Path(path)) if is_pack else parse_toml(text), Path(path).parent)

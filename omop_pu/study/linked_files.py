@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
@@ -19,7 +20,9 @@ from omop_pu.tables.text import as_text, parse_json
 
 Locate = Callable[[str], Path]
 
+MAX_STUDY_BYTES = 1_000_000
 MAX_FILE_BYTES = 10_000_000
+MAX_TOTAL_BYTES = 30_000_000
 MAX_SQL_CHARACTERS = 100_000
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".zip")
 _PROSE_KEYS = ("name", "description", "title", "cdmversionrange")
@@ -52,7 +55,7 @@ def with_files_read(
 
     `locate` finds a file by its name, in place of `folder`. It is never asked for verdicts.
     """
-    locate = locate or folder.joinpath
+    locate = _within_total(locate or folder.joinpath)
     read = {key: dict(part) if isinstance(part, dict) else part for key, part in study.items()}
     if "condition" in read:
         read["condition"] = _definition_read("condition", read["condition"], folder, locate)
@@ -89,6 +92,30 @@ def with_files_read(
             for name, path in sorted(features["sql"].items())
         ]
     return read
+
+
+def check_total(size: int) -> None:
+    """Refuses a study whose files have too many bytes together."""
+    if size > MAX_TOTAL_BYTES:
+        raise InputError(
+            f"The study's files are over the limit of {MAX_TOTAL_BYTES:,} bytes in all. Name "
+            "fewer or smaller ones."
+        )
+
+
+def _within_total(locate: Locate) -> Locate:
+    """Counts a file each time that it is named, since each time it is read."""
+    sizes = []
+
+    def counted(name: str) -> Path:
+        path = locate(name)
+        # `_read` explains a file that cannot be read, or is too large by itself.
+        with suppress(OSError, ValueError):
+            sizes.append(min(path.stat().st_size, MAX_FILE_BYTES))
+        check_total(sum(sizes))
+        return path
+
+    return counted
 
 
 def _definition_read(place: str, keys: Any, folder: Path, locate: Locate) -> Any:

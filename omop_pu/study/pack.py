@@ -2,19 +2,21 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from io import BytesIO
-from pathlib import Path
+from itertools import chain, count
+from pathlib import Path, PureWindowsPath
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
+import tomli_w
 from pydantic import BaseModel, Field, ValidationError
 
 from omop_pu.core.errors import InputError
 from omop_pu.core.files import file_errors, scratch_folder
 from omop_pu.core.zips import open_zip, read_member
-from omop_pu.study.linked_files import MAX_FILE_BYTES, with_files_read
+from omop_pu.study.linked_files import MAX_FILE_BYTES, MAX_STUDY_BYTES, check_total, with_files_read
 from omop_pu.study.model import Pack
 from omop_pu.tables.text import as_text, parse_toml
 
@@ -26,18 +28,23 @@ class _Contents(BaseModel):
     version: str
     digest: str
     files: list[str] = Field(max_length=MAX_FILES)
-    """As the study names them, which may be outside its folder."""
+    """As the packed study names them. In an earlier release's pack, that may be any path."""
 
 
 def packed(path: Path) -> bytes:
     """The pack of a valid study file. The same files always give the same bytes."""
     named: dict[str, Path] = {}
     with file_errors(path):
-        members = {STUDY: path.read_bytes()}
-        keys = parse_toml(as_text(members[STUDY], path))
+        keys = parse_toml(as_text(path.read_bytes(), path))
         with_files_read(keys, path.parent, lambda x: named.setdefault(x, path.parent / x))
-        names = [name for name, file in named.items() if file.is_file()]
-        members |= {_member(k, name): named[name].read_bytes() for k, name in enumerate(names)}
+        files = {name: file.read_bytes() for name, file in named.items() if file.is_file()}
+    # A path outside the study's folder tells of this machine, and so may a comment.
+    signals = keys.get("signals", {}).values()
+    verdicts = [signal["file"] for signal in signals if isinstance(signal.get("file"), str)]
+    portable = _portable_names([*files, *verdicts])
+    names = [portable[name] for name in files]
+    members = {STUDY: tomli_w.dumps(_renamed(keys, portable)).encode()}
+    members |= {_member(k, portable[name]): files[name] for k, name in enumerate(files)}
     contents = _Contents(version=version("omop-pu"), digest=_digest(members), files=names)
     with ZipFile(buffer := BytesIO(), "w") as archive:
         for name, content in (members | {CONTENTS: contents.model_dump_json().encode()}).items():
@@ -49,11 +56,13 @@ def unpacked(path: Path) -> dict[str, Any]:
     """The study's keys, with its files read. Verdicts are sought beside the pack."""
     with open_zip(path) as archive:
         try:
-            contents = _Contents.model_validate_json(read_member(archive, CONTENTS, MAX_FILE_BYTES))
+            listing = read_member(archive, CONTENTS, MAX_STUDY_BYTES)
+            contents = _Contents.model_validate_json(listing)
             inside = {name: _member(k, name) for k, name in enumerate(contents.files)}
-            members = {
-                x: read_member(archive, x, MAX_FILE_BYTES) for x in (STUDY, *inside.values())
-            }
+            # zipfile stops at a member's declared size, so that size can be trusted.
+            check_total(sum(archive.getinfo(name).file_size for name in inside.values()))
+            members = {STUDY: read_member(archive, STUDY, MAX_STUDY_BYTES)}
+            members |= {x: read_member(archive, x, MAX_FILE_BYTES) for x in inside.values()}
             pack = Pack(digest=_digest(members), version=contents.version)
         except (KeyError, ValidationError):
             raise InputError("This zip is no packed study. Make one with `omop-pu pack`.") from None
@@ -65,6 +74,30 @@ def unpacked(path: Path) -> dict[str, Any]:
         keys = parse_toml(as_text(members[STUDY], STUDY))
         read = with_files_read(keys, path.parent, lambda x: folder / inside.get(x, "not packed"))
     return read | {"pack": pack}
+
+
+def _portable_names(names: Sequence[str]) -> dict[str, str]:
+    """Each file's name in the pack. A path that leaves the study's folder keeps its last part."""
+    portable = {name: name for name in names if _is_inside(name)}
+    for name in names:
+        if name not in portable:
+            last = PureWindowsPath(name).name
+            choices = chain([last], (f"{number}-{last}" for number in count(2)))
+            portable[name] = next(x for x in choices if x not in portable.values())
+    return portable
+
+
+def _is_inside(name: str) -> bool:
+    # The rules of Windows cover both kinds of slash, and drives too.
+    path = PureWindowsPath(name)
+    return not (path.anchor or ".." in path.parts or name.startswith("~"))
+
+
+def _renamed(value: Any, names: Mapping[str, str]) -> Any:
+    """A study's keys with each file under its new name."""
+    if isinstance(value, dict):
+        return {key: _renamed(each, names) for key, each in value.items()}
+    return names.get(value, value) if isinstance(value, str) else value
 
 
 def _member(number: int, name: str) -> str:
