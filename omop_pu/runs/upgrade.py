@@ -291,5 +291,5 @@ def shared_minimum(folder: Path) -> int:
     """Release 15a5326 recorded a raised minimum cell count in the shared results alone."""
     try:
         return int(json.loads((folder / "share/results.json").read_bytes())["min_cell_count"])
-    except (OSError, ValueError, KeyError, TypeError):
+    except (OSError, ValueError, KeyError, TypeError, RecursionError):
         return 0
