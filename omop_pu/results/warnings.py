@@ -716,6 +716,12 @@ _COMPARISON = {
         "{strata:; }. Use wider strata, or add sites.",
         strata=FREE,
     ),
+    "terms_not_pooled": Words(
+        "Terms of these factors are not pooled, since their reference levels differ between the "
+        "sites or are not known, or they rest on a spline: {terms:; }. Name one reference level "
+        'at every site, as in C(race, Treatment("White")), and fit the regression again.',
+        terms=FREE,
+    ),
     "too_few_sites": Words(
         "No two sites have an estimate, so nothing is pooled. Add sites, or review charts."
     ),
