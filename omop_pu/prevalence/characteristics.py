@@ -4,12 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from omop_pu.prevalence.breakdown import Breakdown, share, summary
+from omop_pu.estimation.inputs import Floats
+from omop_pu.prevalence.breakdown import Breakdown, Group, share, summary
+from omop_pu.prevalence.small_groups import smallest
 from omop_pu.results.models import Algorithm, Basis, Characteristic, MeanAge
 from omop_pu.study.groups import CARRIES, FLAGGED, factor_of, with_prefix
 from omop_pu.study.model import Study
 from omop_pu.study.strata import LEADING_FEATURES
 from omop_pu.validation.checks import MIN_PERSONS
+
+# An estimated number of persons with a smaller standard deviation is as good as a count.
+SETTLED = 0.5
 
 
 def table_one(breakdown: Breakdown, modelled: bool, study: Study | None) -> dict[str, Any]:
@@ -58,21 +63,37 @@ def table_one(breakdown: Breakdown, modelled: bool, study: Study | None) -> dict
 def accuracies(
     breakdown: Breakdown, prefix: str, modelled: bool, basis: Basis
 ) -> dict[str, Algorithm]:
-    """Of the persons' columns that start so, each among those of whom it says anything."""
+    """The accuracy of each column with this prefix, among the persons of whom it says anything."""
     found = {}
     for name, column in with_prefix(breakdown.persons, prefix).items():
-        rows, accuracy = np.flatnonzero(column.notna()), {}
-        members = column.to_numpy(dtype=float)[rows] >= FLAGGED
+        rows = np.flatnonzero(column.notna())
+        flagged = (column.to_numpy(dtype=float)[rows] >= FLAGGED).astype(np.int64)
+        counts = np.bincount(2 * flagged + breakdown.model.coded[rows]).tolist()
+        accuracy = {}
         if modelled and len(rows):
-            groups = breakdown.split(rows, members.astype(np.int64), str(name))
-            # Where the algorithm finds nobody, its group is missing.
-            outside, inside, *_ = [*(x.counts.sum(axis=1).T for x in groups), np.zeros((2, 1))]
-            (rejected, missed), (false, true) = np.broadcast_arrays(outside, inside)
-            accuracy = {
-                "sensitivity": summary(share(true, true + missed)),
-                "specificity": summary(share(rejected, rejected + false)),
-                "ppv": summary(share(true, true + false)),
-                "npv": summary(share(rejected, rejected + missed)),
-            }
-        found[str(name)] = Algorithm(basis=basis, persons=members.sum(), **accuracy)
+            accuracy = _accuracy(breakdown.split(rows, flagged, str(name)))
+            if basis != "records":
+                counts += _settled_counts(breakdown.model.counts(rows, flagged))
+        found[str(name)] = Algorithm(
+            basis=basis, persons=flagged.sum(), smallest_group=smallest(counts), **accuracy
+        )
     return found
+
+
+def _accuracy(groups: list[Group]) -> dict[str, Any]:
+    """From the unflagged and the flagged. Where nobody is flagged, that group is missing."""
+    outside, inside, *_ = [*(x.counts.sum(axis=1).T for x in groups), np.zeros((2, 1))]
+    (rejected, missed), (false, true) = np.broadcast_arrays(outside, inside)
+    return {
+        "sensitivity": summary(share(true, true + missed)),
+        "specificity": summary(share(rejected, rejected + false)),
+        "ppv": summary(share(true, true + false)),
+        "npv": summary(share(rejected, rejected + missed)),
+    }
+
+
+def _settled_counts(expected: Floats) -> list[int]:
+    """The numbers of true and false flags that answers have settled to within a person."""
+    cells = expected.sum(axis=2).reshape(len(expected), -1)
+    settled = cells.std(axis=0) < SETTLED
+    return cells[0, settled].round().astype(int).tolist()

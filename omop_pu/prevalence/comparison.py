@@ -10,6 +10,7 @@ from zlib import crc32
 from omop_pu.core.errors import InputError
 from omop_pu.core.notice import Notice
 from omop_pu.prevalence.network import Runs, pooled_figures, why_not
+from omop_pu.prevalence.site_terms import unlike_terms
 from omop_pu.results.comparison import HETEROGENEOUS, ComparedRun, Comparison, Pooled
 from omop_pu.results.models import SharedResults
 from omop_pu.results.warnings import notice
@@ -59,6 +60,8 @@ def compared(runs: Runs, pooling: bool) -> Comparison:
     if total and unpooled:
         named = [", ".join(f"{key} {level}" for key, level in x.items()) for x in unpooled]
         warnings.append(notice("strata_not_pooled", strata=named))
+    if terms := unlike_terms(runs):
+        warnings.append(notice("terms_not_pooled", terms=terms))
     return found.model_copy(
         update={
             "pooled": total,

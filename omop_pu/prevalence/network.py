@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from omop_pu.prevalence.pooling import Measured, pool
+from omop_pu.prevalence.site_terms import TermKey, site_terms, why_unlike
 from omop_pu.results.comparison import Kind, Pooled, Scale
 from omop_pu.results.estimate import Estimate
 from omop_pu.results.models import Basis, Prevalence, SharedResults, Stratum
@@ -33,12 +34,34 @@ class Subject(NamedTuple):
             return "share"
         return "difference" if self.measure == "difference" else "ratio"
 
+    @classmethod
+    def of_term(cls, key: TermKey) -> "Subject":
+        return cls("regression", (), key.reference or (), key.formula, key.name, key.measure)
+
+    @property
+    def term_key(self) -> TermKey:
+        return TermKey(self.name or "", self.measure or "", self.term or "", self.reference)
+
+    def opposite(self) -> "Subject | None":
+        """The same two groups in the other order, if it contrasts two."""
+        if self.kind == "ratio":
+            return self._replace(levels=self.reference, reference=self.levels)
+        key = self.term_key.opposite() if self.kind == "regression" else None
+        return Subject.of_term(key) if key else None
+
 
 class Offer(NamedTuple):
     """One site's figure, from each of its independent sources, and from the codes alone."""
 
     sources: list[Measured]
     of_codes: Estimate | None = None
+
+    def reversed(self, scale: Scale) -> "Offer":
+        """The contrast with its two groups exchanged."""
+        sources = [x._replace(value=_reversed(x.value, scale)) for x in self.sources]
+        if self.of_codes and _is_known(self.of_codes):
+            return Offer(sources, _reversed(self.of_codes, scale))
+        return Offer(sources)
 
 
 def why_not(found: SharedResults | Stratum) -> str | None:
@@ -55,11 +78,11 @@ def pooled_figures(runs: Runs) -> tuple[list[Pooled], list[Pooled]]:
     for site, results in runs.items():
         for subject, offer in _offers(results):
             # A site's reference is its largest group, which need not be another site's.
-            turned = subject._replace(levels=subject.reference, reference=subject.levels)
-            if subject.kind == "ratio" and turned in offers:
-                sources = [x._replace(value=_inverse(x.value)) for x in offer.sources]
-                subject, offer = turned, Offer(sources, offer.of_codes and _inverse(offer.of_codes))
-            offers[subject][site] = offer
+            opposite = subject.opposite()
+            if opposite and opposite in offers:
+                offers[opposite][site] = offer.reversed(subject.scale)
+            else:
+                offers[subject][site] = offer
     figures = [_pooled(subject, own, runs) for subject, own in offers.items() if len(own) > 1]
     total, by_basis = Subject("prevalence"), []
     for basis in BASES if len(offers[total]) > 1 else ():
@@ -91,11 +114,9 @@ def _offers(results: SharedResults) -> Iterator[tuple[Subject, Offer]]:
     for gap in results.differences:
         subject = Subject("ratio", _key(gap.levels), _key(gap.reference))
         yield from offer(subject, gap.corrected_ratio, gap.coded_ratio)
-    for fit in results.regressions:
-        formula = " ".join(fit.formula.replace("~", " ~ ").replace("+", " + ").split())
-        for name, term in fit.terms.items():
-            subject = Subject("regression", name=formula, term=name, measure=fit.measure)
-            yield from offer(subject, term, term.of_codes)
+    for key, term in site_terms(results):
+        if key.comparable:
+            yield from offer(Subject.of_term(key), term, term.of_codes)
     for name, accuracy in results.algorithms.items():
         definition = study.algorithms[name].model_dump_json() if study and study.algorithms else ""
         for measure in ACCURACIES:
@@ -117,8 +138,9 @@ def _key(levels: Mapping[str, str]) -> Levels:
     return tuple(sorted(levels.items()))
 
 
-def _inverse(ratio: Estimate) -> Estimate:
-    return Estimate.of(1 / ratio.ends[[0, 2, 1]].clip(1e-6))
+def _reversed(contrast: Estimate, scale: Scale) -> Estimate:
+    ends = contrast.ends[[0, 2, 1]]
+    return Estimate.of(-ends if scale == "difference" else 1 / ends.clip(1e-6))
 
 
 def _pooled(subject: Subject, offers: Mapping[str, Offer], runs: Runs) -> Pooled:
@@ -146,6 +168,8 @@ def _pooled(subject: Subject, offers: Mapping[str, Offer], runs: Runs) -> Pooled
 
 
 def _absence(subject: Subject, results: SharedResults) -> str:
+    if subject.kind == "regression" and (reason := why_unlike(subject.term_key, results)):
+        return reason
     if subject.kind != "prevalence":
         return why_not(results) or "it has no such figure, or defines it otherwise"
     if not subject.levels:

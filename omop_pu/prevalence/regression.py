@@ -15,10 +15,12 @@ from omop_pu.prevalence.analysis import Analysis, scores_of
 from omop_pu.prevalence.model import Answers, CaseModel
 from omop_pu.prevalence.records import group_cases
 from omop_pu.prevalence.results import case_model
+from omop_pu.prevalence.small_groups import smallest_groups
 from omop_pu.prevalence.terms import cell_keys
 from omop_pu.results.estimate import Contrast, Z
 from omop_pu.results.models import Measure, Regression, Term
-from omop_pu.study.formula import Formula
+from omop_pu.study.design import Design, design_of
+from omop_pu.study.formula import MOST_TERMS, Formula
 from omop_pu.study.groups import factors_of
 
 IMPUTATIONS = 100
@@ -44,23 +46,22 @@ class Imputer:
         return found
 
     @cached_property
-    def rows(self) -> tuple[Floats, Floats, list[str]]:
-        used = self.variables[self.complete]
-        kinds = used.select_dtypes("category")
-        return self.formula.rows(
-            used.assign(**{k: x.cat.remove_unused_categories() for k, x in kinds.items()})
-        )
+    def design(self) -> Design:
+        return design_of(self.formula, self.variables[self.complete])
 
     @cached_property
     def model(self) -> CaseModel:
-        persons, records = self.persons, self.analysis.records
+        # The design comes first, since it refuses a formula that is too large.
+        rows = np.column_stack([self.design.outcome, self.design.matrix])
+        persons = self.persons
+        records = self.analysis.records
         factors = factors_of(persons, self.analysis.assumed.strata.age_groups)
         known = {x.factorize()[0].tobytes() for _, x in (*factors.items(), ("", persons["coded"]))}
         groups = pd.DataFrame(
             {
                 f"\0{name}": values.astype(str).astype("category")
                 for name, values in self.variables.items()
-                if values.dtype == "category" or values.nunique() <= 2
+                if values.nunique() <= (MOST_TERMS + 1 if values.dtype == "category" else 2)
                 if values.factorize()[0].tobytes() not in known
             },
             persons.index,
@@ -68,7 +69,7 @@ class Imputer:
         if records:
             own = group_cases(records, scores_of(persons), groups, self.analysis.fitted.seed)
             records = replace(records, groups=records.groups | own)
-        columns = np.unique(np.column_stack(self.rows[:2]), axis=1)
+        columns = np.unique(np.column_stack(np.split(rows, 2)), axis=1)
         columns = columns[:, np.ptp(columns, axis=0) > 0]
         terms = np.zeros((len(persons), columns.shape[1]))
         # Two standard deviations are the step from 0 to 1 of an even binary term.
@@ -85,19 +86,14 @@ class Imputer:
 
     @threadpool_limits.wrap(limits=1)
     def regression(self, measure: Measure) -> Regression:
-        other, case, names = self.rows
-        outcomes = np.r_[other[:, 0], case[:, 0]]
-        if measure != "difference" and (
-            outcomes.min() < 0 or (measure == "odds" and outcomes.max() > 1)
-        ):
-            raise InputError("A ratio needs an outcome of 0 or more, and odds one of 0 and 1.")
+        design = self.design
+        _check_outcome(design.outcome, measure)
+        other, case = np.split(np.column_stack([design.outcome, design.matrix]), 2)
         keys = cell_keys((pd.factorize(x)[0] for x in np.c_[other, case].T), len(case))
         _, first, kinds = np.unique(keys, return_index=True, return_inverse=True)
-        rows, sizes = np.r_[other[first], case[first]], np.bincount(kinds)
-        if np.linalg.matrix_rank(rows[:, 1:] / np.abs(rows[:, 1:]).max(axis=0).clip(1e-300)) < len(
-            names
-        ):
-            raise InputError("A term is constant, or follows from the others. Leave it out.")
+        rows = np.r_[other[first], case[first]]
+        sizes = np.bincount(kinds)
+        _check_rank(rows[:, 1:])
 
         def fit(cases: Flags, start: Floats | None = None) -> Floats:
             found = np.bincount(kinds, cases[self.complete], len(sizes))
@@ -110,27 +106,44 @@ class Imputer:
         between = (1 + 1 / IMPUTATIONS) * draws[:, 0].var(axis=0, ddof=1)
         # A draw in which a rare level has no case has a variance without bound.
         combined = np.array([draws[:, 0].mean(axis=0), np.median(draws[:, 1], axis=0) + between])
-        terms, coded = {}, coded[self.complete]
-        for k, name in list(enumerate(names))[1:]:
-            column = np.where(coded, case[:, k + 1], other[:, k + 1])
-            terms[name] = Term(
-                **dict(_contrast(combined[:, k], measure)),
-                of_codes=_contrast(of_codes[:, k], measure),
-                counts=_counts(column, coded, np.where(coded, case[:, 0], other[:, 0])),
+        smallest = self._smallest_groups(coded)
+        terms = {
+            column.name: Term(
+                **dict(_contrast(combined[:, place], measure)),
+                of_codes=_contrast(of_codes[:, place], measure),
+                reference=column.reference,
+                smallest_group=smallest[place - 1],
             )
+            for place, column in enumerate(design.columns[1:], 1)
+        }
         return Regression(
             formula=self.formula.text,
             measure=measure,
-            persons=len(coded),
-            coded=coded.sum(),
+            persons=self.complete.sum(),
+            coded=coded[self.complete].sum(),
             terms=terms,
         )
 
+    def _smallest_groups(self, coded: Flags) -> list[int]:
+        """By the codes, and by the likelier status where answers can all but settle it."""
+        statuses = [coded, self.model.probabilities > 0.5] if self.answers else [coded]
+        counts = [smallest_groups(self.design, each[self.complete]) for each in statuses]
+        return np.min(counts, axis=0).tolist()
 
-def _counts(column: Floats, coded: Flags, outcome: Floats) -> list[int]:
-    """The persons on either side of a term's mean, by code, and by outcome."""
-    above, sides = column > column.mean(), (coded, outcome > outcome.mean())
-    return [int(n) for x in sides for n in np.bincount(2 * above + x, minlength=4)]
+
+def _check_outcome(outcome: Floats, measure: Measure) -> None:
+    negative = measure != "difference" and outcome.min() < 0
+    if negative or (measure == "odds" and outcome.max() > 1):
+        raise InputError(
+            "A ratio needs an outcome of 0 or more, and odds one of 0 and 1. For any other, use "
+            "--measure difference."
+        )
+
+
+def _check_rank(matrix: Floats) -> None:
+    scaled = matrix / np.abs(matrix).max(axis=0).clip(1e-300)
+    if np.linalg.matrix_rank(scaled) < matrix.shape[1]:
+        raise InputError("A term is constant, or follows from the others. Leave it out.")
 
 
 def _fit(rows: Floats, persons: Floats, measure: Measure, start: Floats | None) -> Floats:

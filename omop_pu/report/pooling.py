@@ -7,7 +7,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from omop_pu.report import formats as f
-from omop_pu.report.regressions import MEASURES
+from omop_pu.report.regressions import MEASURES, reference_levels, reference_note
 from omop_pu.report.tables.table import Cell, Column, Table
 from omop_pu.results.comparison import HETEROGENEOUS, Comparison, Pooled, flattened
 from omop_pu.results.estimate import Estimate
@@ -104,10 +104,19 @@ def _table(caption: str, pools: list[Pooled]) -> Table:
         f"{caption}, with 95% intervals.",
         frame,
         {heading: column(heading) for heading in shown},
-        NOTE,
+        f.sentences(NOTE, *_left_out_terms(pools)),
         layout="wide",
         group=lambda row: _heading(pools[row["row"]]),
     )
+
+
+def _left_out_terms(pools: list[Pooled]) -> list[str]:
+    return [
+        f"“{pool.term}” leaves out {site}, since {reason}."
+        for pool in pools
+        if pool.term
+        for site, reason in pool.left_out.items()
+    ]
 
 
 def _cells(pool: Pooled) -> dict[str, Cell]:
@@ -143,5 +152,7 @@ def _heading(pool: Pooled) -> str:
 def _label(pool: Pooled) -> str:
     if pool.kind == "algorithm" and pool.measure:
         return f.capital(NAMES.get(pool.measure, pool.measure))
+    if pool.term:
+        return f.sentences(pool.term, reference_note(reference_levels(pool.reference)))
     against = ", ".join(f.level_name(*each) for each in pool.reference.items())
-    return pool.term or f.label(pool.levels) + f" against {against}" * bool(against)
+    return f"{f.label(pool.levels)} against {against}" if against else f.label(pool.levels)

@@ -1,5 +1,7 @@
 """Each regression as a table and as a forest plot."""
 
+import re
+from collections.abc import Mapping
 from functools import partial
 
 from matplotlib.figure import Figure
@@ -38,10 +40,11 @@ def table(found: Regression, basis: str) -> Table:
         f"{f.count(found.persons)} persons, with 95% intervals.",
         frame_of(
             {**asked, "term": name, **ends("coded", term.of_codes), **ends("corrected", term)}
+            | {"reference": reference_levels(term.reference or {})}
             for name, term in found.terms.items()
         ),
         {
-            "Term": lambda row: row["term"],
+            "Term": lambda row: Cell(row["term"], reference_note(row["reference"])),
             "From codes": partial(cell, "coded"),
             "Corrected": partial(cell, "corrected"),
         },
@@ -53,6 +56,21 @@ def table(found: Regression, basis: str) -> Table:
         ),
         basis,
     )
+
+
+def reference_levels(reference: Mapping[str, str]) -> str:
+    """A term's reference levels, as in "race = White; sex = female"."""
+    return "; ".join(f"{_variable(factor)} = {level}" for factor, level in reference.items())
+
+
+def reference_note(levels: str) -> str:
+    return f"(reference: {levels})" if levels else ""
+
+
+def _variable(factor: str) -> str:
+    """The variable inside C(), which is shorter than the whole."""
+    inside = re.match(r"C\((\w+)[,)]", factor)
+    return inside[1] if inside else factor
 
 
 def _forest(found: Regression) -> drawing.Drawing:

@@ -54,7 +54,7 @@ class Pooled(Estimate):
     levels: dict[str, str]
     """Of a stratum. Empty for the whole population."""
     reference: dict[str, str] = {}
-    """The stratum to which a ratio compares that one."""
+    """The stratum to which a ratio compares that one, or a regression term's reference levels."""
     of_codes: Estimate | None = None
     """The same pool if the coded were the cases."""
     sites: list[str]

@@ -1,6 +1,7 @@
 """One disclosure rule: hide the small counts, round the others, and derive the rates from those.
 
-Each field passes as its class allows. `restating` then derives the rates from the rounded counts.
+`withholding` first removes the estimates that tell of a small group. Each field then passes as its
+class allows, and `restating` derives the rates from the rounded counts.
 """
 
 from collections.abc import Collection
@@ -16,9 +17,10 @@ from omop_pu.results.cdm_check import CdmCheck
 from omop_pu.results.classes import Disclosure, Value, class_of, coarse
 from omop_pu.results.counts import AttritionRow, CodeYearRow, Counts, SharedCounts
 from omop_pu.results.estimate import Estimate
-from omop_pu.results.models import FeatureRow, Prevalence, Regression, Results, SharedResults
+from omop_pu.results.models import FeatureRow, Prevalence, Results, SharedResults
 from omop_pu.results.restating import restated
 from omop_pu.results.warnings import VARIANT, notice, worded, words_of
+from omop_pu.results.withholding import signal_counts, without_small_groups
 from omop_pu.study.model import MAX_ROUNDING
 
 LEAST_STEP = 5
@@ -133,6 +135,8 @@ class Rule:
         return self._with_counts(SharedCounts.model_construct(**fields))
 
     def results(self, exact: Results) -> SharedResults:
+        if self.minimum > 1:
+            exact = without_small_groups(exact, self)
         fields = {name: getattr(exact, name) for name in SharedResults.model_fields}
         names = exact.leak.features if exact.leak else []
         carriers = (exact.leak and exact.leak.carriers) or [FEWEST_LEAK_CARRIERS] * len(names)
@@ -187,12 +191,14 @@ class Rule:
 
     def _with_counts(self, exact: Part) -> Part:
         assert isinstance(exact, Counts)
+        signals = {k: signal_counts(x, exact.population, self) for k, x in exact.signals.items()}
         changes = {
             "attrition": self.attrition(exact.attrition),
             "min_cell_count": self.minimum,
             "round_counts_to": self.step,
         }
-        return self.passed(exact).model_copy(update=changes)
+        withheld = exact.model_copy(update={"signals": signals})
+        return self.passed(withheld).model_copy(update=changes)
 
     def _named_rows(self, exact: Results) -> dict[str, Any]:
         """A level that few persons have may itself tell who they are, so its rows are left out."""
@@ -222,16 +228,9 @@ class Rule:
                 for x in exact.trends
                 if all(x.levels | {"year": str(y)} in shown for y in x.years)
             ],
-            "regressions": list(map(self._common_terms, exact.regressions)),
             "characteristics": [x for x in exact.characteristics if not self.small(x.persons)],
             "profile": [x for x in exact.profile if not self.small(x.persons)],
         }
-
-    def _common_terms(self, found: Regression) -> Regression:
-        terms = {name: x for name, x in found.terms.items() if not any(map(self.small, x.counts))}
-        return found.model_copy(
-            update={"terms": terms, "hidden": found.hidden or terms != found.terms}
-        )
 
     def _field(self, value: Any, kind: Disclosure | None) -> Any:
         match kind, value:

@@ -34,6 +34,8 @@ class Standardised(Value):
     coded: Estimate | None = None
     corrected: Estimate | None = None
     why_not: Free[str | None] = None
+    smallest_group: Private[int | None] = None
+    """The fewest persons whose weights sway it."""
 
 
 class Prevalence(Value):
@@ -309,6 +311,8 @@ class Algorithm(Value):
     specificity: Estimate | None = None
     ppv: Estimate | None = None
     npv: Estimate | None = None
+    smallest_group: Private[int | None] = None
+    """The smallest count above 0 in its tables against the codes and the known cases."""
 
 
 class PlanRow(Value):
@@ -324,8 +328,13 @@ class Term(Contrast):
 
     of_codes: Contrast
     """The same if the coded were the cases."""
+    reference: Free[dict[str, str] | None] = None
+    """The reference levels on which it depends, by factor. None if they were not stored."""
+    smallest_group: Private[int | None] = None
+    """The smallest count above 0 among the groups that it contrasts, by status and by outcome."""
     counts: Private[list[int]] = []
-    """The persons on either side of the term, by code and by outcome."""
+    """What earlier releases stored instead: the persons below and above the term's mean, each
+    uncoded and coded, and then the same by outcome."""
 
 
 class Regression(Value):
@@ -340,7 +349,7 @@ class Regression(Value):
     persons, coded : int
         Those who have a value for every variable.
     terms : dict of str to Term
-        Each one's `estimate`, `lower` and `upper`, and the same `of_codes`.
+        Each one's `estimate`, `lower` and `upper`, the same `of_codes`, and its `reference` levels.
     hidden : bool
         Whether terms that rest on a small count are left out.
     """

@@ -1,6 +1,6 @@
 """Finds a formula's variables: in a user's file, in the run's table, or among its persons."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -12,12 +12,12 @@ from omop_pu.core.errors import InputError, suggest
 from omop_pu.core.files import file_errors
 from omop_pu.runs.finished import read_feature_names, read_matrix
 from omop_pu.runs.manifest import COLUMNS
-from omop_pu.study.formula import CASE
+from omop_pu.study.formula import CASE, Formula
 from omop_pu.study.groups import ALGORITHM, OWN_FACTOR, SIGNAL, factor_of
-from omop_pu.tables.columns import read_variable
 from omop_pu.tables.reading import TableSource, read_table
 from omop_pu.tables.review_sheet import ID_NAMES, id_column_of, read_ids
 from omop_pu.tables.table import Table, column_key, quoted
+from omop_pu.tables.variables import read_variable, refuse_missing_codes, yes_or_no_with_gaps
 
 Readers = dict[str, Callable[[], object]]
 _KNOWN = ("coded", "age", "sex", "race", "ethnicity", "care_site", "visit_days", "observed_days")
@@ -26,26 +26,35 @@ _KNOWN = ("coded", "age", "sex", "race", "ethnicity", "care_site", "visit_days",
 def variables_of(
     folder: Path,
     persons: pd.DataFrame,
-    names: Sequence[str],
+    formula: Formula,
     data: TableSource | None,
     of_table: bool,
 ) -> pd.DataFrame:
-    """A column for each name but `case`. Yes and no are 1 and 0, and a gap is missing."""
+    """A column for each variable but `case`. Yes and no are 1 and 0, and a gap is missing."""
     own = {name: name for name in _KNOWN if name in persons}
     for prefix in (ALGORITHM, SIGNAL, OWN_FACTOR):
         own |= {x.removeprefix(prefix): x for x in persons if x.startswith(prefix)}
-    readers: Readers = {name: partial(_own, persons[column]) for name, column in own.items()}
-    readers |= _of_table(folder) if of_table else {}
-    readers |= _of_file(data, persons) if data is not None else {}
-    readers, found = {column_key(name): read for name, read in readers.items()}, {}
-    for name in (each for each in names if each.lower() != CASE):
-        if not (read := readers.get(column_key(name)) or readers.get(factor_of(column_key(name)))):
+    supplied = _by_key(_of_table(folder)) if of_table else {}
+    if data is not None:
+        supplied |= _by_key(_of_file(data, persons))
+    readers = _by_key({name: partial(_own, persons[column]) for name, column in own.items()})
+    readers |= supplied
+    found = pd.DataFrame(index=persons.index)
+    for name in (each for each in formula.names if each.lower() != CASE):
+        key = column_key(name) if column_key(name) in readers else factor_of(column_key(name))
+        if key not in readers:
             raise InputError(
                 f"The run has no variable {quoted(name)}. {suggest(column_key(name), readers)} "
                 "Any other can come from a file keyed by person_id, given as --data."
             )
-        found[name] = read()
-    return pd.DataFrame(found, persons.index)
+        found[name] = readers[key]()
+        if key in supplied and not formula.takes_as_given(name):
+            refuse_missing_codes(name, found[name])
+    return found
+
+
+def _by_key(readers: Readers) -> Readers:
+    return {column_key(name): read for name, read in readers.items()}
 
 
 def _own(column: pd.Series) -> object:
@@ -63,8 +72,8 @@ def _of_table(folder: Path) -> Readers:
     names = read_feature_names(folder)
     columns = names.str.replace(r" = .*| \(missing\)$", "", regex=True)
     matrix = read_matrix(folder)
-    readers: Readers = {x: partial(read_variable, Table(ignored), x) for x in ignored}
-    return readers | {x: partial(_decoded, matrix, own, x) for x, own in names.groupby(columns)}
+    readers: Readers = {x: partial(_decoded, matrix, own, x) for x, own in names.groupby(columns)}
+    return readers | {x: partial(read_variable, Table(ignored), x) for x in ignored}
 
 
 def _decoded(matrix: sparse.csr_matrix, features: pd.Series, name: str) -> object:
@@ -74,7 +83,10 @@ def _decoded(matrix: sparse.csr_matrix, features: pd.Series, name: str) -> objec
     if "" in ends:
         return np.where(gaps, np.nan, values[:, ends == ""][:, 0])
     levels = pd.Series(np.char.replace(ends, " = ", "", 1)[values.argmax(axis=1)])
-    return levels.mask(gaps | ~values.any(axis=1)).astype("category")
+    levels = levels.mask(gaps | ~values.any(axis=1))
+    # Categories that are yes and no, beside words for no answer, count as 1 and 0 here too.
+    answers = yes_or_no_with_gaps(levels.fillna("").astype("category"))
+    return levels.astype("category") if answers is None else answers
 
 
 def _of_file(data: TableSource, persons: pd.DataFrame) -> Readers:

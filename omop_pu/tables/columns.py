@@ -179,18 +179,6 @@ def _listed(columns: list[str]) -> str:
     return shown + (" and others" if len(columns) > NAMED_IN_A_NOTICE else "")
 
 
-def read_variable(table: Table, column: str) -> pd.Series:
-    """For a regression: numbers, with yes as 1 and no as 0, or else categories."""
-    cells = words(table, column)
-    filled = ~cells.isin(GAPS_AMONG_NUMBERS).to_numpy()
-    if not np.isnan(yes_or_no(cells)[filled]).any():
-        return pd.Series(yes_or_no(answer_words(table, column)))
-    if meant_as_numbers(cells):
-        remedy = "The column holds numbers, and this is not a plain one. Correct or empty the cell."
-        return pd.Series(read_numbers(table, {column: cells}, remedy)[column])
-    return pd.Series(cells.astype(object).mask(cells.isin(GAPS)).to_numpy(), dtype="category")
-
-
 def read_factors(
     table: Table, columns: Sequence[str], categories: Collection[str], age_groups: AgeGrouping
 ) -> dict[str, pd.Categorical]:

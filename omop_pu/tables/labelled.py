@@ -25,6 +25,7 @@ from omop_pu.tables.cells import (
 from omop_pu.tables.columns import AgeGrouping, encode_features, read_factors
 from omop_pu.tables.reading import TableSource, read_table
 from omop_pu.tables.table import Table, quoted
+from omop_pu.tables.variables import variable_text
 from omop_pu.tables.verdicts import signal_values
 
 MOST = 50_000
@@ -71,7 +72,7 @@ class LabelledTable:
     """The levels of each stratum."""
     signals: pd.DataFrame
     ignored: pd.DataFrame
-    """As text, for regressions."""
+    """These and the columns with value labels, as text, for regressions."""
     min_code_days: int
     reference: NDArray[np.float64] | None = None
     """1 for a positive result, 0 for a negative one and NaN for none."""
@@ -149,8 +150,11 @@ def read_labelled(
         *(each for frame in (counts, factors, flagged.fillna(-1)) for _, each in frame.items()),
     ]
     others += [None if results is None else np.nan_to_num(results, nan=-1), cases]
+    # The features lose their value labels, which a regression needs.
+    labelled = {name for name in columns if name in table.value_labels} - as_categories
+    for_regressions = sorted({*ignored, *labelled} - {*never_features})
     unused = pd.DataFrame(
-        {x: table.text(x) for x in sorted(ignored - {*never_features})}, table.cells.index
+        {name: variable_text(table, name) for name in for_regressions}, table.cells.index
     )
     keys = ids.tolist() if id_column else _contents(features.matrix, others)
     order = sorted(range(len(keys)), key=keys.__getitem__)

@@ -60,6 +60,8 @@ def review(folder, size):
 
 
 def by_statsmodels(formula, case, family, data=TABLE):
+    largest_first = data.site.value_counts().index
+    data = data.assign(site=pd.Categorical(data.site, largest_first))
     fit = smf.glm(formula, data.assign(case=data[case]), family=family).fit(cov_type="HC0")
     ends = pd.concat([fit.params, fit.conf_int()], axis=1).drop("Intercept")
     return ends if isinstance(family, sm.families.Gaussian) else np.exp(ends)

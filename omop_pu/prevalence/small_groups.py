@@ -1,0 +1,122 @@
+"""Counts the groups of persons that an estimate describes or contrasts, for disclosure control.
+
+An estimate stores the smallest of its counts, and is shared only if that passes the minimum.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from omop_pu.estimation.inputs import Flags, Floats, Integers
+from omop_pu.prevalence.terms import cell_keys
+from omop_pu.study.design import Column, Design
+from omop_pu.study.factors import Factor
+
+# Shares of an estimate's variance. Persons who carry the first sway it. From the second on it is
+# all but their own mean, and gives back how many of them are coded.
+MOST, NEARLY_ALL = 0.5, 0.9
+# A weight below this share of the largest is an error of rounding.
+NEGLIGIBLE = 1e-6
+
+
+def smallest(counts: Iterable[int]) -> int:
+    """The smallest count above 0. An empty group tells of nobody."""
+    return int(min((count for count in counts if count > 0), default=0))
+
+
+def heaviest(weights: Floats, share: float) -> Flags:
+    """Who weighs half as much as anybody or more, if they carry this share of a sum's variance."""
+    heavy = np.abs(weights) >= np.abs(weights).max() / 2
+    carried = np.sum(weights[heavy] ** 2) >= share * np.sum(weights**2)
+    return heavy & carried
+
+
+def smallest_groups(design: Design, cases: Flags) -> list[int]:
+    """For each term but the intercept, the smallest count among the groups that it contrasts.
+
+    A coefficient of least squares is a weighted sum of the persons' outcomes, so its weights show
+    whom it contrasts. Each such group is counted by status and by outcome.
+    """
+    rows = design.rows_of(cases)
+    outcome = design.outcome[rows]
+    splits = (cases, outcome > outcome.mean())
+    matrix = _standardised(design.matrix[rows, 1:])
+    inverse = np.linalg.pinv(matrix.T @ matrix, hermitian=True)
+    found = []
+    for place, column in enumerate(design.columns[1:]):
+        # These catch an outlier, the tail of a spline, and two variables that barely differ.
+        weights = matrix @ inverse[place]
+        counts = [heaviest(weights, MOST).sum()]
+        counts += _counts(np.where(heaviest(weights, NEARLY_ALL), 0, -1), splits)
+        for groups in _cells(design, rows, matrix, place):
+            counts += _counts(groups, splits)
+        for code in column.factors:
+            counts += [members[rows].sum() for members in design.factors[code].named_levels]
+        found.append(smallest([len(rows), *counts]))
+    return found
+
+
+def _standardised(matrix: Floats) -> Floats:
+    centred = matrix - matrix.mean(axis=0)
+    largest = np.abs(centred).max(axis=0)
+    return centred / np.where(largest > 0, largest, 1)
+
+
+def _counts(groups: Integers, splits: Sequence[Flags]) -> list[int]:
+    """The persons of each group on either side of each split. The group -1 is left out."""
+    inside = groups >= 0
+    return [n for split in splits for n in np.bincount(2 * groups[inside] + split[inside])]
+
+
+def _cells(design: Design, rows: Integers, matrix: Floats, place: int) -> Iterator[Integers]:
+    """Yields ways to number the cells that a term contrasts, with -1 for the other persons.
+
+    The weights come from the terms of its own variables, without those that only adjust it.
+    """
+    columns = design.columns[1:]
+    own = columns[place]
+    related = _related(design, own)
+    block = matrix[:, related]
+    weights = block @ np.linalg.pinv(block.T @ block, hermitian=True)[related.index(place)]
+    tolerance = NEGLIGIBLE * np.abs(weights).max()
+    codes = {code for each in related for code in columns[each].factors}
+    levels = {code: _levels(design.factors[code], rows, len(related) + 1) for code in codes}
+
+    # The cells whose means it sets against each other, the reference among them.
+    cells = _crossed(levels.values(), len(rows))
+    yield np.where(np.abs(_cell_means(cells, weights)) > tolerance, cells, -1)
+
+    # A slope sets high values against low ones, within each cell of its interactions.
+    partners = {code for each in columns if own.factors <= each.factors for code in each.factors}
+    cells = _crossed([levels[code] for code in partners], len(rows))
+    above = matrix[:, place] > _cell_means(cells, matrix[:, place]) + NEGLIGIBLE
+    yield np.where(_cell_means(cells, np.abs(weights)) > tolerance, 2 * cells + above, -1)
+
+
+def _related(design: Design, own: Column) -> list[int]:
+    """The places of the terms that hold only this one's variables and those that it meets."""
+
+    def variables(column: Column) -> set[str]:
+        return {name for code in column.factors for name in design.factors[code].variables}
+
+    used = [variables(column) for column in design.columns[1:]]
+    met = {name for names in used if variables(own) <= names for name in names}
+    return [place for place, names in enumerate(used) if names <= met]
+
+
+def _levels(factor: Factor, rows: Integers, parameters: int) -> Integers:
+    """Each person's level. Numbers are levels too, if the model can give each a mean of its own."""
+    if isinstance(factor.values, pd.Categorical):
+        return factor.values.codes[rows]
+    levels = _crossed([pd.factorize(x)[0] for x in factor.values[rows].T], len(rows))
+    return levels if levels.max() < parameters else np.zeros_like(levels)
+
+
+def _crossed(levels: Iterable[Integers], size: int) -> Integers:
+    return pd.factorize(cell_keys(levels, size))[0]
+
+
+def _cell_means(cells: Integers, values: Floats) -> Floats:
+    """For each person, the mean of their cell."""
+    return (np.bincount(cells, values) / np.bincount(cells))[cells]
