@@ -98,5 +98,5 @@ def write_imputations(
 
 def _imputer(folder: Path, review: Review, formula: Formula, data: TableSource | None) -> Imputer:
     analysis, persons = review.analysis, review.persons
-    variables = variables_of(folder, persons, formula.names, data, not analysis.fitted.study)
+    variables = variables_of(folder, persons, formula, data, not analysis.fitted.study)
     return Imputer(analysis, persons, review.answers()[0], formula, variables)
