@@ -6,6 +6,7 @@ import numpy as np
 
 from omop_pu.prevalence.analysis import Assumptions
 from omop_pu.prevalence.breakdown import Breakdown, Group, difference, ratio, summary
+from omop_pu.prevalence.small_groups import MOST, heaviest
 from omop_pu.prevalence.terms import cell_keys
 from omop_pu.results.models import Disparity, Standardised
 
@@ -52,7 +53,10 @@ def in_standard(
     weights = [cell.weight_from(assumed.min_age) for cell in used]
     found = breakdown.standardised(group.rows[cells >= 0], cells[cells >= 0], weights)
     corrected = summary(found.corrected) if modelled else None
-    return Standardised(coded=summary(found.coded), corrected=corrected)
+    placed = cells[cells >= 0]
+    each_person = (np.array(weights) / np.bincount(placed))[placed]
+    swaying = heaviest(each_person, MOST).sum()
+    return Standardised(coded=summary(found.coded), corrected=corrected, smallest_group=swaying)
 
 
 def disparity(breakdown: Breakdown, factor: str, one: Group, other: Group) -> Disparity | None:
