@@ -81,6 +81,8 @@ _RESULT = ("value_as_concept_id", "unit_concept_id", "unit_source_value", "value
 _OBSERVED = ("value_as_string", "qualifier_concept_id", "qualifier_source_value", *_RESULT)
 _MEASURED = ("operator_concept_id", *_RESULT)
 _BIRTHDAY = ("month_of_birth", "day_of_birth")
+# CDM 6.0 has no table of deaths, and keeps the datetime in person. Some extracts add the date.
+DEATH_IN_PERSON = ("death_date", "death_datetime")
 
 TABLES = {
     table.name: table
@@ -89,8 +91,12 @@ TABLES = {
             "person",
             _same("person_id", "year_of_birth", "gender_concept_id"),
             _same("race_concept_id", "ethnicity_concept_id", "care_site_id", "birth_datetime")
-            | _same(*_BIRTHDAY),
-            stand_ins={"birth_datetime": ("year_of_birth", *_BIRTHDAY)},
+            | _same(*_BIRTHDAY, *DEATH_IN_PERSON),
+            dates=("death_date",),
+            stand_ins={
+                "birth_datetime": ("year_of_birth", *_BIRTHDAY),
+                "death_datetime": ("death_date",),
+            },
         ),
         Table(
             "death",
@@ -178,7 +184,7 @@ DATETIME_ROLES = ("event_datetime", "birth_datetime", "death_datetime", "end_dat
 # Extracts often leave these out, so a table that lacks one gets no warning.
 QUIET_ROLES = (
     *("care_site_id", "min_levels_of_separation", "invalid_reason", "end_date", *_TERM[1:]),
-    *(*_OBSERVED, *_MEASURED, *_BIRTHDAY, *_SITE, *DATETIME_ROLES),
+    *(*_OBSERVED, *_MEASURED, *_BIRTHDAY, *DEATH_IN_PERSON, *_SITE, *DATETIME_ROLES),
 )
 
 REQUIRED_TABLES = ("person", "observation_period", "condition_occurrence")

@@ -15,9 +15,16 @@ SELECT
   MIN(CASE WHEN YEAR(x.death_date) >= COALESCE(b.birth_year, 0) THEN x.death_date END) AS death_date
 FROM part.births AS b
 LEFT JOIN (
-  SELECT DISTINCT CAST(d.person_id AS BIGINT) AS person_id, CAST(d.death_date AS DATE) AS death_date
-  FROM cdm.death AS d
-  WHERE d.person_id IS NOT NULL
+  SELECT DISTINCT person_id, death_date
+  FROM (
+    SELECT CAST(d.person_id AS BIGINT) AS person_id, CAST(d.death_date AS DATE) AS death_date
+    FROM cdm.death AS d
+    UNION ALL
+    -- Where CDM 6.0 keeps it.
+    SELECT CAST(p.person_id AS BIGINT) AS person_id, CAST(p.death_date AS DATE) AS death_date
+    FROM cdm.person AS p
+  ) AS deaths
+  WHERE death_date IS NOT NULL
 ) AS x ON x.person_id = b.person_id
 -- Most persons were born before any period began and are alive, and need no row.
 WHERE x.person_id IS NOT NULL

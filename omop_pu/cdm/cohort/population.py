@@ -100,7 +100,7 @@ def _rules(study: Study) -> list[tuple[bool, str, str]]:
     return [
         (True, "Not observed in the period", "Choose a period that the database covers."),
         (False, "Not yet born", "Check person.year_of_birth, or choose a later period."),
-        (False, "Already dead", "Check death.death_date, or choose an earlier period."),
+        (False, "Already dead", "Check the dates of death, or choose an earlier period."),
         (
             rules.min_observed_days > 1,
             f"Observed for fewer than {rules.min_observed_days} days of the period",
