@@ -18,10 +18,12 @@ from omop_pu.cdm.db.templates import Lookup, Values, render
 from omop_pu.cdm.features.matrix import DOMAINS, VISITS
 from omop_pu.cdm.features.own_sql import STANDARD_COLUMNS, LabelFreeTables, own_query
 from omop_pu.cdm.features.result_kinds import number_rules
-from omop_pu.cdm.meanings import OPERATORS, PLACEHOLDERS
+from omop_pu.cdm.meanings import OPERATORS
 from omop_pu.cdm.notes import WITH_NOTES, like_patterns
+from omop_pu.cdm.placeholders import PLACEHOLDERS
 from omop_pu.cdm.tables import (
     COHORT_TABLE,
+    DEATH_IN_PERSON,
     EVENT_TABLES,
     RESULT_TABLES,
     SOURCE_CODED_TABLES,
@@ -245,16 +247,19 @@ def _values(study: Study) -> Values:
 
 
 def _standard(engine: Engine, table: Table, schema: str | None) -> FoundTable:
-    """Describe a table with every column, as the CDM's own scripts create it."""
+    """Describe a table with every column, as the scripts of CDM 5 create it."""
     spell = str.upper if engine.upper_case_names else str
     catalog, schema = "", spell(schema or "")
     if engine.has_catalogs:
         catalog, _, schema = schema.rpartition(".")
     days = (*table.dates, *table.stand_ins)
+    columns = table.columns
+    if table.name == "person":
+        columns = {role: name for role, name in columns.items() if role not in DEATH_IN_PERSON}
     return FoundTable(
         schema or None,
         spell(table.name),
-        {role: spell(column) for role, column in table.columns.items()},
+        {role: spell(column) for role, column in columns.items()},
         {} if engine.typed_dates else dict.fromkeys(days, "mixed_date"),
         catalog or None,
     )

@@ -1,10 +1,10 @@
-"""Reads what a record's words and numbers mean: a status, an answer, a bound or a placeholder.
+"""Reads what a record's words mean: a status, an answer or a bound.
 
 Sites give these local concepts or none, so they are known by their names and their source text.
 """
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from enum import Enum
 from functools import lru_cache
 
@@ -28,26 +28,6 @@ _SEX_NAMES = {"male": "male", "man": "male", "female": "female", "woman": "femal
 _AROUND_THE_SEX = re.compile(r"^.*:|\(.*\)|\b(sex|gender)\b")
 # What loaders write for an empty cell.
 _BLANKS = {"na", "nan", "null", "None", "-", "."}
-
-_REPEATS = {int(digit * size) for digit in "789" for size in range(2, 11)}
-_NINES = {10**size - 1 for size in range(3, 11)}
-PLACEHOLDERS = frozenset(
-    float(each)
-    for each in (
-        *range(-9, 0),
-        *_REPEATS,
-        *(-each for each in _REPEATS),
-        *(10**size - less for size in range(2, 8) for less in (2, 3)),
-        *(99.9, 99.99, 999.9, 999.99, 9999.9, 9999.99),
-    )
-)
-"""The numbers that may stand for no result."""
-ALWAYS_FROM = 999_999
-# A placeholder lies this far beyond the other results, as a share of the last of them.
-GAP = 0.2
-# Or it is all nines, and at least this many and this share of the results.
-HEAP, HEAP_SHARE = 5, 0.05
-WIDEST_SIGNED_SCALE = 9
 
 _SPELLINGS = {
     "<=": r"<\s*=|=<|≤|less than or equal( to)?|at most|up to|le\b",
@@ -138,36 +118,6 @@ def doubts_in(text: str, *, is_qualifier: bool = False) -> set[Doubt]:
 def answer_in(text: str) -> Answer | None:
     words = plain_words(text)
     return next((each for each, rule in _ANSWERS.items() if re.fullmatch(rule, words)), None)
-
-
-def placeholders(others: Collection[float], counts: Mapping[float, int], total: int) -> set[float]:
-    """Which of one test's numbers stand for no result.
-
-    `counts` has those that are among `PLACEHOLDERS`, and `others` the rest, or their extremes.
-    A glucose of 99 lies among the other results, and a score of 99 far beyond them.
-    """
-    found = {
-        value
-        for value, count in counts.items()
-        if abs(value) in _NINES
-        and (abs(value) >= ALWAYS_FROM or count >= max(HEAP, HEAP_SHARE * total))
-    }
-    if not others:
-        return found
-    lowest, highest = min(others), max(others)
-    # A scale from -3 to 3 has no other numbers below 0.
-    if 1 < highest <= WIDEST_SIGNED_SCALE and -highest in counts:
-        lowest = min(lowest, -highest)
-    for value in sorted(counts.keys() - found, key=abs):
-        if value < 0:
-            is_beyond = lowest >= 0 or value < min(lowest * (1 + GAP), lowest - WIDEST_SIGNED_SCALE)
-        else:
-            is_beyond = value > highest * (1 + GAP)
-        if is_beyond:
-            found.add(value)
-        else:
-            lowest, highest = min(lowest, value), max(highest, value)
-    return found
 
 
 def bound_in(text: str) -> tuple[str, float | None]:

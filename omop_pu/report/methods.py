@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from omop_pu.report import findings, formats as f
+from omop_pu.report.reference_rule import describe_rule
 from omop_pu.results.counts import LARGE_STUDY
 from omop_pu.results.models import ChartReview, Headline, MethodResult, Reference, SharedResults
 from omop_pu.study.standards import standard_of
@@ -99,7 +100,7 @@ def test_rule(results: SharedResults) -> str:
     """Which results of the reference test counted as positive."""
     if not (results.study and (test := results.study.reference)):
         return "A column gave the result of a reference test."
-    return test.wording
+    return describe_rule(test)
 
 
 def _persons(results: SharedResults, cite: _Cited) -> Iterator[str]:

@@ -27,10 +27,32 @@ from omop_pu.study.definitions import (
 BOUNDS = ("at_least", "above", "at_most", "below")
 SEXES = ("male", "female")
 _POSITIVE_IF = (*BOUNDS, "value_concept_ids")
+# Under [reference] these hold for every test that does not set its own.
+_REPEAT_KEYS = ("min_results", "min_days_apart", "persistent")
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) <= 1e30
+
+
+def _read_range(value: Any) -> Any:
+    if isinstance(value, dict) and value:
+        return {unit: _read_ends(ends) for unit, ends in value.items()}
+    return _read_ends(value)
+
+
+def _read_ends(ends: Any) -> tuple[float, float]:
+    is_pair = isinstance(ends, list | tuple) and len(ends) == 2
+    if is_pair and all(map(_is_number, ends)) and ends[0] < ends[1]:
+        return float(ends[0]), float(ends[1])
+    raise ValueError(
+        "write the lowest and then the highest possible result, as in [0, 27], or a pair for "
+        'each unit, as in { "%" = [2, 25], "mmol/mol" = [9, 250] }.'
+    )
 
 
 def _read_threshold(value: Any, by: tuple[str, ...] = ("unit", "sex")) -> Any:
-    if isinstance(value, int | float) and not isinstance(value, bool) and abs(value) <= 1e30:
+    if _is_number(value):
         return float(value)
     if isinstance(value, dict) and "sex" in by and set(value) == set(SEXES):
         return {sex: _read_threshold(value[sex], ()) for sex in SEXES}
@@ -56,6 +78,9 @@ def _read_loinc(code: str) -> str:
 Limit = float | dict[str, float]
 """A number, or one for each sex."""
 Threshold = Annotated[float | dict[str, Limit], BeforeValidator(_read_threshold)]
+Range = tuple[float, float]
+"""The lowest and the highest possible result."""
+PossibleRange = Annotated[Range | dict[str, Range], BeforeValidator(_read_range)]
 # Here 0 has a meaning: no unit was recorded.
 UnitIds = Annotated[tuple[Annotated[StrictInt, Field(ge=0)], ...], AfterValidator(distinct)]
 Name = Annotated[StrictStr, Field(min_length=1, max_length=LONGEST_NAME)]
@@ -100,6 +125,8 @@ class Criterion(Section):
     unit: StrictStr | None = Field(default=None, min_length=1, max_length=50)
     min_results: StrictInt | None = Field(default=None, ge=1, le=100)
     min_days_apart: StrictInt | None = Field(default=None, ge=1, le=MAX_DAYS)
+    persistent: StrictBool | None = None
+    possible_range: PossibleRange | None = None
 
     @property
     def bound(self) -> str:
@@ -111,6 +138,13 @@ class Criterion(Section):
         """The threshold by unit. One that names no unit is under the empty name."""
         given = getattr(self, self.bound, {})
         return given if isinstance(given, dict) and "male" not in given else {"": given}
+
+    @property
+    def ranges(self) -> dict[str, Range]:
+        """The possible range by unit. One that names no unit is under the empty name."""
+        if isinstance(self.possible_range, tuple):
+            return {"": self.possible_range}
+        return self.possible_range or {}
 
     @property
     def positive_if(self) -> str:
@@ -136,12 +170,28 @@ class Criterion(Section):
             return "the threshold names its units. Remove unit and unit_concept_ids."
         if self.min_days_apart and not self.min_results:
             return "min_days_apart needs the number of positive results. Add min_results = 2."
+        if self.ranges and not self.bound:
+            return "possible_range is for results that are numbers. Remove it."
+        return self._threshold_fault()
+
+    def _threshold_fault(self) -> str | None:
+        for unit, limit in self.limits.items():
+            if ends := self.ranges.get(unit or self.unit or "", self.ranges.get("")):
+                lowest, highest = ends
+                thresholds = limit.values() if isinstance(limit, dict) else [limit]
+                if not all(lowest <= threshold <= highest for threshold in thresholds):
+                    return (
+                        f"the threshold lies outside the possible range of {lowest:g} to "
+                        f"{highest:g}. Correct it, or set possible_range."
+                    )
         return None
 
 
 def _overridden(preset: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
     """Any bound replaces the preset's, and a test that is set to false is dropped."""
     replaced = _POSITIVE_IF if given.keys() & _POSITIVE_IF else ()
+    if "value_concept_ids" in given:
+        replaced = (*_POSITIVE_IF, "possible_range")
     merged = {key: x for key, x in preset.items() if key not in replaced} | given
     if "tests" in preset and isinstance(own := given.get("tests"), dict):
         merged["tests"] = {
@@ -159,6 +209,7 @@ class ReferenceTest(Criterion):
     tests: dict[Name, Criterion] = Field(default={}, max_length=MAX_DEFINITIONS)
     require: Literal["any", "all"] = "any"
     missing_test: Literal["untested", "ignored"] = "untested"
+    confirmed_by: Literal["same_test", "any_test"] | None = None
     result: Literal["any_positive", "latest"] = "any_positive"
     sensitivity: float = Field(default=1.0, strict=True)
     specificity: float = Field(default=1.0, strict=True)
@@ -177,7 +228,7 @@ class ReferenceTest(Criterion):
     @model_validator(mode="after")
     def _says_what_is_positive(self) -> Self:
         own = [key for key in Criterion.model_fields if getattr(self, key) not in (None, ())]
-        if self.tests and (stray := [key for key in own if not key.startswith("min_")]):
+        if self.tests and (stray := [key for key in own if key not in _REPEAT_KEYS]):
             places = " or ".join(f"[reference.tests.{name}]" for name in self.tests)
             raise ValueError(f"{stray[0]} belongs to one test. Move it under {places}.")
         for name, test in self.criteria.items():
@@ -193,37 +244,8 @@ class ReferenceTest(Criterion):
     @property
     def criteria(self) -> dict[str, Criterion]:
         """Each test by name, with the rule on repeats that holds for it. A lone one has no name."""
-        keys = ("min_results", "min_days_apart")
-        return {
-            name: test.model_copy(update={x: getattr(test, x) or getattr(self, x) for x in keys})
-            for name, test in self.tests.items()
-        } or {"": self}
-
-    @property
-    def wording(self) -> str:
-        """The rule as sentences of a paper's methods."""
-        sentences = []
-        for name, test in self.criteria.items():
-            codes = {"concept": test.concept_ids, "LOINC": test.loinc}
-            named = "; ".join(f"{k} {' or '.join(map(str, x))}" for k, x in codes.items() if x)
-            which = "its latest result was" if self.result == "latest" else "any result was"
-            if (needed := test.min_results or 1) > 1:
-                days = test.min_days_apart or 1
-                apart = f"at least {days} days apart" if days > 1 else "on different days"
-                which = f"{needed} results {apart} were"
-            subject = f"test {name}" if name else "reference test"
-            sentences.append(f"The {subject} ({named}) was positive if {which} {test.positive_if}.")
-        if len(self.tests) > 1:
-            lacking = (
-                "counted as untested" if self.missing_test == "untested" else "had the rest read"
-            )
-            sentences.append(
-                f"The reference was positive if {self.require} of these tests were, and persons "
-                f"who lacked one {lacking}."
-            )
-        if any((test.min_results or 1) > 1 for test in self.criteria.values()):
-            sentences.append(
-                "Persons whose positive result was not repeated counted as untested, and so did "
-                "an equal share of those with negative results."
-            )
-        return " ".join(sentences)
+        criteria = {}
+        for name, test in self.tests.items():
+            unset = [key for key in _REPEAT_KEYS if getattr(test, key) is None]
+            criteria[name] = test.model_copy(update={key: getattr(self, key) for key in unset})
+        return criteria or {"": self}

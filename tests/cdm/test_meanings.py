@@ -9,7 +9,8 @@ from omop_pu import count_study, suppress
 from omop_pu.cdm import extract_cohort, open_cdm
 from omop_pu.cdm.cohort.findings import read_findings
 from omop_pu.cdm.cohort.label import codes_in
-from omop_pu.cdm.meanings import bound_in, placeholders
+from omop_pu.cdm.meanings import bound_in
+from omop_pu.cdm.placeholders import placeholders
 from omop_pu.core.errors import InputError
 from tests.cdm import definitions as d
 from tests.support import small_cdm as c
@@ -70,6 +71,22 @@ def test_nobody_is_observed_after_death(write):
     assert cohort.person_ids.tolist() == [1, 4, 5, 6, 7]
     assert (cohort.observed_days.tolist(), d.coded(cohort)) == ([730, 1, 10, 730, 730], [1])
     assert (cohort.attrition[-1].reason, cohort.attrition[-1].excluded) == ("Already dead", 2)
+
+
+@pytest.mark.parametrize("column", ["death_datetime TIMESTAMP", "death_date DATE"])
+def test_a_death_in_the_table_person_counts_too(write, column):
+    name = column.split()[0]
+    db = built(
+        write,
+        4,
+        f"ALTER TABLE person ADD COLUMN {column}",
+        f"UPDATE person SET {name} = '2016-05-17' WHERE person_id = 2",
+        f"UPDATE person SET {name} = '2018-01-10' WHERE person_id > 2",
+        insert("death", person_id=4, death_date="2018-01-05"),
+    )
+    assert cohort_of(db).observed_days.tolist() == [730, 10, 5]
+    d.execute(db, "DROP TABLE death")
+    assert cohort_of(db).observed_days.tolist() == [730, 10, 10]
 
 
 def test_age_is_in_completed_years_and_nobody_is_observed_before_birth(write):
@@ -355,7 +372,14 @@ def test_one_threshold_never_spans_two_units(write):
         ([-2.5, 3.1], {-1: 9, -2: 4, -99: 3}, {-99}),
         ([0, 3], {-1: 9, -2: 4, -3: 3}, set()),
         ([20, 4000], {999: 1, 9999999: 1}, {9999999}),
-        ([20, 4000], {999: 100}, {999}),
+        ([20, 4000], {999: 100}, set()),
+        ([*range(90, 220), 1200], {999: 100}, {999}),
+        ([35, 54], {88: 600}, set()),
+        ([70, 80], {99: 600}, set()),
+        ([200, 600], {888: 600, 9999: 2}, {9999}),
+        ([0, 27], {77: 9, 88: 30, 99: 1}, {77, 88, 99}),
+        ([4.5, 14], {99: 30}, {99}),
+        ([18, 60], {99.9: 30}, {99.9}),
     ],
 )
 def test_a_placeholder_is_known_by_the_other_results(others, counts, found):

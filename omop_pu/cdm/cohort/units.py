@@ -3,10 +3,9 @@
 `results` have a `unit_id`, a `unit_text`, an `amount` and a number of `records`.
 """
 
-import re
-
 import pandas as pd
 
+from omop_pu.cdm.cohort.unit_spellings import unit_symbol
 from omop_pu.cdm.cohort.vocabulary import concepts_by_code, names_of
 from omop_pu.cdm.db.database import Database
 from omop_pu.core.errors import InputError
@@ -16,11 +15,6 @@ UNITS_NAMED = 10
 # Numbers with no unit are on the unit's scale if this share lies within this factor of its range.
 ON_SCALE, FACTOR = 0.9, 1.5
 _PERCENT = 8554
-_SYMBOLS = {
-    **{"percent": "%", "per": "/", "litre": "l", "liter": "l", "gram": "g", "mole": "mol"},
-    **{"milli": "m", "micro": "u", "µ": "u", "μ": "u", "nano": "n", "deci": "d", "kilo": "k"},
-    **{"minute": "min", "square meter": "m2", "meter": "m", "mercury column": "hg", "²": "2"},
-}
 
 
 class Units:
@@ -28,22 +22,41 @@ class Units:
 
     def __init__(self, database: Database, test: Criterion, results: pd.DataFrame) -> None:
         self._test, self._results = test, results
-        ucum = concepts_by_code(database, "UCUM", {*test.limits, test.unit or ""} - {""})
+        named = {*test.limits, *test.ranges, test.unit or ""} - {""}
+        ucum = concepts_by_code(database, "UCUM", named)
         ids = {*results["unit_id"].tolist(), *test.unit_concept_ids, *ucum}
         self._names = names = names_of(database, ids)
-        keys = {id_: _symbol(names[id_]) or ("%" if id_ == _PERCENT else f"#{id_}") for id_ in ids}
+        keys = {id_: unit_symbol(ucum.get(id_, names[id_])) or f"#{id_}" for id_ in ids}
+        if _PERCENT in keys:
+            keys[_PERCENT] = "%"
         self._keys = keys = keys | {0: ""}
         mapped = results[results["unit_id"] != 0]
         # A spelling means the unit to which other records map it, and a code its own concept.
-        spellings = mapped.groupby(mapped["unit_text"].map(_symbol))["unit_id"].unique()
+        spellings = mapped.groupby(mapped["unit_text"].map(unit_symbol))["unit_id"].unique()
         self._meant = {text: keys[x[0]] for text, x in spellings.items() if text and len(x) == 1}
-        self._meant |= {_symbol(code): keys[id_] for id_, code in sorted(ucum.items())}
+        self._meant |= {unit_symbol(code): keys[id_] for id_, code in sorted(ucum.items())}
         found = list(map(self.key, results["unit_text"], results["unit_id"]))
         self.keys = pd.Series(found, results.index, dtype=object)
         self._sizes = results["records"].groupby(self.keys).sum()
 
     def key(self, text: str, unit_id: int = 0) -> str:
-        return self._keys[unit_id] or self._meant.get(_symbol(text), _symbol(text))
+        return self._keys[unit_id] or self._meant.get(unit_symbol(text), unit_symbol(text))
+
+    def ranges(self) -> pd.DataFrame:
+        """The `lowest` and `highest` possible number in each result's unit. NaN if not stated."""
+        stated = self._test.ranges
+        ends = pd.DataFrame(
+            list(stated.values()),
+            index=[self.key(unit) for unit in stated],
+            columns=["lowest", "highest"],
+            dtype=float,
+        )
+        widest = {"lowest": ends["lowest"].min(), "highest": ends["highest"].max()}
+        # A result with no unit could be in any of them.
+        ends.loc[""] = widest
+        by_unit = ends.groupby(level=0).first()
+        found = by_unit.reindex(self.keys).set_axis(self.keys.index)
+        return found.fillna(widest) if "" in stated else found
 
     def thresholds(self) -> pd.Series:
         """Each result's key in the test's `limits`, or NaN if its unit has no threshold."""
@@ -110,10 +123,3 @@ class Units:
             'for each, as in { "mg/g" = 30, "mg/mmol" = 3 }, or one number with its unit alone in '
             "unit_concept_ids (0 for none) or, as a code or text, in unit."
         )
-
-
-def _symbol(unit: str) -> str:
-    """The same for "milligram per deciliter" and "mg/dL"."""
-    unit = re.sub("|".join(_SYMBOLS), lambda found: _SYMBOLS[found[0]], unit.lower())
-    unit = re.sub(r"[\s{}\[\]_^]|(?<=[a-z {])(of )?creat(inine)?}?$", "", unit)
-    return "" if unit in ("na", "n/a", "null", "none", "unknown", "nounit", "-", "0") else unit

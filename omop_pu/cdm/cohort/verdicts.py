@@ -10,18 +10,13 @@ import pandas as pd
 from omop_pu.cdm.cohort.units import Units
 from omop_pu.cdm.cohort.vocabulary import with_successors
 from omop_pu.cdm.db.database import Database
-from omop_pu.cdm.meanings import (
-    PLACEHOLDERS,
-    Answer,
-    answer_in,
-    bound_in,
-    placeholders,
-    plain_words,
-)
+from omop_pu.cdm.meanings import Answer, answer_in, bound_in, plain_words
+from omop_pu.cdm.placeholders import PLACEHOLDERS, placeholders
 from omop_pu.study.reference import SEXES, Criterion
 
 NO_VALUE, DECLINED, PLACEHOLDER = "no usable value", "no answer", "a placeholder"
 OTHER_UNIT, BOUND = "another unit", "a bound that spans the threshold"
+IMPOSSIBLE = "a number outside the possible range"
 _SAME_ANSWERS = ({Answer.YES, Answer.DETECTED}, {Answer.NO, Answer.UNDETECTED})
 
 
@@ -80,14 +75,17 @@ def _by_threshold(
         reasons[wrong.index[wrong]] = reason
         usable[wrong.index[wrong]] = False
 
+    ranges = Units(database, test, kinds).ranges()
+    set_aside(usable & _is_impossible(kinds, ranges), IMPOSSIBLE)
+    may_be_placeholder = (operator == "=") & ranges["lowest"].isna()
     # Before the units, since a placeholder often has none, and again within each unit.
-    set_aside(_is_placeholder(kinds[usable & (operator == "=")]), PLACEHOLDER)
+    set_aside(_is_placeholder(kinds[usable & may_be_placeholder]), PLACEHOLDER)
     units = pd.Series(next(iter(test.limits)), kinds.index, dtype=object)
     if usable.any():
         found = Units(database, test, kinds[usable]).thresholds()
         set_aside(found.isna(), OTHER_UNIT)
         units[usable] = found
-        for _, alike in kinds[usable & (operator == "=")].groupby(units):
+        for _, alike in kinds[usable & may_be_placeholder].groupby(units):
             set_aside(_is_placeholder(alike), PLACEHOLDER)
     reasons[usable] = BOUND
 
@@ -106,7 +104,7 @@ def _by_threshold(
         own[usable & (low >= limit)], own[usable & (high < limit)] = is_high, not is_high
         if is_high:
             # A verdict with no number is taken at its word. "Detected" is none: it may be a trace.
-            bare = np.isnan(amount) | (reasons == PLACEHOLDER)
+            bare = np.isnan(amount) | (reasons == PLACEHOLDER) | (reasons == IMPOSSIBLE)
             own[bare & (word == Answer.YES)], own[bare & (word == Answer.NO)] = 1, 0
         if min(limits.values()) > 0:
             own[word == Answer.UNDETECTED] = not is_high
@@ -129,11 +127,21 @@ def _reading(kind: Any, names: Mapping[int, str]) -> tuple[str, float, Answer | 
     return operator, amount, next((each for each in reversed(Answer) if each in said), None)
 
 
+def _is_impossible(kinds: pd.DataFrame, ranges: pd.DataFrame) -> pd.Series:
+    """Whether no number in the range fits the result. A bound such as ">0" fits many."""
+    # As with a threshold, a column of 32-bit floats must still reach the range's ends.
+    amount = kinds["amount"].astype(np.float32)
+    ends = ranges.astype(np.float32)
+    too_low = (amount < ends["lowest"]) & ~kinds["operator"].isin([">", ">="])
+    too_high = (amount > ends["highest"]) & ~kinds["operator"].isin(["<", "<="])
+    return too_low | too_high
+
+
 def _is_placeholder(results: pd.DataFrame) -> pd.Series:
     amounts = results["amount"].round(2)
     shaped = amounts.isin(PLACEHOLDERS)
     counts = results["records"][shaped].groupby(amounts[shaped]).sum()
-    others = amounts[~shaped].tolist()
+    others = amounts[~shaped].repeat(results["records"][~shaped]).tolist()
     found = placeholders(
         others, dict(zip(counts.index, counts, strict=True)), results["records"].sum()
     )

@@ -11,7 +11,8 @@ from omop_pu.cdm.cohort.vocabulary import names_of
 from omop_pu.cdm.db.database import Database
 from omop_pu.cdm.db.templates import Values
 from omop_pu.cdm.features.matrix import ID_FACTOR, VARIANT_FACTOR, Domain, Variant
-from omop_pu.cdm.meanings import PLACEHOLDERS, Answer, answer_in, bound_in, placeholders
+from omop_pu.cdm.meanings import Answer, answer_in, bound_in
+from omop_pu.cdm.placeholders import PLACEHOLDERS, placeholders
 
 NO_NUMBER = -1
 # Each becomes a branch of a CASE. Rarer spellings count as no unit.
