@@ -29,9 +29,9 @@ from duckdb import (
 from omop_pu.core.errors import InputError
 from omop_pu.core.files import file_errors, sql_text
 from omop_pu.tables.cells import GAPS, ParsedNumbers
-from omop_pu.tables.reading import Layout, find_layout, open_bytes
+from omop_pu.tables.reading import MAX_CELL_BYTES, Layout, find_layout, open_bytes
 from omop_pu.tables.table import plain
-from omop_pu.tables.text import SAVE_AS_UTF8, decoded
+from omop_pu.tables.text import SAVE_AS_UTF8, check_is_text, decoded
 
 BLOCK_BYTES = 2**20
 HEAD_CHARACTERS = 65_536
@@ -198,6 +198,9 @@ def _stage(
             quotechar="" if is_athenas else '"',
             escapechar="" if is_athenas else '"',
             columns={f"column{number}": "VARCHAR" for number in range(len(names))},
+            max_line_size=MAX_CELL_BYTES,
+            # Or DuckDB takes 16 times the longest line, for each thread.
+            buffer_size=2 * MAX_CELL_BYTES,
             hive_partitioning=False,
         )
     else:
@@ -226,7 +229,7 @@ def _in_utf8(file: TableFile, scratch: Path) -> Path:
     """The file, or a copy of it that DuckDB can read. Its first block beyond ASCII decides."""
     with open_bytes(file.path) as source:
         block = bytearray(source.read(BLOCK_BYTES))
-        while block.isascii() and b"\0" not in block and (more := source.read(BLOCK_BYTES)):
+        while block.isascii() and (more := source.read(BLOCK_BYTES)):
             block = bytearray(more)
         # So that it does not end inside a character.
         while block and block[-1] > 127 and (more := source.read(2)):
@@ -243,6 +246,7 @@ def _in_utf8(file: TableFile, scratch: Path) -> Path:
 def _read_layout(path: Path, name: str, known: Collection[str]) -> Layout | None:
     with open_bytes(path) as source:
         head = TextIOWrapper(source, "utf-8-sig").read(HEAD_CHARACTERS)
+    check_is_text(head, name)
     if not head.strip():
         return None
     layout = find_layout(head.split("\n"), known, _plain_name)
@@ -278,6 +282,12 @@ def _explain_unreadable(file: TableFile, error: Exception) -> InputError:
             f"{place} has more or fewer cells than the header. Remove notes and totals, and put "
             "quotes around a cell that holds the separator."
         )
+    limit = f"the limit of {MAX_CELL_BYTES // 10**6} MB"
+    shorten = "Shorten or split the text, or export the table as Parquet."
+    if "Maximum line size" in text:
+        return InputError(f"{place} starts a row that is longer than {limit}. {shorten}")
+    # DuckDB reports a row of over twice the limit as an unpaired quote in the row before it.
     return InputError(
-        f"{place} has an unpaired quote, or a line ending unlike the others. Export it again."
+        f"{place} has an unpaired quote or a line ending unlike the others, or else a row there is "
+        f"longer than {limit}. Export it again, or as Parquet if a row is that long."
     )

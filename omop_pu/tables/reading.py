@@ -21,7 +21,7 @@ import pandas as pd
 from omop_pu.core.errors import InputError
 from omop_pu.core.files import file_errors
 from omop_pu.tables.table import HEADER_SEARCH_LINES, Table, check_size, column_key, quoted
-from omop_pu.tables.text import decoded
+from omop_pu.tables.text import check_is_text, decoded
 from omop_pu.tables.workbooks import read_workbook
 
 TableSource: TypeAlias = str | Path | pd.DataFrame
@@ -39,6 +39,8 @@ CELLS_AT_A_TIME = 10_000_000
 MOSTLY_ZERO = 0.8
 
 MAX_TEXT_BYTES = 200_000_000
+MAX_CELL_BYTES = 16_000_000
+"""In a CDM's files this is the limit of a whole row."""
 DELIMITERS = ",;\t|"
 
 
@@ -162,7 +164,7 @@ def read_delimited(path: Path, known_column: str, *other_names: str) -> Table:
     rows: dict[int, list[str]] = {}
     for line, row in records:
         check_size((len(rows) + 1) * len(header), len(header))
-        rows[line] = list(map(sys.intern, row))
+        rows[line] = [sys.intern(cell.replace("\0", " ")) for cell in row]
     if _has_row_names(header, rows, layout):
         header = ["", *header]
     width = _common_width(header, rows, delimiter)
@@ -187,7 +189,9 @@ def _text(path: Path) -> str:
         raise InputError(
             f"{path} holds over {MAX_TEXT_BYTES // 10**6} MB of text. Save it as Parquet."
         )
-    return str(decoded(content, path))
+    text = str(decoded(content, path))
+    check_is_text(text, path)
+    return text
 
 
 def find_layout(
@@ -219,12 +223,19 @@ def _records(lines: Iterator[str], delimiter: str, skipped: int) -> Iterator[tup
     """Each row that is not blank, with the line on which it starts."""
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = skipped + 1
+    # The limit is one for the whole process, so a higher one that its owner has set stays.
+    csv.field_size_limit(max(MAX_CELL_BYTES, csv.field_size_limit()))
     try:
         for row in reader:
             if any(map(str.strip, row)):
                 yield line, row
             line = skipped + reader.line_num + 1
     except csv.Error as error:
+        if "field limit" in str(error):
+            raise InputError(
+                f"The row on line {line} has a cell past the limit of {MAX_CELL_BYTES // 10**6} "
+                "MB. Shorten it, or close the quotation mark that opens it."
+            ) from None
         raise InputError(
             f"The row on line {line} cannot be split into cells ({error}). "
             "Look there for a quotation mark that is misplaced or not closed."

@@ -33,14 +33,27 @@ def decoded(content: bytes, name: object) -> CharsetMatch:
         threshold=math.inf,
         preemptive_behaviour=False,
     ).best()
-    if match is None or "\0" in str(match):
-        raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. {SAVE_AS_UTF8}")
+    if match is None:
+        raise _not_text(name)
     return match
+
+
+def check_is_text(text: str, name: object) -> None:
+    """Refuse a file with a NUL in its first line, as binary files and unmarked UTF-16 have."""
+    if re.match(r"[^\r\n]*\0", text):
+        raise _not_text(name)
+
+
+def _not_text(name: object) -> InputError:
+    return InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. {SAVE_AS_UTF8}")
 
 
 def as_text(content: bytes, name: object) -> str:
     """Decode a file, and end every line with a line feed alone."""
-    return re.sub(r"\r\n?", "\n", str(decoded(content, name)))
+    text = str(decoded(content, name))
+    if "\0" in text:
+        raise _not_text(name)
+    return re.sub(r"\r\n?", "\n", text)
 
 
 def parse_toml(text: str) -> dict[str, Any]:

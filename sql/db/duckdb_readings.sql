@@ -1,8 +1,9 @@
 -- DuckDB only, run as written but for its list of gaps:
 -- the ways to read a cell of a file. NULL means "not this way".
 
+-- A NUL, which some systems leave in notes, reads as a space.
 CREATE TEMP MACRO as_text(cell) AS
-  NULLIF(TRIM(CAST(cell AS VARCHAR), ' ' || CHR(9) || CHR(13) || CHR(160)), '');
+  NULLIF(TRIM(REPLACE(CAST(cell AS VARCHAR), CHR(0), ' '), ' ' || CHR(9) || CHR(13) || CHR(160)), '');
 
 -- Quotes that the CSV reader left on: after padding, or in a tab-separated vocabulary.
 CREATE TEMP MACRO unquoted(cell) AS
