@@ -215,11 +215,27 @@ def test_the_questionnaire_finds_the_truth_that_its_own_share_misses(questioned)
     assert questionnaire.CONCEPT_ID not in set(run.inputs.features["concept_id"])
 
 
+EXTRACTION = "omop_pu.cdm.features.extraction.FeatureReader.read_tables"
+FIT = "omop_pu.estimation.Scorer.score"
+
+
+def forbid(monkeypatch, step):
+    monkeypatch.setattr(step, lambda *_, **__: pytest.fail(f"{step} was called"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("step", [EXTRACTION, FIT])
+def test_a_run_that_reuses_nothing_takes_each_forbidden_step(questioned, monkeypatch, step):
+    forbid(monkeypatch, step)
+    with pytest.raises(pytest.fail.Exception, match=step):
+        omop_pu.run_study(parse_study(study()), questioned[0], **QUICK)
+
+
 @pytest.mark.slow
 def test_new_settings_and_algorithms_cost_no_extraction_and_no_fit(questioned, monkeypatch):
     db, first = questioned
-    monkeypatch.setattr("omop_pu.cdm.extract_features", pytest.fail)
-    monkeypatch.setattr("omop_pu.estimation.Scorer.score", pytest.fail)
+    forbid(monkeypatch, EXTRACTION)
+    forbid(monkeypatch, FIT)
     algorithms = {HOSTILE: {"preset": "ptsd", "min_code_days": 2}, "none": {"icd10cm": ["Q99"]}}
     asked = parse_study(study(specificity=0.93, at_least=34) | {"algorithms": algorithms})
     run = omop_pu.run_study(asked, db, db.parent / "again", reuse=db.parent / "out", **QUICK)
