@@ -2,42 +2,37 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from io import BytesIO
-from typing import Final, Literal
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_float_dtype
 
 from omop_pu.core.errors import InputError
-from omop_pu.tables.cells import GAPS, answer_words, words, yes_or_no
+from omop_pu.tables.answer_columns import ANSWER, ANSWER_NAMES, with_one_answer_column
+from omop_pu.tables.answers import (
+    ANSWERS,
+    NO,
+    UNAVAILABLE,
+    UNSURE,
+    YES,
+    Answer as Answer,
+    read_answers,
+)
+from omop_pu.tables.cells import words
 from omop_pu.tables.reading import TableSource, read_table
 from omop_pu.tables.table import Table, column_key, plain
 
-CHART, ANSWER, NOTES, REVIEWER, DISAGREEMENT = "chart", "case", "notes", "reviewer", "disagreement"
-READ_FIRST_BY, PURPOSE = "read_first_by", "purpose"
-# REDCap reserves the name "case". The last two, and "personid", are those of OHDSI's Keeper.
-ANSWER_NAMES = (ANSWER, "is_case", "iscase", "decision")
+CHART = "chart"
+NOTES = "notes"
+REVIEWER = "reviewer"
+DISAGREEMENT = "disagreement"
+READ_FIRST_BY = "read_first_by"
+PURPOSE = "purpose"
+# "personid" is the name in OHDSI's Keeper.
 ID_NAMES = ("person_id", "personid", "subject_id", "subjectid")
-Answer = Literal["yes", "no", "unavailable", "unsure", ""]
-YES: Final = "yes"
-NO: Final = "no"
-UNAVAILABLE: Final = "unavailable"
-UNSURE: Final = "unsure"
 CHOICES = (YES, NO, UNSURE, "chart unavailable")
 
-_UNSURE = re.compile(
-    r"(i.?m |i am )?(un|not )(sure|certain|clear|known)|maybe|u|\?|undecided|indeterminate|dk"
-    r"|insufficient (information|evidence)"
-    r"|(i )?(don.?t|do not|can.?t|can ?not) (know|tell|say|decide)"
-)
-# REDCap's codes for missing data. Each leaves a chart unread.
-_MISSING_CODES = {"ni", "inv", "unk", "nask", "asku", "nav", "navu", "msk", "np", "qs", "qi", "oth"}
-_UNAVAILABLE = re.compile(
-    r"((chart|record|notes?)s? (is |are )?)?(unavail(able|\.)?|not available|not found|missing)"
-    r"|(no|missing|unavailable) (chart|record|notes?)s?( available| found)?"
-)
 # Spreadsheets round longer numbers, drop leading zeros, and take some text for dates or formulas.
 _SURVIVES_A_SPREADSHEET = re.compile(r"0|[1-9][0-9]{0,10}")
 _WIDEST_COLUMN = 60
@@ -83,11 +78,13 @@ def read_sheet(
 
     A row has the person's `id`, the `reviewer`, the `answer`, and its other cells as `extra`.
     """
-    table = _with_checkboxes_joined(read_table(source, CHART, id_column, *ID_NAMES, *ANSWER_NAMES))
+    table = read_table(source, CHART, id_column, *ID_NAMES, *ANSWER_NAMES)
+    table, answer = with_one_answer_column(table)
     names = {column_key(name): name for name in table.cells.columns}
-    answer = table.find(next((name for name in ANSWER_NAMES if name in names), ANSWER))
     person = id_column_of(table, id_column)
-    rows = pd.DataFrame({"answer": _answers(table, answer)})
+    rows = pd.DataFrame({"answer": read_answers(table, answer)})
+    remedy = 'Write yes, no or unsure, or "chart unavailable".'
+    table.refuse(answer, ~rows.answer.isin(ANSWERS), remedy)
     rows["reviewer"] = table.text(names[REVIEWER]).map(plain) if REVIEWER in names else ""
     if key := names.get(CHART):
         charts = words(table, key).astype(object)
@@ -139,44 +136,6 @@ def read_ids(table: Table, column: str) -> pd.Series:
         rounded |= table.cells[column].abs() >= 2**53
     table.refuse(column, rounded, "This id has lost digits. Export the ids again, as text.")
     return ids
-
-
-def _with_checkboxes_joined(table: Table) -> Table:
-    """REDCap exports a column for each choice, such as case___yes. The ticked one is the answer."""
-    parts = {name: column_key(name).partition("___") for name in table.cells.columns}
-    boxes = {name: choice for name, (field, _, choice) in parts.items() if field in ANSWER_NAMES}
-    if not boxes or "" in boxes.values():
-        return table
-    if not {YES, NO} <= set(boxes.values()):
-        raise InputError(
-            f'The boxes of "{ANSWER}" do not say which is yes and which is no. Name the choices, '
-            f"as in {ANSWER}___yes and {ANSWER}___no."
-        )
-    answers = pd.Series("", table.cells.index, dtype=object)
-    for column, choice in boxes.items():
-        cells = words(table, column)
-        spelled = cells.astype(object).replace({"checked": "1", "unchecked": "0", "": "0"})
-        ticks = yes_or_no(spelled.astype("category"))
-        table.refuse(column, np.isnan(ticks), "Write 1 for a ticked box and 0 for any other.")
-        table.refuse(column, (ticks == 1) & (answers != ""), "Another box is ticked too. Keep one.")
-        answers = answers.mask(ticks == 1, choice.replace("_", " "))
-    return replace(table, cells=table.cells.drop(columns=list(boxes)).assign(**{ANSWER: answers}))
-
-
-def is_undecided(word: str) -> bool:
-    return bool(_UNSURE.fullmatch(word) or _UNAVAILABLE.fullmatch(word))
-
-
-def _answers(table: Table, column: str) -> pd.Series:
-    said = answer_words(table, column)
-    found = yes_or_no(said)
-    spaced = [re.sub(r"(?<=\w)[_-]", " ", each) for each in said]
-    matches = ([bool(x.fullmatch(each)) for each in spaced] for x in (_UNAVAILABLE, _UNSURE))
-    kinds = [found == 1, found == 0, *map(np.array, matches)]
-    answers = pd.Series(np.select(kinds, [YES, NO, UNAVAILABLE, UNSURE], ""), said.index)
-    wrong = (answers == "") & ~said.isin(GAPS | _MISSING_CODES)
-    table.refuse(column, wrong, 'Write yes, no or unsure, or "chart unavailable".')
-    return answers
 
 
 def written_ids(ids: Sequence[str]) -> list[str]:

@@ -41,6 +41,15 @@ def check_size(cells: int, columns: int) -> None:
         )
 
 
+def _with_forms_numbered(names: Sequence[str]) -> list[str]:
+    """REDCap's export of labels ends each of a project's forms with a column "Complete?"."""
+    numbered = list(names)
+    places = [place for place, name in enumerate(names) if plain(name) == "complete?"]
+    for form, place in enumerate(places[1:], start=2):
+        numbered[place] = f"Complete? {form}"
+    return numbered
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     cells: pd.DataFrame
@@ -56,6 +65,7 @@ class Table:
     @classmethod
     def named(cls, cells: pd.DataFrame, names: Sequence[str], delimiter: str | None) -> "Table":
         """Make a table of the columns that have a name."""
+        names = _with_forms_numbered(names)
         seen: set[str] = set()
         for name in filter(str.strip, names):
             if column_key(name) in seen:

@@ -24,7 +24,6 @@ from omop_pu.core.errors import InputError
 from omop_pu.core.notice import Notice
 from omop_pu.results.warnings import notice
 from omop_pu.study.model import Definition, Study
-from omop_pu.study.signals import SignalSource
 from omop_pu.tables.verdicts import read_verdicts
 
 
@@ -79,7 +78,7 @@ def read_signals(
             values, own = matching_persons(database, study, source, person_ids, whose)
         else:
             try:
-                values = _signal_values(database, study, source, person_ids)
+                values = _signal_values(database, study, name, person_ids)
             except InputError as error:
                 raise InputError(f"The {whose} cannot be read. {error}") from None
             own = [] if (values > 0).any() else [notice("matches_nobody", whose=whose)]
@@ -88,16 +87,16 @@ def read_signals(
     return {name: signals[name] for name in study.signals}, notices
 
 
-def _signal_values(
-    database: Database, study: Study, source: SignalSource, person_ids: Integers
-) -> np.ndarray:
+def _signal_values(database: Database, study: Study, name: str, person_ids: Integers) -> np.ndarray:
+    source = study.signals[name]
     if source.note_terms:
         return noted_persons(database, study, source.note_terms, person_ids)
     if not source.file:
         return mined_persons(database, study, person_ids)
     if not source.file.path:
         raise InputError("Results do not record its file. Give the study file itself.")
-    return read_verdicts(source.file.path, person_ids)
+    subjects = [each for each in (name, study.condition.label, study.condition.preset) if each]
+    return read_verdicts(source.file.path, person_ids, subjects)
 
 
 def matching_persons(
