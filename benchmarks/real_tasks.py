@@ -33,7 +33,7 @@ from omop_pu.prevalence.tests import tests_of
 from omop_pu.results.estimate import Estimate
 from omop_pu.review.consensus import Opinions, next_role
 from omop_pu.review.store import Reading
-from omop_pu.runs.finished import read_analysis
+from omop_pu.runs.finished import read_store
 from omop_pu.study.formula import Formula
 from omop_pu.study.groups import SIGNAL, factors_of
 from omop_pu.tables.review_sheet import NO, YES
@@ -86,7 +86,9 @@ def fitted_task(task: str, data: Path) -> dict[str, Any]:
 
 def stored_task(task: str, data: Path, rule: Calibration) -> tuple[Analysis, pd.DataFrame, Flags]:
     """The task's analysis under this calibration, with its persons and their truth."""
-    analysis, persons = read_analysis(CACHE / "real_runs" / task)
+    store = read_store(CACHE / "real_runs" / task)
+    analysis = store.analysis
+    persons = store.persons
     assert analysis.records is not None
     found = {key: x.corrected for key, x in analysis.fitted.methods.items() if x.corrected}
     values = {key: each.ends[0] for key, each in found.items()}

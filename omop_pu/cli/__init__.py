@@ -71,6 +71,9 @@ def main() -> None:
         except MemoryError:
             typer.echo("Error: out of memory. Narrow the study, or use fewer --jobs.", err=True)
             sys.exit(1)
+        except OSError as error:
+            typer.echo(f"Error: {error}. Check the disk, its free space and your rights.", err=True)
+            sys.exit(1)
         # Python would print it only once the filter is gone.
         except Exception:
             typer.echo(traceback.format_exc(), err=True, nl=False)

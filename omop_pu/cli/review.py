@@ -187,14 +187,12 @@ def estimate(
 ) -> None:
     """Let the answers set the headline, the strata and the probabilities."""
     from omop_pu.report.formats import printable
-    from omop_pu.review.consensus import opinions_of
     from omop_pu.review.status import status_of
     from omop_pu.review.store import all_readings
-    from omop_pu.runs.manifest import REVIEW_FOLDER
+    from omop_pu.runs.finished import read_store
     from omop_pu.runs.reviewed import open_review
-    from omop_pu.workflows.review import due_sheets
 
-    before = opinions_of(all_readings(folder / REVIEW_FOLDER))
+    remarks: list[str] = []
     results = omop_pu.estimate_review(
         folder,
         sheet or (),
@@ -202,16 +200,13 @@ def estimate(
         replace_all=replace_all,
         reader_sensitivity=reader_sensitivity,
         reader_specificity=reader_specificity,
+        progress=lambda remark, *_: remarks.append(remark),
     )
-    readings = all_readings((review := open_review(folder)).home)
-    lines = _progress(status_of(review.charts, readings))
+    review = open_review(read_store(folder))
+    lines = _progress(status_of(review.charts, all_readings(review.home)))
     if (counted := results.review) and counted.unreviewed:
         lines.append(f"{counted.unreviewed:,} of {counted.sampled:,} rows are unreviewed.")
-    now = opinions_of(readings).items()
-    if changed := sum(k in before and {before[k].verdict, x.verdict} == {0, 1} for k, x in now):
-        lines.append(f"Answers that replace the opposite one: {changed:,}. Both stay on record.")
-    for role, (path, _) in due_sheets(review).items():
-        lines.append(f"The charts that wait for their {role} are in {path}.")
+    lines += remarks
     typer.echo("\n".join(map(printable, lines)), err=True)
     output.show_results(omop_pu.suppress(results, *results.disclosure), folder, as_json)
 

@@ -86,6 +86,12 @@ def free_path(path: Path) -> Path:
     return next(each for each in chain([path], others) if not each.exists())
 
 
+def numbered_paths(path: Path) -> list[Path]:
+    """List the files that `free_path` may have named after this path."""
+    name = re.compile(rf"{re.escape(path.stem)}(_\d+)?{re.escape(path.suffix)}")
+    return sorted(each for each in path.parent.glob("*") if name.fullmatch(each.name))
+
+
 def write_new_file(path: Path, content: Content) -> None:
     with file_errors(path):
         if path.exists():

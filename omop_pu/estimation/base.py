@@ -43,6 +43,8 @@ class AlphaEstimator(BaseEstimator, ABC):
         Whether `alpha_` is the lowest answer that the method can give.
     model_error_ : float
         The part of the standard error of `alpha_` that more rows do not remove.
+    resolution_ : float
+        The step between the answers that the method can give near `alpha_`, or 0.
     details_ : dict
         The settings that the method chose for these data.
     name : str
@@ -119,6 +121,7 @@ class AlphaEstimator(BaseEstimator, ABC):
         self.prevalence_ = float(labelled_share + self.alpha_ * (1 - labelled_share))
         self.at_floor_ = bool(self.alpha_ <= floor + 1e-9)
         self.model_error_ = RELATIVE_MODEL_ERROR * self.alpha_
+        self.resolution_ = 0.0
         self.details_: Details = details
 
     @classmethod

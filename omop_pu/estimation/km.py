@@ -55,6 +55,9 @@ class KernelMeanEstimator(AlphaEstimator):
             reading = _remembered(data.values, labels, landmarks)
         alpha = getattr(reading, self._threshold)
         self.record_estimate(alpha, labels, FLOOR, kernel_width=reading.width, **data.details)
+        self.resolution_ = STEP * (1 - alpha) ** 2
+        # Rounding to that grid adds an error that is spread evenly over one step.
+        self.model_error_ = float(np.hypot(self.model_error_, self.resolution_ / np.sqrt(12)))
         return self
 
 

@@ -30,7 +30,7 @@ def reasons(
     def worded(value: float, k: int) -> str:
         name = names[columns[k]]
         if name.endswith(" (days)"):
-            days = f"{value:g} day{'s' * (value != 1)}" if value else "no record"
+            days = {0.0: "no record", 1.0: "1 day"}.get(value, f"{value:g} days")
             return f"{name.removesuffix('(days)')}({days})"
         return name if value and binary[k] else f"{name}: {f'{value:g}' if value else 'none'}"
 

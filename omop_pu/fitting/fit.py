@@ -13,6 +13,7 @@ from omop_pu.estimation.scorer import SCORED_AT_ONCE
 from omop_pu.fitting import summaries
 from omop_pu.fitting.coding import CodingFit, weigh_coding, with_code_days
 from omop_pu.fitting.inputs import Inputs, Settings
+from omop_pu.fitting.named import named_alpha
 from omop_pu.fitting.sample import TrialSample, scorer_for
 from omop_pu.results.models import Classifier, Leak, MethodResult
 from omop_pu.validation import Recovery, RemovalExperiment, checks, leak as leaks
@@ -54,10 +55,12 @@ class Fits:
     biases: tuple[BiasFactor, ...] = ()
     leak: Leak | None = None
     """Its prevalence takes every code to be right."""
+    named_alpha: tuple[float, float] | None = None
+    """For a year, the alpha of the method that the user named, with its standard error."""
 
 
 def fit(inputs: Inputs, settings: Settings, workers: Workers) -> Fits:
-    """Score the persons and test each method. With no method, as for a year, only score them."""
+    """Score the persons and test each method. With no method, as for a year, test none."""
     fits, testing = _fit_labels(inputs, settings, workers), fit_testing(inputs, settings, workers)
     names, carriers = _leading_features(inputs) if settings.methods else ((), None)
     return replace(fits, leading_names=names, carriers=carriers, testing_logits=testing)
@@ -89,8 +92,14 @@ def _fit_labels(inputs: Inputs, settings: Settings, workers: Workers) -> Fits:
         # A leak makes every uncoded case look unlike the coded, which would cap their count.
         sound = leak.scores if leak else experiment.scores
         fits = Fits((*sizes, *signal), sound.logits, classifier=classifier)
-        if checks.verdict_of(signal) == "not_estimable" or not settings.methods:
+        if checks.verdict_of(signal) == "not_estimable":
             return fits
+        if not settings.methods:
+            named = settings.headline
+            if named is None or METHODS[named].leads_by_evidence:
+                return fits
+            alpha = named_alpha(named, inputs.matrix, experiment.scores, seed)
+            return replace(fits, named_alpha=alpha)
         sample = TrialSample.of(labels, inputs.draws, seed)
         scores = with_code_days(sound, inputs.persons)
         coding, missed_odds = weigh_coding(inputs, scores, seed, workers, sample)

@@ -77,13 +77,17 @@ class Year:
     checks: tuple[Check, ...] = ()
     gap: tuple[float, float] | None = None
     """Its log odds less the whole period's, with the standard error."""
+    alpha: tuple[float, float] | None = None
+    """The leading method's own, with its standard error, where the year's fits give it."""
 
     @classmethod
-    def of(cls, period: Period, found: Sequence[Check] = ()) -> Self:
+    def of(
+        cls, period: Period, found: Sequence[Check] = (), alpha: tuple[float, float] | None = None
+    ) -> Self:
         year = period.start.year
         if (period.start, period.end) != (date(year, 1, 1), date(year, 12, 31)):
             found = [checks.warned("partial_year", year=year), *found]
-        return cls(year, tuple(found))
+        return cls(year, tuple(found), alpha=alpha)
 
     @classmethod
     def unread(cls, year: int, error: InputError) -> Self:
@@ -107,8 +111,6 @@ class Analysis(BaseModel, frozen=True):
     """Of the estimate from records alone."""
     records: Records | None
     years: list[Year] = []
-    levels: dict[str, list[str]] = {}
-    """Each categorical column's levels in their order, which persons.csv does not keep."""
     as_stored: PartResults = PartResults()
     """Figures whose persons or answers are gone, and which are shown as they are."""
 
@@ -165,7 +167,7 @@ def analyse(
                 name: Signal.of(values.to_numpy(float), persons["coded"].to_numpy(bool))
                 for name, values in with_prefix(persons, SIGNAL).items()
             },
-            "site_digest": _site_digest(persons) if described.get("study") else None,
+            "site_digest": site_digest(persons) if described.get("study") else None,
             "methods": methods,
             "headline_named": settings.headline is not None,
             "favoured_method": fits.favoured_method,
@@ -196,17 +198,11 @@ def analyse(
     every = [check for check in done.values() if check.code not in CHECK_ORDER]
     wanted = [code for code in CHECK_ORDER if code != "headline_failed" or settings.headline]
     every += [done.get(code, Check(code, "not_run")) for code in wanted]
-    beside = _beside(records, persons, years, settings.seed)
-    levels = {
-        str(name): list(map(str, column.cat.categories))
-        for name, column in persons.select_dtypes("category").items()
-    }
-    return Analysis(
-        fitted=fitted, assumed=assumed, checks=every, records=records, years=beside, levels=levels
-    )
+    beside = _beside(fitted, records, persons, years)
+    return Analysis(fitted=fitted, assumed=assumed, checks=every, records=records, years=beside)
 
 
-def _site_digest(persons: pd.DataFrame) -> str:
+def site_digest(persons: pd.DataFrame) -> str:
     """Tells one site's persons from another's. Only a guess at all of them could be confirmed."""
     # The ages and days keep it from giving the exact counts away where ids run from 1.
     rows, digest = persons.filter(["person_id", "age", "observed_days", "coded"]), sha256()
@@ -225,6 +221,9 @@ def records_of(
 ) -> Records:
     """The term of the case model that the records give."""
     found = {key: x.corrected.ends[0] for key, x in fitted.methods.items() if x.corrected}
+    if named in fitted.methods and (raw := fitted.methods[named].prevalence):
+        # A method that fails label removal leads only where it is named, and then uncorrected.
+        found.setdefault(named, raw)
     coded = float(persons["coded"].mean())
     # A classifier that reads the label cannot sharpen the count.
     leaks = bool(fitted.leak and fitted.leak.prevalence_without)
@@ -261,8 +260,9 @@ def _coding_checks(fits: Fits, records: Records, ppv: float) -> Iterator[Check]:
         masked = rule_outs.status == selection.status == "failed"
         yield Check(rule_outs.code, "inconclusive") if masked else rule_outs
     leading = fits.methods.get(records.method)
-    if leading and leading.slope_check and (own := leading.result.corrected):
+    if leading and leading.slope_check:
         yield leading.slope_check
+    if leading and leading.slope_check and (own := leading.result.corrected):
         others = {
             METHODS[key].display_name: ppv * (other.result.prevalence or 0)
             for key in (rules.MIXTURE, "pulscar")
@@ -273,18 +273,30 @@ def _coding_checks(fits: Fits, records: Records, ppv: float) -> Iterator[Check]:
 
 
 def _beside(
+    fitted: Fitted,
     records: Records | None,
     persons: pd.DataFrame,
     years: Sequence[tuple[Year, pd.DataFrame | None]],
-    seed: int,
 ) -> list[Year]:
-    """Sets each year beside the period. Twice the coded needs no score."""
-    needs_none = records is None or records.method == rules.TWICE
-    usable = {
-        year.year: scores_of(own)
-        for year, own in years
-        if own is not None and (needs_none or checks.verdict_of(year.checks) != "not_estimable")
-    }
-    found = rules.year_gaps(records, scores_of(persons), usable.values(), seed) if usable else []
-    gaps = dict(zip(usable, found, strict=True))
+    """Set each year beside the period, by the period's method."""
+    method = records.method if records else rules.TWICE
+    read = [(year, own) for year, own in years if own is not None and own["coded"].any()]
+    if method != rules.TWICE:
+        # Twice the coded alone needs no score.
+        read = [each for each in read if checks.verdict_of(each[0].checks) != "not_estimable"]
+    if not read:
+        return [year for year, _ in years]
+    if method in METHODS and not METHODS[method].leads_by_evidence:
+        whole = rules.Alpha(fitted.methods[method].alpha or 0, 0, persons["coded"].mean())
+        alphas = {
+            year.year: rules.Alpha(*year.alpha, own["coded"].mean())
+            for year, own in read
+            if year.alpha
+        }
+    else:
+        scores = [scores_of(own) for _, own in read]
+        whole, *found = rules.year_alphas(method, scores_of(persons), scores, fitted.seed)
+        alphas = {year.year: alpha for (year, _), alpha in zip(read, found, strict=True)}
+    counted = bool(records and records.counted)
+    gaps = dict(zip(alphas, rules.year_gaps(whole, list(alphas.values()), counted), strict=True))
     return [replace(year, gap=gaps.get(year.year)) for year, _ in years]

@@ -33,6 +33,8 @@ class Chart(NamedTuple):
     unavailable: bool = False
     from_profile: bool = False
     """Nobody who answered saw more than the profile."""
+    second_due: bool = False
+    """It waits for a second reading."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,6 +129,9 @@ class Charts:
             yield checks.judged("undrawn_persons", share > MOST_UNDRAWN, share=MOST_UNDRAWN)
         if read.any():
             yield checks.judged("one_reading", not self.readers)
+        if self.readers and not self.stated:
+            due = any(each.second_due for each in self.charts)
+            yield checks.judged("second_readings_due", due)
 
     def summary(self, found: Prevalence, if_unavailable: Estimate | None) -> ChartReview:
         first = self.sample.first_bands or len(self.sample.risks)
@@ -149,7 +154,7 @@ class Charts:
             {
                 **estimates,
                 **dict.fromkeys(why_not),
-                **_agreement([x for each in self.charts for x in combinations(each.votes, 2)]),
+                **_agreement([each.votes for each in self.charts if each.votes]),
                 **{x: getattr(self, x) for x in ("waves", "read_twice", "unresolved")},
                 "adjudicated": sum(each.disputed and each.adjudicated for each in self.charts),
                 "from_profile": sum(each.from_profile for each in self.charts),
@@ -169,19 +174,35 @@ class Charts:
         )
 
 
-def _agreement(pairs: Sequence[tuple[bool, bool]]) -> dict[str, object]:
-    """The plain share, and kappa (Cohen, 1960), which is undefined where every answer is alike."""
-    if not pairs:
-        return {}
-    from statsmodels.stats.inter_rater import cohens_kappa
+def _agreement(votes: Sequence[Sequence[bool]]) -> dict[str, object]:
+    """Give the agreement and kappa (Cohen, 1960) that reading every chart twice would show.
 
-    cells = np.bincount([2 * first + second for first, second in pairs], minlength=4)
-    varied = len(pairs) not in (cells[0], cells[3])
-    return {
-        "answer_pairs": cells.tolist(),
-        "agreement": (cells[0] + cells[3]) / len(pairs),
-        "kappa": cohens_kappa(cells.reshape(2, 2), return_results=False) if varied else None,
-    }
+    A yes is read again far more often than a no. So the pairs that begin with each answer are
+    weighted up to all the charts that begin with it. `votes` are each chart's, in their order.
+    """
+    pairs = np.zeros((2, 2), dtype=np.int64)
+    weighted = np.zeros((2, 2))
+    for first_answer in (False, True):
+        charts = [each for each in votes if each[0] == first_answer]
+        own = np.zeros((2, 2), dtype=np.int64)
+        for first, second in (pair for each in charts for pair in combinations(each, 2)):
+            own[int(first), int(second)] += 1
+        pairs += own
+        if own.any():
+            weighted += own * len(charts) / own.sum()
+        elif charts:
+            # None of them was read again, so nothing tells how often they would be upheld.
+            weighted += np.nan
+    if not pairs.any():
+        return {}
+    found: dict[str, object] = {"answer_pairs": pairs.ravel().tolist()}
+    shares = weighted / len(votes)
+    agreement = np.trace(shares)
+    by_chance = shares.sum(axis=0) @ shares.sum(axis=1)
+    if np.isfinite(agreement):
+        found["agreement"] = min(agreement, 1)
+        found["kappa"] = (agreement - by_chance) / (1 - by_chance) if by_chance < 1 else None
+    return found
 
 
 def _band_names(bands: int) -> list[str]:

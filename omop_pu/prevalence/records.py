@@ -1,6 +1,6 @@
 """What records alone say of the total, of each group's share in it, and of each year beside it."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -152,23 +152,37 @@ def group_cases(
     return found
 
 
-def year_gaps(
-    records: Records | None, period: Scores, years: Iterable[Scores], seed: int
-) -> list[tuple[float, float]]:
-    """Each year's log odds less the period's, by one method, with the standard error."""
-    method = records.method if records else TWICE
+class Alpha(NamedTuple):
+    """One method's share of cases among the unlabelled, in the period or in a year."""
+
+    estimate: float
+    standard_error: float
+    coded: float
+    """The share of the persons who are coded."""
+
+    @property
+    def prevalence(self) -> float:
+        return float(np.clip(self.estimate + (1 - self.estimate) * self.coded, 1e-6, HIGHEST))
+
+
+def year_alphas(method: str, period: Scores, years: Iterable[Scores], seed: int) -> list[Alpha]:
+    """Give the period's alpha and then each year's, by a method that the evidence may choose."""
     estimator = _estimator(method, period)
-    error = YEAR_ERROR if records and records.counted else YEAR_ERROR_WITHOUT
+    found = [Alpha(estimator(period), 0, period.labels.mean())]
+    return found + [Alpha(*_measured(estimator, year, seed), year.labels.mean()) for year in years]
 
-    def prevalence(scores: Scores, alpha: float) -> float:
-        return float(np.clip(alpha + (1 - alpha) * scores.labels.mean(), 1e-6, HIGHEST))
 
-    whole, found = logit(prevalence(period, estimator(period))), []
+def year_gaps(period: Alpha, years: Sequence[Alpha], counted: bool) -> list[tuple[float, float]]:
+    """Give each year's log odds less the period's, with the standard error."""
+    if not years:
+        return []
+    error = YEAR_ERROR if counted else YEAR_ERROR_WITHOUT
+    found = []
     for year in years:
-        alpha, spread = _measured(estimator, year, seed)
-        own = prevalence(year, alpha)
-        chance = spread * (1 - year.labels.mean()) / (own * max(1 - own, 0.05))
-        found.append((logit(own) - whole, np.hypot(chance, error), own / year.labels.mean()))
+        own = year.prevalence
+        chance = year.standard_error * (1 - year.coded) / (own * max(1 - own, 0.05))
+        gap = logit(own) - logit(period.prevalence)
+        found.append((gap, np.hypot(chance, error), own / year.coded))
     # The years' cases for each coded person differ only as far as the evidence shows it.
     gaps, errors, per_coded = np.array(found).T
     apart = np.log(per_coded) - np.average(np.log(per_coded), weights=errors**-2)

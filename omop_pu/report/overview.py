@@ -19,14 +19,18 @@ from omop_pu.results.counts import require_shared
 from omop_pu.results.estimate import Estimate
 from omop_pu.results.models import SharedResults
 
-PAGE, SHEET = "overview.html", "overview.csv"
+PAGE = "overview.html"
+SHEET = "overview.csv"
+TITLE = "How much is uncoded"
 
 
 def overview_files(found: Mapping[str, SharedResults | OmopPuError]) -> dict[str, str]:
     table = overview_table(found)
     files = {SHEET: csv_text(table.frame)}
     reports = [row["study"] for row in table.records if row["verdict"]]
-    return files | {PAGE: page(PAGE, files, tables={"overview": table}, reports=reports)}
+    return files | {
+        PAGE: page(PAGE, files, tables={"overview": table}, reports=reports, title=TITLE)
+    }
 
 
 def overview_table(found: Mapping[str, SharedResults | OmopPuError]) -> Table:
@@ -35,14 +39,12 @@ def overview_table(found: Mapping[str, SharedResults | OmopPuError]) -> Table:
         {"study": name, "verdict": None} if isinstance(each, OmopPuError) else _row(name, each)
         for name, each in found.items()
     ]
-    rows.sort(
-        key=lambda row: (not row["verdict"], row.get("uncoded") is None, -(row.get("uncoded") or 0))
-    )
+    rows.sort(key=_rank)
 
     def figure(name: str, style: f.Style = f.percent) -> Column:
         def cell(row: Record) -> Cell:
             wide = bool(row.get("range_only")) and name != "coded"
-            return estimate_cell(row, name, style, "none", wide)
+            return estimate_cell(row, name, style, _why_missing(row, name), wide)
 
         return cell
 
@@ -57,9 +59,27 @@ def overview_table(found: Mapping[str, SharedResults | OmopPuError]) -> Table:
             "Rests on": lambda row: f.BASES.get(row.get("basis") or "", ""),
             "Verdict": lambda row: f.VERDICTS.get(row["verdict"], "The study failed"),
         },
-        "Intervals are 95%. Where two studies' intervals overlap, their order is not known.",
+        "Intervals are 95%. Where two studies' intervals overlap, their order is not known. "
+        "Studies that allow only a range come after the others, by its lower limit.",
         layout="wide",
     )
+
+
+def _rank(row: Record) -> tuple[int, float]:
+    """Put estimates before ranges, and those before studies without either."""
+    if row.get("uncoded_lower") is None:
+        return (2 if row["verdict"] else 3), 0
+    if row["range_only"]:
+        return 1, -row["uncoded_lower"]
+    return 0, -row["uncoded"]
+
+
+def _why_missing(row: Record, name: str) -> str:
+    if not row["verdict"]:
+        return "unknown"
+    if row["verdict"] == "not_estimable" and name != "coded":
+        return f.NOT_ESTIMABLE
+    return f.HIDDEN
 
 
 def _row(name: str, results: SharedResults) -> Record:

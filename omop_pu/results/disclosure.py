@@ -15,7 +15,7 @@ from omop_pu.core.notice import Notice
 from omop_pu.results import classes
 from omop_pu.results.cdm_check import CdmCheck
 from omop_pu.results.classes import Disclosure, Value, class_of, coarse
-from omop_pu.results.counts import AttritionRow, CodeYearRow, Counts, SharedCounts
+from omop_pu.results.counts import AttritionRow, Counts, SharedCounts
 from omop_pu.results.estimate import Estimate
 from omop_pu.results.models import FeatureRow, Prevalence, Results, SharedResults
 from omop_pu.results.restating import restated
@@ -197,7 +197,10 @@ class Rule:
             "min_cell_count": self.minimum,
             "round_counts_to": self.step,
         }
-        withheld = exact.model_copy(update={"signals": signals})
+        # A code that is named for one year keeps its small years, or it would seem to stop there.
+        named = {(x.code, x.name) for x in exact.codes_by_year if not self.small(x.persons)}
+        by_year = [x for x in exact.codes_by_year if (x.code, x.name) in named]
+        withheld = exact.model_copy(update={"signals": signals, "codes_by_year": by_year})
         return self.passed(withheld).model_copy(update=changes)
 
     def _named_rows(self, exact: Results) -> dict[str, Any]:
@@ -261,10 +264,8 @@ class Rule:
         return type(value)() if isinstance(value, list | dict) else None
 
     def _rare(self, row: object) -> bool:
-        """Whether so few persons have a recorded code or a feature that its name tells of them."""
-        if isinstance(row, FeatureRow):
-            return self.small((row.coded or 0) + (row.unlabelled or 0))
-        return isinstance(row, CodeYearRow) and self.small(row.persons)
+        """Whether so few persons have a feature that its name tells of them."""
+        return isinstance(row, FeatureRow) and self.small((row.coded or 0) + (row.unlabelled or 0))
 
     def _warning(self, warning: Notice) -> Notice:
         kinds = words_of(warning).classes | {VARIANT: classes.FREE}

@@ -22,6 +22,10 @@ _REVIEW = "Review charts to measure the prevalence."
 _SAMPLE = "omop-pu review sample {folder}"
 _SERVE = "omop-pu review serve {folder}"
 _GIVE_SHEET = "omop-pu review estimate {folder} SHEET"
+_READ_AGAIN = (
+    "Have a second reviewer read the charts that are queued for it, on the reviewers' page or in "
+    "the sheet that `review estimate` last named."
+)
 _BY_SOURCE_VALUE = (
     "on source values alone, and features are named by concept id. If the vocabulary is in "
     "another schema, name it with --vocab-schema."
@@ -92,6 +96,18 @@ _CHECKS = {
         limitation="The method did not recover removed labels one for one" + _SLOPE_SHORT + ".",
         title="Known cases that are hidden as a test are found again, one for one",
         brief="biased under label removal",
+        slope=ESTIMATE,
+        lower=ESTIMATE,
+        upper=ESTIMATE,
+    ),
+    "slope_not_one.failed": Words(
+        "When the codes of some known cases were hidden as a test (label removal), the method's "
+        "estimate did not follow them." + _SLOPE + " So its figure could not be corrected.",
+        step="Name another method with --headline, or name none, and run again.",
+        urgent=True,
+        limitation="The method failed a test with removed labels" + _SLOPE_SHORT + ", and its "
+        "estimate was not corrected.",
+        brief="failed under label removal",
         slope=ESTIMATE,
         lower=ESTIMATE,
         upper=ESTIMATE,
@@ -336,8 +352,8 @@ _ANSWERS = {
     ),
     "unresolved_disagreements": Words(
         "Reviewers gave different answers for some charts, and nobody has settled them.",
-        step="Adjudicate them on the reviewers' page, or fill in the sheet of disagreements in "
-        "private/review/ and give it to `review estimate`.",
+        step="Adjudicate them on the reviewers' page, or in the sheet of disagreements that "
+        "`review estimate` last named.",
         urgent=True,
         command=_SERVE + " --adjudicate",
         limitation="Some charts on which the reviewers disagreed were not adjudicated.",
@@ -388,13 +404,21 @@ _ANSWERS = {
     "one_reading": Words(
         "Nearly every chart was read once, so the figure is one reader's. At a low prevalence, a "
         "few wrong yeses raise it far.",
-        step="Have a second reviewer read the charts that are queued for it, on the reviewers' "
-        "page or in private/review/second_reading.csv.",
+        step=_READ_AGAIN,
         urgent=True,
         command=_SERVE,
         limitation="The charts were read once, and the reader's accuracy was not measured.",
         title="The readers' accuracy is measured or stated",
         brief="one reader's figure",
+    ),
+    "second_readings_due": Words(
+        "Some charts still wait for their second reading, so wrong yeses may remain among them.",
+        step=_READ_AGAIN,
+        urgent=True,
+        command=_SERVE,
+        limitation="Some of the planned second readings were not done.",
+        title="Every second reading is done",
+        brief="second readings are due",
     ),
     "undrawn_persons": Words(
         "Over {share:%} of the persons joined the population after the charts were drawn, and are "
@@ -752,10 +776,8 @@ _SHARING = {
         command=_SAMPLE,
     ),
     "review_outdated.other_study": Words(
-        "The reused run has a chart review, which was not taken over, because its codes, dates, "
-        "sample or persons differ.",
-        step="If it judged the same condition, give that run's folder as OTHER.",
-        command="omop-pu review estimate {folder} OTHER",
+        "The reused run has a chart review, which was not taken over, because it is of another "
+        "condition or period or of other persons, or because this run has a sample of its own.",
     ),
     "small_cells": Words(
         "The number of coded or of unlabelled persons is too small to share, so it is hidden, with "

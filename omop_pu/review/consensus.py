@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from omop_pu.prevalence.charts import Chart
-from omop_pu.review.store import Reading, Role
+from omop_pu.review.store import Reading, Role, standing
 from omop_pu.tables.review_sheet import NO, UNAVAILABLE, YES
 
 READ_AGAIN = 0.2
 """The share of the charts without a yes that get a second reading."""
-OF_CHARTS = (Role.FIRST, Role.SECOND, Role.ADJUDICATION)
+OF_CHARTS = (Role.FIRST, Role.SECOND, Role.ADJUDICATION, Role.REGISTRY)
 
 
 @dataclass(frozen=True)
@@ -71,26 +71,46 @@ def _said(readings: Iterable[Reading]) -> set[bool]:
     return {each.answer == YES for each in readings if each.answer in (YES, NO)}
 
 
+def slot_of(reading: Reading) -> tuple[str, Role, str]:
+    """Tell whose answer this is. A later one of the same person, role and reviewer corrects it."""
+    if reading.role == Role.ADJUDICATION:
+        return reading.person, reading.role, ""
+    role = Role.FIRST if reading.role == Role.SECOND else reading.role
+    return reading.person, role, reading.reviewer
+
+
+def latest_answers(readings: Sequence[Reading]) -> dict[tuple[str, Role, str], list[Reading]]:
+    """Give the answers that stand in each slot. A blank erases nothing."""
+    latest: dict[tuple[str, Role, str], list[Reading]] = {}
+    for reading in standing(readings):
+        if not reading.answer:
+            continue
+        earlier = latest.get(slot_of(reading), [])
+        if earlier and earlier[0].role == Role.SECOND:
+            reading = reading.model_copy(update={"role": Role.SECOND})
+        # Of two answers that were given together, neither corrects the other.
+        kept = [x for x in earlier if x.at == reading.at and x.answer != reading.answer]
+        latest[slot_of(reading)] = [*kept, reading]
+    return latest
+
+
 def opinions_of(
     readings: Sequence[Reading], roles: Sequence[Role] = OF_CHARTS
 ) -> dict[str, Opinions]:
-    """By person. A blank erases nothing, and a reviewer's later answer corrects the earlier."""
-    since = max((each.at for each in readings if each.role == Role.SET_ASIDE), default=0)
-    latest: dict[str, dict[tuple[str, bool], list[Reading]]] = defaultdict(dict)
-    for each in readings:
-        if each.answer and each.at >= since and each.role in roles:
-            final = each.role == Role.ADJUDICATION
-            own = latest[each.person].setdefault(("" if final else each.reviewer, final), [])
-            if own and own[0].role == Role.SECOND:
-                each = each.model_copy(update={"role": Role.SECOND})
-            # Of two answers that were given together, neither corrects the other.
-            own[:] = [*(x for x in own if x.at == each.at and x.answer != each.answer), each]
-    return {
-        person: Opinions(
-            *([x for (_, own), xs in said.items() if own == final for x in xs] for final in (0, 1))
+    """Gather the answers of these roles that stand, by person."""
+    by_person: dict[str, list[Reading]] = defaultdict(list)
+    for (person, role, _), answers in latest_answers(readings).items():
+        if role in roles:
+            by_person[person] += answers
+    opinions = {}
+    for person, answers in by_person.items():
+        if _said(each for each in answers if each.role == Role.FIRST):
+            answers = [each for each in answers if each.role != Role.REGISTRY]
+        opinions[person] = Opinions(
+            [each for each in answers if each.role != Role.ADJUDICATION],
+            [each for each in answers if each.role == Role.ADJUDICATION],
         )
-        for person, said in latest.items()
-    }
+    return opinions
 
 
 def next_role(chart: str, found: Opinions) -> Role | None:

@@ -15,7 +15,8 @@ from omop_pu.prevalence.analysis import Analysis
 from omop_pu.prevalence.results import undrawn_sample
 from omop_pu.prevalence.sample import Sample
 from omop_pu.review.consensus import Opinions, opinions_of
-from omop_pu.review.key import SampleKey, Wave, ids_of, read_bands, traits_of
+from omop_pu.review.key import SampleKey, Wave, read_bands
+from omop_pu.review.roster import Roster
 from omop_pu.review.sheets import question
 from omop_pu.review.store import all_readings
 from omop_pu.study.groups import SIGNAL, factor_of, factors_of, with_prefix
@@ -77,36 +78,42 @@ def _reviewers(given: int | Sequence[str]) -> list[str]:
     return names
 
 
-def sample_of(home: Path, key: SampleKey, analysis: Analysis, persons: pd.DataFrame) -> Sample:
+def sample_of(home: Path, key: SampleKey, analysis: Analysis, roster: Roster) -> Sample:
     """Everybody keeps the band that they had when a wave was first drawn among them."""
+    persons = roster.persons
     if not key.waves:
         return undrawn_sample(analysis, persons)
-    stored, ids = read_bands(home), ids_of(persons)
-    places, risks = stored.index.get_indexer(ids), np.zeros(stored["band"].max() + 1)
-    bands, risks[stored["band"]] = stored["band"].to_numpy()[places], stored["risk"]
+    stored = read_bands(home)
+    places = stored.index.get_indexer(roster.ids)
+    bands = stored["band"].to_numpy()[places]
+    risks = np.zeros(stored["band"].max() + 1)
+    risks[stored["band"]] = stored["risk"]
     if (new := places < 0).any():
         joined = undrawn_sample(analysis, persons[new])
         bands[new], risks = len(risks) + joined.bands, np.r_[risks, joined.risks]
-    rows = ids.get_indexer(list(key.charts.values()))
+    rows = roster.names.get_indexer(list(key.charts.values()))
     return Sample(bands, risks, rows[rows >= 0], key.first_bands)
 
 
-def verdicts_of(home: Path, key: SampleKey, persons: pd.DataFrame) -> Floats:
+def verdicts_of(home: Path, key: SampleKey, roster: Roster) -> Floats:
     """1, 0 or NaN for each of the sample's rows."""
-    opinions, drawn = opinions_of(all_readings(home)), key.present(persons).values()
+    opinions = opinions_of(all_readings(home))
+    drawn = key.present(roster).values()
     return np.array([opinions.get(each, Opinions()).verdict for each in drawn], dtype=float)
 
 
 def with_wave(
-    home: Path, key: SampleKey, wave: Wave, analysis: Analysis, persons: pd.DataFrame
+    home: Path, key: SampleKey, wave: Wave, analysis: Analysis, roster: Roster
 ) -> tuple[SampleKey, Sample]:
+    persons = roster.persons
     eligible = _members(wave.strata, analysis, persons) if wave.strata else None
     if wave.strata and not key.waves:
         raise InputError(
             "The first wave must be drawn from everybody, or it could not stand for them. Draw "
             "one without a stratum, then a further wave for the stratum."
         )
-    sample, signals = sample_of(home, key, analysis, persons), with_prefix(persons, SIGNAL)
+    sample = sample_of(home, key, analysis, roster)
+    signals = with_prefix(persons, SIGNAL)
     for name in (each for each in signals if key.waves and each not in key.signals):
         sample = sample.with_flagged_apart(
             persons["coded"].to_numpy(), signals[name].to_numpy(float)
@@ -119,20 +126,19 @@ def with_wave(
             f"The size must be at least {smallest}, and at most the number of persons who can "
             f"still be drawn ({left:,})."
         )
-    sample = sample.with_wave(wave.size, wave.seed, verdicts_of(home, key, persons), eligible)
-    ids = ids_of(persons)[sample.rows[-wave.size :]].tolist()
+    sample = sample.with_wave(wave.size, wave.seed, verdicts_of(home, key, roster), eligible)
+    ids = roster.names[sample.rows[-wave.size :]].tolist()
     # The tag tells this wave's sheet from any other's.
     tag = hashlib.sha256(repr([question(key, analysis.fitted), ids]).encode()).hexdigest()[:6]
     numbers = range(len(key.charts) + 1, len(key.charts) + wave.size + 1)
     charts = [f"chart-{tag}-{number:0{len(str(numbers[-1]))}}" for number in numbers]
     changes = {
         "charts": key.charts | dict(zip(charts, ids, strict=True)),
-        "traits": key.traits | dict(traits_of(persons, ids)),
         "first_bands": key.first_bands or len(sample.risks),
         "signals": sorted({*key.signals, *signals}),
         "waves": [*key.waves, wave],
     }
-    return key.model_copy(update=changes), sample
+    return key.model_copy(update=changes).with_traits(roster, ids), sample
 
 
 def _members(strata: Sequence[str], analysis: Analysis, persons: pd.DataFrame) -> Flags:

@@ -1,15 +1,16 @@
 """Turns filled sheets, and other tools' verdicts, into readings for the store."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from omop_pu.core.errors import InputError
-from omop_pu.review.consensus import Opinions, opinions_of
-from omop_pu.review.key import SampleKey, ids_of
+from omop_pu.review.consensus import Opinions
+from omop_pu.review.key import SampleKey
+from omop_pu.review.roster import Roster
 from omop_pu.review.store import Reading, Role
+from omop_pu.tables.ids import spelled_as_in
 from omop_pu.tables.reading import TableSource
 from omop_pu.tables.review_sheet import (
     CHART,
@@ -24,66 +25,40 @@ from omop_pu.tables.review_sheet import (
 )
 
 FRAME = "a data frame"
+KEEPERS_COLUMNS = {"personid", "iscase", "decision"}
 
 
 def readings_in(
-    sheets: Sequence[TableSource], key: SampleKey, persons: pd.DataFrame, stored: Sequence[Reading]
-) -> list[Reading]:
-    """Leaves out what sheets have said before, so that an old one undoes no later correction."""
-    shown = pd.Series(ids_of(persons), persons.iloc[:, 0].astype(str), name=persons.columns[0])
-    found, opinions = [], opinions_of(stored)
+    sheets: Sequence[TableSource], key: SampleKey, roster: Roster, opinions: Mapping[str, Opinions]
+) -> list[list[Reading]]:
+    """Read each sheet. `opinions` are the answers that stand so far."""
+    found = []
     for number, sheet in enumerate(sheets, 1):
         source = FRAME if isinstance(sheet, pd.DataFrame) else Path(sheet).name
         source = source.encode(errors="replace").decode()
         try:
-            found += _readings(sheet, source, key, shown, opinions)
+            found.append(_readings(sheet, source, key, roster, opinions))
         except InputError as error:
             name = f"Sheet {number}" if source == FRAME else source
             raise InputError(f"{name}: {error}") if sheets[1:] else error from None
-    since = max((each.at for each in stored if each.role == Role.SET_ASIDE), default=0)
-    before, now = _last_said([x for x in stored if x.source and x.at >= since]), _last_said(found)
-    return [each for each in found if now[_whose(each)] != before[_whose(each)]]
-
-
-def _whose(reading: Reading) -> tuple[str, str, Role]:
-    return reading.person, reading.reviewer, reading.role
-
-
-def _last_said(readings: Sequence[Reading]) -> dict[tuple[str, str, Role], set[str]]:
-    last, said = {_whose(each): each.at for each in readings}, defaultdict(set)
-    for each in (x for x in readings if x.at == last[_whose(x)]):
-        said[_whose(each)].add(each.model_dump_json(exclude={"at", "source"}))
-    return said
+    return found
 
 
 def _readings(
     sheet: TableSource,
     source: str,
     key: SampleKey,
-    shown: pd.Series,
+    roster: Roster,
     opinions: Mapping[str, Opinions],
 ) -> list[Reading]:
-    """`shown` gives the store's name of each person, by the id that sheets show."""
-    drawn = set(key.charts.values())
-    own = {person: id_ for id_, person in shown[shown.isin(drawn)].items()}
-    ids = {chart: own.get(person, person) for chart, person in key.charts.items()}
-    rows, columns = read_sheet(sheet, ids, str(shown.name))
-    rows = rows.assign(person=rows.id.map(shown).fillna(rows.id), role=Role.FIRST)
-    answered, known = rows[rows.answer != ""], rows.id.isin(shown.index)
+    rows, columns = _rows_with_persons(sheet, key, roster)
+    if PURPOSE in columns and CHART not in columns:
+        rows["role"] = Role.LISTED
+    elif CHART not in columns:
+        _refuse_only_cases(rows)
+        rows["role"] = _roles_by_id(rows, columns, key)
+    answered = rows[rows.answer != ""]
     earlier = [opinions.get(person, Opinions()) for person in answered.person]
-    if CHART not in columns:
-        _refuse_unfit_verdicts(answered[: len(answered) * (PURPOSE not in columns)], known)
-        inside = rows.person.isin(drawn)
-        # Among many others, a few drawn persons have an answer for the same unknown reasons.
-        by_chance = inside.mean() < 0.5 and rows.person[inside].nunique() < len(drawn) / 2
-        rows.loc[~inside | by_chance, "role"] = Role.OUTSIDE
-        # A list's persons were chosen for their scores, whatever its file has since become.
-        if (others := rows.role == Role.OUTSIDE).any() and rows.person[others].isin(
-            key.listed
-        ).mean() > 0.5:
-            rows.loc[others, "role"] = Role.LISTED
-        if PURPOSE in columns:
-            rows["role"] = Role.LISTED
     settles = all(each.disputed for each in earlier) and (answered.reviewer == "").all()
     if DISAGREEMENT in columns or settles:
         rows.loc[rows.role == Role.FIRST, "role"] = Role.ADJUDICATION
@@ -106,11 +81,48 @@ def _readings(
     ]
 
 
-def _refuse_unfit_verdicts(answered: pd.DataFrame, known: pd.Series) -> None:
-    if not known.any():
+def _rows_with_persons(
+    sheet: TableSource, key: SampleKey, roster: Roster
+) -> tuple[pd.DataFrame, set[str]]:
+    """Read the sheet's rows and columns. Each row gets its `person`, who may be `known` or not."""
+    names = pd.Series(roster.names, roster.shown)
+    drawn = names[names.isin(list(key.charts.values()))]
+    shown = dict(zip(drawn, drawn.index, strict=True))
+    # A person who has left the run has no id in it, and their chart must not reach whoever has.
+    absent = {f"absent: {name}": name for name in key.charts.values() if name not in shown}
+    ids = {chart: shown.get(name, f"absent: {name}") for chart, name in key.charts.items()}
+    rows, columns = read_sheet(sheet, ids, roster.shown.name)
+    given = spelled_as_in(rows.id, roster.shown)
+    known = given.isin(roster.shown)
+    if CHART not in columns and not known.any():
         raise InputError(
             "None of these ids is that of a person in the run. Give the ids of private/persons.csv."
         )
+    persons = given.map(names).fillna(given.map(absent))
+    # Likewise an unknown line must not pass for the number by which the store knows a row.
+    unknown = given if roster.shown.name == "person_id" else f"{roster.shown.name} " + given
+    return rows.assign(person=persons.fillna(unknown), known=known, role=Role.FIRST), columns
+
+
+def _roles_by_id(rows: pd.DataFrame, columns: set[str], key: SampleKey) -> pd.Series:
+    """Tell what each row of a file without charts is: a reading, or another source's verdict."""
+    drawn = set(key.charts.values())
+    inside = rows.person.isin(drawn)
+    roles = rows.role.copy()
+    is_registry = (rows.known & ~inside).any() or bool(columns & KEEPERS_COLUMNS)
+    if is_registry:
+        roles[rows.reviewer == ""] = Role.REGISTRY
+    # Among many others, a few drawn persons have an answer for the same unknown reasons.
+    by_chance = inside.mean() < 0.5 and rows.person[inside].nunique() < len(drawn) / 2
+    others = ~inside | by_chance
+    # A list's persons were chosen for their scores, whatever its file has since become.
+    from_a_list = others.any() and rows.person[others].isin(key.listed).mean() > 0.5
+    roles[others] = Role.LISTED if from_a_list else Role.OUTSIDE
+    return roles
+
+
+def _refuse_only_cases(rows: pd.DataFrame) -> None:
+    answered = rows[rows.answer != ""]
     if set(answered.answer) & {YES, NO} == {YES} and (answered.reviewer == "").all():
         raise InputError(
             "The file lists only cases. It does not say who is none, so it is no reference. "

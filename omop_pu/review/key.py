@@ -3,10 +3,10 @@
 It goes by persons' ids, so that it outlives a change of the population.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection
 from pathlib import Path
+from typing import Self
 
-import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
@@ -14,10 +14,10 @@ from omop_pu.core.errors import InputError
 from omop_pu.core.files import file_errors, write_atomically
 from omop_pu.core.stored import json_text, read_stored
 from omop_pu.prevalence.sample import Sample
+from omop_pu.review.roster import Roster
 
-KEY, BANDS = "sample.json", "bands.parquet"
-# Where more of the drawn than this have another sex or age, the ids are other persons'.
-MOST_CHANGED, AGE_SLACK = 0.2, 2
+KEY = "sample.json"
+BANDS = "bands.parquet"
 
 
 class Wave(BaseModel):
@@ -44,7 +44,7 @@ class SampleKey(BaseModel):
     listed: list[str] = []
     """The persons on lists of likely cases or doubtful codes, the latest lists' first."""
     traits: dict[str, tuple[str, int]] = {}
-    """Each drawn person's sex and age, where the run knows them."""
+    """The sex and age of all who are drawn, listed or answered, where the run knows them."""
     accuracy: tuple[float, float] | None = None
     """The readers' sensitivity and specificity, if they were given with the answers."""
     margin: float | None = None
@@ -58,34 +58,21 @@ class SampleKey(BaseModel):
     def wave_of(self) -> dict[str, int]:
         return {chart: n for n in range(1, len(self.waves) + 1) for chart in self.of_wave(n)}
 
-    def present(self, persons: pd.DataFrame) -> dict[str, str]:
-        """The charts whose persons are still in the population."""
+    def present(self, roster: Roster) -> dict[str, str]:
+        """Give the charts whose persons are still in the population."""
         # Spelling the ids of millions is costly, and most runs have no charts.
-        inside = pd.Index(self.charts.values()).isin(ids_of(persons)) if self.charts else ()
-        return {
-            chart: x for (chart, x), own in zip(self.charts.items(), inside, strict=True) if own
-        }
+        if not self.charts:
+            return {}
+        drawn = pd.Series(self.charts)
+        return drawn[drawn.isin(roster.names)].to_dict()
 
-    def fits(self, persons: pd.DataFrame) -> bool:
-        """Whether the ids still mean the same persons. A reloaded CDM may have dealt them anew."""
-        changed = [
-            sex != self.traits[person][0] or abs(age - self.traits[person][1]) > AGE_SLACK
-            for person, (sex, age) in traits_of(persons, list(self.traits))
-        ]
-        return bool(self.present(persons)) and sum(changed) <= MOST_CHANGED * len(changed)
+    def applies_to(self, roster: Roster) -> bool:
+        """Tell whether the review stands for these persons. A new load may have dealt ids anew."""
+        return roster.recognised and (not self.waves or bool(self.present(roster)))
 
-
-def ids_of(persons: pd.DataFrame) -> pd.Index:
-    """What the store calls each person: the id, or in a table without ids the place in the run."""
-    ids = persons["person_id"] if "person_id" in persons else np.arange(len(persons))
-    return pd.Index(ids).astype(str)
-
-
-def traits_of(persons: pd.DataFrame, ids: list[str]) -> Iterator[tuple[str, tuple[str, int]]]:
-    if {"sex", "age"} <= set(persons):
-        own = persons.loc[ids_of(persons).isin(ids), ["person_id", "sex", "age"]]
-        for person, sex, age in own.itertuples(index=False):
-            yield str(person), (str(sex), int(age))
+    def with_traits(self, roster: Roster, names: Collection[str]) -> Self:
+        """Remember the sex and age of these persons, unless they are known."""
+        return self.model_copy(update={"traits": roster.traits_of(names) | self.traits})
 
 
 def read_key(home: Path) -> SampleKey:
@@ -103,8 +90,8 @@ def store_key(home: Path, key: SampleKey, bands: pd.DataFrame | None = None) -> 
         write_atomically(home / KEY, json_text(key))
 
 
-def bands_of(sample: Sample, persons: pd.DataFrame) -> pd.DataFrame:
-    return pd.DataFrame({"band": sample.bands, "risk": sample.risks[sample.bands]}, ids_of(persons))
+def bands_of(sample: Sample, roster: Roster) -> pd.DataFrame:
+    return pd.DataFrame({"band": sample.bands, "risk": sample.risks[sample.bands]}, roster.ids)
 
 
 def read_bands(home: Path) -> pd.DataFrame:

@@ -10,9 +10,10 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from omop_pu.core.errors import InputError
-from omop_pu.core.files import file_errors, write_atomically
+from omop_pu.core.files import file_errors, numbered_paths, write_atomically
 
-PROFILES, SETTINGS = "profiles", "settings.txt"
+PROFILES = "profiles"
+EXPORTED = "profiles.jsonl"
 
 Kind = Literal["visit", "condition", "drug", "procedure", "result", "observation", "note", "column"]
 
@@ -73,11 +74,10 @@ def store_profile(home: Path, profile: Profile) -> None:
         write_atomically(path, profile.model_dump_json(exclude_defaults=True))
 
 
-def keep_profiles_of(home: Path, settings: str) -> None:
-    """Remove the profiles that were read under other settings, and record these."""
-    with file_errors(stamp := home / PROFILES / SETTINGS):
-        if home.is_dir() and not (stamp.is_file() and stamp.read_bytes() == settings.encode()):
-            if stamp.parent.exists():
-                shutil.rmtree(stamp.parent)
-            stamp.parent.mkdir(mode=0o700)
-            write_atomically(stamp, settings)
+def remove_profiles(home: Path) -> None:
+    """Remove every profile, and their exports. They are read again when they are next needed."""
+    with file_errors(home):
+        if (home / PROFILES).exists():
+            shutil.rmtree(home / PROFILES)
+        for path in numbered_paths(home / EXPORTED):
+            path.unlink()

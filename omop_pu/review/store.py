@@ -5,13 +5,12 @@ In this package `home` is a run's private/review folder.
 
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import Literal
 
-import pandas as pd
 from pydantic import BaseModel, ValidationError
 
 from omop_pu.core.errors import SystemFailure
@@ -19,6 +18,10 @@ from omop_pu.core.files import file_errors
 from omop_pu.tables.review_sheet import Answer
 
 STORE = "answers.sqlite"
+MARK = "answers.given"
+"""An empty file that tells a lost store from one that was never written."""
+PAGE = "page"
+"""The source of the answers that were given on the reviewers' page."""
 WAIT_SECONDS = 30
 
 
@@ -27,6 +30,8 @@ class Role(StrEnum):
     SECOND = "second reading"
     """Made blind to an earlier one, and so independent of it even if that names nobody."""
     ADJUDICATION = "adjudication"
+    REGISTRY = "from a registry"
+    """Another source's verdict on a drawn person. It gives way to a reviewer's first reading."""
     OUTSIDE = "not drawn"
     """Of a person whom somebody else chose, such as a registry."""
     LISTED = "from a list"
@@ -52,6 +57,8 @@ class Reading(BaseModel, frozen=True):
     """A sheet's other columns."""
     at: int = 0
     """Microseconds since 1970. The readings that were given together share it."""
+    covers: tuple[int, ...] | None = None
+    """The times of the readings that it sets aside, in that role. None means all earlier ones."""
 
 
 @contextmanager
@@ -63,7 +70,8 @@ def _opened(home: Path) -> Iterator[sqlite3.Connection]:
         cause = error if isinstance(error, sqlite3.Error) else "a row is damaged"
         raise SystemFailure(
             f"Cannot use {home / STORE}: {cause}. Check the disk and your rights to the file, or "
-            "restore it from a copy."
+            "restore it from a copy. If it is damaged, remove it, and the next command says how to "
+            "rebuild it."
         ) from None
 
 
@@ -85,10 +93,13 @@ def add_readings(home: Path, readings: Iterable[Reading]) -> None:
             ((x.person, x.reviewer, x.at, x.model_dump_json(exclude_defaults=True)) for x in timed),
         )
         store.execute("COMMIT")
+        if store.total_changes:
+            with file_errors(home / MARK):
+                (home / MARK).touch()
 
 
 def all_readings(home: Path) -> list[Reading]:
-    """Everything that was ever given, oldest first."""
+    """Read everything that was ever given, oldest first."""
     if not (home / STORE).is_file():
         return []
     with _opened(home) as store:
@@ -98,12 +109,19 @@ def all_readings(home: Path) -> list[Reading]:
         return [Reading.model_validate_json(text) for (text,) in rows]
 
 
-def as_frame(readings: Iterable[Reading]) -> pd.DataFrame:
-    """One row for each reading, with the sheets' other columns at the end."""
-    rows = []
-    for each in readings:
-        row = each.model_dump(mode="json", exclude={"extra"})
-        row["evidence"] = "; ".join(each.evidence)
-        row["at"] = pd.Timestamp(each.at, unit="us", tz="UTC").isoformat(timespec="seconds")
-        rows.append(row | {name + " (sheet)" * (name in row): x for name, x in each.extra.items()})
-    return pd.DataFrame(rows)
+def setting_aside(readings: Iterable[Reading], at: int = 0) -> Reading:
+    """Make the entry that sets these readings aside, and no others."""
+    times = sorted({each.at for each in readings})
+    return Reading(person="", role=Role.SET_ASIDE, covers=tuple(times), at=at)
+
+
+def standing(readings: Sequence[Reading]) -> list[Reading]:
+    """Leave out the readings that were set aside, and the entries that did so."""
+    entries = [each for each in readings if each.role == Role.SET_ASIDE]
+    since = max((each.at for each in entries if each.covers is None), default=0)
+    covered = {at for each in entries for at in each.covers or ()}
+    return [
+        each
+        for each in readings
+        if each.role != Role.SET_ASIDE and each.at >= since and each.at not in covered
+    ]

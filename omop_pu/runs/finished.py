@@ -1,68 +1,40 @@
 """Reads a finished run, and shares it under rules that ease only when the user asks."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from zipfile import BadZipFile
-
-import pandas as pd
-from scipy import sparse
 
 from omop_pu.core.errors import InputError
-from omop_pu.core.files import file_errors
-from omop_pu.core.stored import read_stored
-from omop_pu.prevalence.analysis import Analysis
 from omop_pu.report.share import rendered_files
 from omop_pu.results.disclosure import suppress
-from omop_pu.results.models import FORMAT_VERSION, Results, SharedResults
-from omop_pu.runs.manifest import ANALYSIS, FEATURES, MATRIX, RESULTS, YEAR, Manifest, read_manifest
-from omop_pu.runs.persons_file import in_order, read_persons
-from omop_pu.runs.upgrade import shared_minimum, stored_analysis, upgraded_results
+from omop_pu.results.models import Results, SharedResults
+from omop_pu.runs.manifest import FOLDER_FORMAT, Manifest, read_manifest
+from omop_pu.runs.store import Store
+from omop_pu.runs.upgrade import EarlierStore, shared_minimum, upgrade_store
 
 # What omopgenerics reads as a missing value.
 MISSING = "NA"
 
 
+def read_store(folder: Path) -> Store:
+    """Open a finished run of any release, without changing its folder."""
+    manifest = read_manifest(folder)
+    if manifest.format_version < FOLDER_FORMAT:
+        return EarlierStore(folder, manifest)
+    return Store(folder, manifest)
+
+
+def upgraded_store(folder: Path) -> Store:
+    """Open a finished run whose folder is locked, and bring that to today's format."""
+    store = read_store(folder)
+    if isinstance(store, EarlierStore):
+        upgrade_store(store)
+        return read_store(folder)
+    return store
+
+
 def read_results(folder: Path) -> Results:
-    """A finished run's private results, in today's format."""
-    read_manifest(folder)  # Refuses a later format before its results can look damaged.
-    if not (folder / RESULTS).is_file():
-        raise InputError(f"The run in {folder} did not finish. Run the study again.")
-    return read_stored(Results, folder / RESULTS, upgraded_results)
-
-
-def read_analysis(folder: Path) -> tuple[Analysis, pd.DataFrame]:
-    """What a finished run's results were built from, with its persons."""
-    read_results(folder)
-    persons = read_persons(folder)
-    if read_manifest(folder).format_version < FORMAT_VERSION:
-        analysis = stored_analysis(folder, persons)
-    else:
-        analysis = read_stored(Analysis, folder / ANALYSIS)
-    return analysis, in_order(analysis.levels, persons)
-
-
-def read_matrix(folder: Path) -> sparse.csr_matrix:
-    with file_errors(folder / MATRIX), (folder / MATRIX).open("rb") as file:
-        try:
-            return sparse.load_npz(file)
-        except (ValueError, LookupError, EOFError, BadZipFile):
-            raise InputError(f"{folder / MATRIX} is damaged. Run the study again.") from None
-
-
-def read_feature_names(folder: Path) -> pd.Series:
-    with file_errors(folder / FEATURES):
-        return pd.read_csv(folder / FEATURES, dtype=str, na_filter=False)["name"]
-
-
-def read_years(folder: Path, analysis: Analysis) -> dict[int, pd.DataFrame]:
-    """The persons of each year that has its own."""
-    listed, found = read_manifest(folder).files, {}
-    for year in (each.year for each in analysis.years if YEAR.format(each.year) in listed):
-        with file_errors(path := folder / YEAR.format(year)), path.open("rb") as file:
-            try:
-                found[year] = pd.read_parquet(file)
-            except ValueError:
-                raise InputError(f"{path} is damaged. Run the study again.") from None
-    return found
+    """Read a finished run's private results, in today's format."""
+    return read_store(folder).results
 
 
 def report_settings(
@@ -97,6 +69,10 @@ def as_shared(results: Results, manifest: Manifest) -> SharedResults:
 def shared_files(shared: SharedResults, manifest: Manifest, folder: Path) -> dict[str, str | bytes]:
     files = rendered_files(shared, manifest.cdm_name, folder.resolve().name)
     return {f"share/{name}": content for name, content in files.items()}
+
+
+def earlier_shared_files(manifest: Manifest) -> Iterator[str]:
+    return (name for name in manifest.files if name.startswith("share/"))
 
 
 class AtLeast(int):

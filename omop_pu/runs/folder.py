@@ -13,27 +13,26 @@ from omop_pu.core.errors import InputError
 from omop_pu.core.files import Content, file_errors, is_partial, write_atomically
 from omop_pu.core.stored import json_text
 from omop_pu.report.share import UNKNOWN_CDM, csv_text
+from omop_pu.runs.answers_file import answer_files, refuse_lost_answers
 from omop_pu.runs.cache.checkpoints import write_matrix
 from omop_pu.runs.cache.keys import study_question
-from omop_pu.runs.finished import as_shared, read_results, shared_files, with_rules
+from omop_pu.runs.finished import as_shared, read_store, shared_files, with_rules
 from omop_pu.runs.manifest import (
-    ANALYSIS,
-    COLUMNS,
-    FEATURES,
+    FEATURES_EXPORT,
     LOCK,
     MANIFEST,
     MATRIX,
-    PERSONS,
     RESULTS,
-    YEAR,
     Manifest,
     fingerprint_of,
     read_manifest,
 )
-from omop_pu.runs.persons_file import write_persons
+from omop_pu.runs.overview import refresh_overview
 from omop_pu.runs.publishing import publish, take_lock
-from omop_pu.runs.reviewed import answer_files, with_earlier_review
+from omop_pu.runs.reviewed import review_for_rerun
 from omop_pu.runs.run import Analysed, Run
+from omop_pu.runs.store import store_files
+from omop_pu.runs.updating import exported_files, imputed_files
 
 
 class RunFolder:
@@ -70,9 +69,10 @@ class RunFolder:
         with file_errors(self.path):
             self._refuse_if_taken()
             if not (self.path / MANIFEST).exists():
-                (self.path / "private").chmod(0o700)
                 manifest = Manifest(fingerprint=self.fingerprint)
                 write_atomically(self.path / MANIFEST, json_text(manifest))
+        # Now, and not after hours of work.
+        refuse_lost_answers(self.path)
 
     def release(self) -> None:
         """A folder in which nothing was stored is left as it was found, free for another study."""
@@ -103,18 +103,21 @@ class RunFolder:
         try:
             self.claim()
             manifest = with_rules(self.path, read_manifest(self.path), *rules)
-            analysis, review = with_earlier_review(self.path, analysed, reuse)
-            evidence = review.evidence if review else ()
-            run = replace(analysed, analysis=analysis).run(manifest.rules, *evidence)
+            review = review_for_rerun(self.path, analysed, reuse)
+            evidence = review.evidence if review.key.applies_to(review.roster) else ()
+            analysed = replace(analysed, analysis=review.analysis, rows=review.roster.rows)
+            run = analysed.run(manifest.rules, *evidence)
             # A name that the user gave earlier outranks the database's own.
             earlier = manifest.cdm_name if manifest.cdm_name != UNKNOWN_CDM else None
             site = cdm_name or earlier or (run.source and run.source.name) or UNKNOWN_CDM
             manifest = manifest.model_copy(
                 update={"cdm_name": site, "fingerprint": self.fingerprint}
             )
-            files = _private_files(analysed, run, matrix_file) | answer_files(self.path)
+            files = _private_files(analysed, run, matrix_file)
             files |= shared_files(as_shared(run, manifest), manifest, self.path)
-            publish(self.path, manifest, files, replacing="")
+            files |= answer_files(self.path, review.roster)
+            publish(self.path, manifest, files, [*manifest.files, *imputed_files(self.path)])
+            refresh_overview(self.path)
         finally:
             self.release()
         return run.model_copy(update={"folder": self.path.resolve()})
@@ -142,10 +145,11 @@ class RunFolder:
 
     def _stores_the_study(self) -> bool:
         """Whether the stored study means the same, though an earlier release hashed other keys."""
-        study = read_results(self.path).study if (self.path / RESULTS).is_file() else None
-        return study is not None and fingerprint_of(study_question(study)) == self.fingerprint.get(
-            "study"
-        )
+        store = read_store(self.path)
+        study = store.results.study if store.has(RESULTS) else None
+        if study is None:
+            return False
+        return fingerprint_of(study_question(study)) == self.fingerprint.get("study")
 
     def _holds_only(self, *names: str) -> bool:
         own = {self.path / name for name in ("private", *names)}
@@ -155,16 +159,18 @@ class RunFolder:
 def _private_files(
     analysed: Analysed, run: Run, matrix_file: Path | None
 ) -> dict[str, Content | Path]:
-    return {
-        **{
-            f"private/sql/{number:02}_{name}.sql": text + "\n"
-            for number, (name, text) in enumerate(run.inputs.statements, 1)
-        },
-        MATRIX: matrix_file or partial(write_matrix, run.inputs.matrix),
-        FEATURES: csv_text(run.inputs.features),
-        **({} if analysed.columns.empty else {COLUMNS: analysed.columns.to_parquet}),
-        PERSONS: partial(write_persons, run.persons),
-        **{YEAR.format(year): persons.to_parquet for year, persons in analysed.years.items()},
-        ANALYSIS: json_text(analysed.analysis),
-        RESULTS: json_text(run),
-    }
+    files = store_files(
+        run,
+        analysed.analysis,
+        run.persons,
+        features=run.inputs.features,
+        years=analysed.years,
+        columns=analysed.columns,
+        rows=analysed.rows,
+    )
+    files |= exported_files(run, run.persons)
+    files[MATRIX] = matrix_file or partial(write_matrix, run.inputs.matrix)
+    files[FEATURES_EXPORT] = csv_text(run.inputs.features)
+    for number, (name, text) in enumerate(run.inputs.statements, 1):
+        files[f"private/sql/{number:02}_{name}.sql"] = text + "\n"
+    return files

@@ -10,30 +10,43 @@ from pydantic import BaseModel
 from omop_pu.core.errors import InputError
 from omop_pu.core.stored import read_stored
 from omop_pu.report.share import UNKNOWN_CDM
-from omop_pu.results.models import FORMAT_VERSION
+
+FOLDER_FORMAT = 3
 
 MANIFEST = "private/run.json"
-RESULTS = "private/results.json"
-PERSONS = "private/persons.csv"
-MATRIX = "private/matrix.npz"
-FEATURES = "private/features.csv"
-COLUMNS = "private/columns.parquet"
-ANALYSIS = "private/analysis.json"
-YEAR = "private/years/{}.parquet"
 REVIEW_FOLDER = "private/review"
-ANSWERS = "private/chart_answers.csv"
 CACHE = "private/kept"
 LOCK = "private/run.lock"
 
+# What the commands read. The matrix is too large to keep twice, so users read the same file.
+STORE = "private/store/"
+RESULTS = STORE + "results.json"
+ANALYSIS = STORE + "analysis.json"
+PERSONS = STORE + "persons.parquet"
+FEATURES = STORE + "features.parquet"
+COLUMNS = STORE + "columns.parquet"
+ROWS = STORE + "rows.parquet"
+YEAR = STORE + "years/{}.parquet"
+MATRIX = "private/matrix.npz"
+
+# What users open, and no command reads.
+RESULTS_EXPORT = "private/results.json"
+PERSONS_EXPORT = "private/persons.csv"
+FEATURES_EXPORT = "private/features.csv"
+ANSWERS_EXPORT = "private/chart_answers.csv"
+IMPUTED_EXPORT = "private/imputed.csv"
+
 
 class Manifest(BaseModel):
-    format_version: int = FORMAT_VERSION
+    format_version: int = FOLDER_FORMAT
     fingerprint: dict[str, str]
     min_cell_count: int = 5
     round_counts_to: int = 0
     cdm_name: str = UNKNOWN_CDM
     files: list[str] = []
     """What the run wrote, so that a rerun removes its own leftovers and nothing else."""
+    checksums: dict[str, str] = {}
+    """Of each file of the store."""
 
     @property
     def rules(self) -> tuple[int, int]:
@@ -42,6 +55,11 @@ class Manifest(BaseModel):
 
 def fingerprint_of(identity: Any) -> str:
     return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
+
+
+def checksum_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def is_run_of(folder: Path, part: str, identity: Any) -> bool:
@@ -53,6 +71,6 @@ def read_manifest(folder: Path) -> Manifest:
     if not (folder / MANIFEST).is_file():
         raise InputError(f"{folder} is not a run folder. Give the folder that holds private/.")
     manifest = read_stored(Manifest, folder / MANIFEST)
-    if manifest.format_version > FORMAT_VERSION:
+    if manifest.format_version > FOLDER_FORMAT:
         raise InputError(f"{folder} was written by a later omop-pu. Upgrade to open it.")
     return manifest

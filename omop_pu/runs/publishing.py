@@ -1,8 +1,8 @@
 """Changes a run folder safely: one command at a time, and never old files beside new ones."""
 
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
@@ -18,11 +18,21 @@ from omop_pu.core.files import (
     write_to_disk,
 )
 from omop_pu.core.stored import json_text, read_stored
-from omop_pu.results.models import FORMAT_VERSION
-from omop_pu.runs.manifest import LOCK, MANIFEST, RESULTS, Manifest, read_manifest
+from omop_pu.runs.manifest import (
+    FOLDER_FORMAT,
+    LOCK,
+    MANIFEST,
+    MATRIX,
+    RESULTS,
+    RESULTS_EXPORT,
+    STORE,
+    Manifest,
+    checksum_of,
+    read_manifest,
+)
 
 # Each vouches for the files before it, so it is the last to come and the first to go.
-_COMPLETION_MARKERS = (RESULTS, "share/report.html", "share/results.json")
+_COMPLETION_MARKERS = (RESULTS, RESULTS_EXPORT, "share/report.html", "share/results.json")
 JOURNAL = "private/publishing.json"
 
 
@@ -33,46 +43,64 @@ class Journal(BaseModel):
 
 
 def publish(
-    folder: Path, manifest: Manifest, files: Mapping[str, Content | Path], replacing: str
+    folder: Path,
+    manifest: Manifest,
+    files: Mapping[str, Content | Path],
+    outdated: Iterable[str] = (),
 ) -> None:
-    """Put `files` in place of the run's files whose path starts with `replacing`.
+    """Put `files` into the folder, and remove the `outdated` ones.
 
     A `Path` is a whole file inside the folder, which is moved. Everything is written before
     anything is removed, so a full disk leaves the old result as it was. So does a file that
     cannot be replaced, as on Windows while Excel has it open. If the command is killed after
     that, the next one finishes the exchange.
     """
-    old = {name for name in manifest.files if name.startswith(replacing) or name in files}
-    listed = sorted({*manifest.files} - old | {*files})
-    version = FORMAT_VERSION if RESULTS in files else manifest.format_version
-    new = {
-        MANIFEST: json_text(
-            manifest.model_copy(update={"files": listed, "format_version": version})
-        )
-    } | {name: files[name] for name in sorted(files, key=_arrival)}
-    sources = {
-        name: content if isinstance(content, Path) else partial_path(folder / name)
-        for name, content in new.items()
-    }
+    old = {*outdated, *(name for name in manifest.files if name in files)}
     with file_errors(folder):
         try:
-            for name, content in new.items():
-                (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                if not isinstance(content, Path):
-                    write_to_disk(sources[name], content)
+            written = {
+                name: _written(folder, name, files[name]) for name in sorted(files, key=_arrival)
+            }
+            manifest = _with_files(manifest, written, old)
+            sources = {MANIFEST: _written(folder, MANIFEST, json_text(manifest))} | written
             outgoing = [
                 path
                 for name in sorted(old, key=_arrival, reverse=True)
                 if (path := folder / name) != sources.get(name)
-                and (name in new or _is_inside(path, folder))
+                and (name in sources or _is_inside(path, folder))
             ]
             moves = {name: path.relative_to(folder).as_posix() for name, path in sources.items()}
-            write_atomically(folder / JOURNAL, json_text(Journal(moves=moves, gone=old - {*new})))
-            _set_aside(folder, outgoing, [folder / name for name in new])
+            journal = Journal(moves=moves, gone=old - sources.keys())
+            write_atomically(folder / JOURNAL, json_text(journal))
+            _set_aside(folder, outgoing, [folder / name for name in sources])
             _finish(folder)
         finally:
             if not (folder / JOURNAL).exists():
                 _clear(folder)
+
+
+def _written(folder: Path, name: str, content: Content | Path) -> Path:
+    """Write a new file under a temporary name, and give that."""
+    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(content, Path):
+        return content
+    path = partial_path(folder / name)
+    write_to_disk(path, content)
+    return path
+
+
+def _with_files(manifest: Manifest, written: Mapping[str, Path], old: set[str]) -> Manifest:
+    """List the written files in place of the old ones, with the checksums of the store's."""
+    checksums = {name: each for name, each in manifest.checksums.items() if name not in old}
+    for name, path in written.items():
+        if name.startswith(STORE) or name == MATRIX:
+            checksums[name] = checksum_of(path)
+    changes = {
+        "files": sorted({*manifest.files} - old | {*written}),
+        "checksums": dict(sorted(checksums.items())),
+        "format_version": FOLDER_FORMAT if RESULTS in written else manifest.format_version,
+    }
+    return manifest.model_copy(update=changes)
 
 
 def _set_aside(folder: Path, outgoing: list[Path], incoming: list[Path]) -> None:
@@ -134,6 +162,9 @@ def take_lock(folder: Path) -> BaseFileLock:
                 f"{folder} is in use by another omop-pu command. "
                 "Wait until that ends, or choose another folder."
             ) from None
+        # A copy or a zip may have lost the mode. Only the owner can set it, and not on every drive.
+        with suppress(OSError):
+            (folder / "private").chmod(0o700)
         if (folder / JOURNAL).exists():
             _finish(folder)
         _clear(folder)

@@ -100,6 +100,8 @@ class Analysed:
     """A table's truth column."""
     columns: pd.DataFrame = field(default_factory=pd.DataFrame)
     """A table's ignored columns."""
+    rows: pd.DataFrame | None = None
+    """For a table without ids, each row's `digest` and the `id` that stands in for one."""
 
     def run(
         self,

@@ -2,18 +2,17 @@
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from omop_pu.core.errors import InputError, suggest
-from omop_pu.core.files import file_errors
-from omop_pu.runs.finished import read_feature_names, read_matrix
-from omop_pu.runs.manifest import COLUMNS
+from omop_pu.review.roster import Roster
+from omop_pu.runs.store import Store
 from omop_pu.study.formula import CASE, Formula
 from omop_pu.study.groups import ALGORITHM, OWN_FACTOR, SIGNAL, factor_of
+from omop_pu.tables.ids import spelled_as_in
 from omop_pu.tables.reading import TableSource, read_table
 from omop_pu.tables.review_sheet import ID_NAMES, id_column_of, read_ids
 from omop_pu.tables.table import Table, column_key, quoted
@@ -23,20 +22,15 @@ Readers = dict[str, Callable[[], object]]
 _KNOWN = ("coded", "age", "sex", "race", "ethnicity", "care_site", "visit_days", "observed_days")
 
 
-def variables_of(
-    folder: Path,
-    persons: pd.DataFrame,
-    formula: Formula,
-    data: TableSource | None,
-    of_table: bool,
-) -> pd.DataFrame:
+def variables_of(store: Store, formula: Formula, data: TableSource | None) -> pd.DataFrame:
     """A column for each variable but `case`. Yes and no are 1 and 0, and a gap is missing."""
+    persons = store.persons
     own = {name: name for name in _KNOWN if name in persons}
     for prefix in (ALGORITHM, SIGNAL, OWN_FACTOR):
         own |= {x.removeprefix(prefix): x for x in persons if x.startswith(prefix)}
-    supplied = _by_key(_of_table(folder)) if of_table else {}
+    supplied = {} if store.results.study else _by_key(_of_table(store))
     if data is not None:
-        supplied |= _by_key(_of_file(data, persons))
+        supplied |= _by_key(_of_file(data, store.roster))
     readers = _by_key({name: partial(_own, persons[column]) for name, column in own.items()})
     readers |= supplied
     found = pd.DataFrame(index=persons.index)
@@ -65,13 +59,12 @@ def _own(column: pd.Series) -> object:
     return column.astype("category")
 
 
-def _of_table(folder: Path) -> Readers:
+def _of_table(store: Store) -> Readers:
     """Its features are read back from the matrix, and its ignored columns from their own file."""
-    with file_errors(folder):
-        ignored = pd.read_parquet(folder / COLUMNS) if (folder / COLUMNS).is_file() else {}
-    names = read_feature_names(folder)
+    ignored = store.columns
+    names = store.features["name"]
     columns = names.str.replace(r" = .*| \(missing\)$", "", regex=True)
-    matrix = read_matrix(folder)
+    matrix = store.matrix
     readers: Readers = {x: partial(_decoded, matrix, own, x) for x, own in names.groupby(columns)}
     return readers | {x: partial(read_variable, Table(ignored), x) for x in ignored}
 
@@ -89,14 +82,16 @@ def _decoded(matrix: sparse.csr_matrix, features: pd.Series, name: str) -> objec
     return levels.astype("category") if answers is None else answers
 
 
-def _of_file(data: TableSource, persons: pd.DataFrame) -> Readers:
+def _of_file(data: TableSource, roster: Roster) -> Readers:
+    persons = roster.persons
     table = read_table(data, persons.columns[0], *ID_NAMES, "id")
     key = id_column_of(table, persons.columns[0]) or id_column_of(table, "id")
     ids = read_ids(table, key := key or table.find(persons.columns[0]))
+    ids = spelled_as_in(ids, roster.shown)
     table.refuse(key, ids.duplicated() & (ids != ""), "That id is repeated. Give a person one row.")
 
     def read(column: str) -> object:
         values = read_variable(table, column).set_axis(ids)[(ids != "").to_numpy()]
-        return values.reindex(persons.iloc[:, 0].astype(str)).set_axis(persons.index)
+        return values.reindex(roster.shown).set_axis(persons.index)
 
     return {column: partial(read, column) for column in table.cells if column != key}

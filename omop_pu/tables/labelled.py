@@ -24,7 +24,7 @@ from omop_pu.tables.cells import (
 )
 from omop_pu.tables.columns import AgeGrouping, encode_features, read_factors
 from omop_pu.tables.reading import TableSource, read_table
-from omop_pu.tables.table import Table, quoted
+from omop_pu.tables.table import Table, column_key, quoted
 from omop_pu.tables.variables import variable_text
 from omop_pu.tables.verdicts import signal_values
 
@@ -76,6 +76,8 @@ class LabelledTable:
     min_code_days: int
     reference: NDArray[np.float64] | None = None
     """1 for a positive result, 0 for a negative one and NaN for none."""
+    row_digests: NDArray[np.uint64] | None = None
+    """Without ids, a hash of each row's cells, whatever their roles."""
 
     def digest(self) -> str:
         """A hash of everything that the results depend on."""
@@ -171,7 +173,13 @@ def read_labelled(
         unused.iloc[order].reset_index(drop=True),
         least,
         None if results is None else results[order],
+        None if id_column else _row_digests(table)[order],
     )
+
+
+def _row_digests(table: Table) -> NDArray[np.uint64]:
+    cells = table.cells[sorted(table.cells.columns, key=column_key)]
+    return np.asarray(pd.util.hash_pandas_object(cells, index=False))
 
 
 def _results(table: Table, column: str) -> NDArray[np.float64]:

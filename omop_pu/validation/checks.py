@@ -11,8 +11,8 @@ from omop_pu.estimation import Scores
 from omop_pu.estimation.inputs import Flags
 from omop_pu.results.estimate import Estimate
 from omop_pu.results.models import Status, Verdict
+from omop_pu.results.slopes import HasSlope, Outcome, outcome_of
 from omop_pu.results.warnings import notice, worded
-from omop_pu.validation.recovery import Recovery
 
 MIN_PERSONS = 50
 FEW_CODED = 200
@@ -20,7 +20,6 @@ FEW_CODED = 200
 CHANCE_STANDARD_ERRORS = 4
 LOWEST_AUC = 0.55
 WEAK_AUC = 0.8
-SLOPE_TOLERANCE = 0.1
 WIDEST_MARGIN = 0.5
 
 BLOCKING = (
@@ -120,12 +119,14 @@ def precision_check(found: Estimate) -> Check:
     return judged("wide_interval", upper > (1 + WIDEST_MARGIN) * estimate, margin=WIDEST_MARGIN)
 
 
-def slope_check(recovery: Recovery, thinned: bool = False) -> Check:
+def slope_check(recovery: HasSlope, thinned: bool = False) -> Check:
     ends = {"slope": recovery.slope, "lower": recovery.slope_lower, "upper": recovery.slope_upper}
     found = {name: round(float(value), 2) for name, value in ends.items()}
-    excludes_one = not recovery.slope_lower <= 1 <= recovery.slope_upper
-    if excludes_one and abs(recovery.slope - 1) > SLOPE_TOLERANCE:
-        return warned("slope_not_one.thinning" if thinned else "slope_not_one", **found)
-    if recovery.why_not_corrected or abs(recovery.slope - 1) > 3 * SLOPE_TOLERANCE:
+    outcome = outcome_of(recovery)
+    if outcome == Outcome.UNBIASED:
+        return Check("slope_not_one", "passed")
+    if outcome == Outcome.INCONCLUSIVE:
         return warned("slope_not_one.uncertain", "inconclusive", **found)
-    return Check("slope_not_one", "passed")
+    if thinned:
+        return warned("slope_not_one.thinning", **found)
+    return warned("slope_not_one.failed" if outcome == Outcome.FAILED else "slope_not_one", **found)

@@ -9,9 +9,7 @@ import numpy as np
 from omop_pu.estimation import AlphaEstimator
 from omop_pu.estimation.inputs import Flags, Floats, Integers
 from omop_pu.results.estimate import Estimate, critical_value, proportion
-
-SHRUNK_SLOPE_RANGE = (0.5, 2.0)
-LOWEST_DIVISOR = 0.1
+from omop_pu.results.slopes import CORRECTABLE, LOWEST_RISE, Outcome, outcome_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +87,9 @@ class Recovery:
 
     @property
     def slope_standard_error(self) -> float:
-        return float(np.sqrt(self.covariance[2, 2]))
+        # Even where all repeats agree, the removed labels are only a sample of the cases.
+        removed = max(self.trials.labelled[0] - self.trials.labelled.min(), 1)
+        return float(np.sqrt(max(self.covariance[2, 2], 0.25 / removed)))
 
     @property
     def slope_lower(self) -> float:
@@ -105,9 +105,11 @@ class Recovery:
 
     @property
     def why_not_corrected(self) -> str | None:
-        if self.slope_upper < LOWEST_DIVISOR:
+        if self.slope < LOWEST_RISE:
             return "The estimate did not rise as labels were removed."
-        if self.slope_lower < max(self.slope / 2, LOWEST_DIVISOR):
+        if outcome_of(self) == Outcome.FAILED:
+            return "The slope is too far from 1 to divide by."
+        if self.slope_lower < max(self.slope / 2, LOWEST_RISE):
             return "The slope is too uncertain to divide by."
         return None
 
@@ -119,10 +121,12 @@ class Recovery:
     @property
     def shrunk_slope(self) -> float:
         """The slope, drawn toward 1 by as much as it is uncertain."""
-        return float(np.clip(1 + (self.slope - 1) * self._slope_reliability, *SHRUNK_SLOPE_RANGE))
+        return float(np.clip(1 + (self.slope - 1) * self._slope_reliability, *CORRECTABLE))
 
-    def headline(self) -> Estimate:
-        """The prevalence corrected by the shrunk slope, with its 95% interval."""
+    def headline(self) -> Estimate | None:
+        """Correct the prevalence by the shrunk slope. None for a method that fails the test."""
+        if outcome_of(self) == Outcome.FAILED:
+            return None
         slope, (removed, uncoded) = self.shrunk_slope, self.trials.anchor
         per_slope = -uncoded / slope**2
         gradient = np.array(
@@ -168,7 +172,7 @@ def favoured(recoveries: Mapping[str, Recovery]) -> str | None:
     misses = {
         name: (recovery.slope - 1) ** 2 + recovery.covariance[2, 2]
         for name, recovery in recoveries.items()
-        if recovery.slope_lower > LOWEST_DIVISOR
+        if recovery.slope_lower > LOWEST_RISE and outcome_of(recovery) != Outcome.FAILED
     }
     return min(misses, key=misses.__getitem__, default=None)
 
@@ -184,9 +188,17 @@ def fit_recovery(
         covariance = np.cov(draws, rowvar=False)
         covariance[2, 2] = max(covariance[2, 2], variances[2])
         freedom = len(resamples) - 1
+    rounding = _rounding_variance(trials, getattr(estimator, "resolution_", 0.0))
+    covariance[2, 2] = max(covariance[2, 2], rounding)
     prior_sd = getattr(estimator, "slope_prior_sd", AlphaEstimator.slope_prior_sd)
     model_error = getattr(estimator, "model_error_", 0.0) * (1 - trials.coded)
     return Recovery(trials, covariance, critical_value(freedom), prior_sd, model_error)
+
+
+def _rounding_variance(trials: Trials, resolution: float) -> float:
+    """Give the slope's variance from answers that come in steps, which no repeat averages out."""
+    levels = np.unique(trials.removed)
+    return float(resolution**2 / 12 / np.sum((levels - levels.mean()) ** 2))
 
 
 def _fit_line(x: Floats, y: Floats) -> tuple[float, float]:

@@ -164,7 +164,12 @@ def estimate_table(
             described["truth"] = accuracy_of(read.truth, persons, found)
         assumed = test.model_copy(update={"columns": tuple(read.factors)})
         analysis = analyse(described, counts, persons, fits, settings, assumed)
-        analysed = Analysed(analysis, inputs, persons, cases=read.truth, columns=read.ignored)
+        rows = None
+        if read.row_digests is not None:
+            rows = pd.DataFrame({"digest": read.row_digests, "id": range(len(persons))})
+        analysed = Analysed(
+            analysis, inputs, persons, cases=read.truth, columns=read.ignored, rows=rows
+        )
         return work.finish(analysed, (min_cell_count, round_counts_to))
 
 

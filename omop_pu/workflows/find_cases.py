@@ -13,12 +13,11 @@ from omop_pu.prevalence.finding import CaseList, make_up, ranked, yields
 from omop_pu.prevalence.results import case_model
 from omop_pu.report.share import csv_text
 from omop_pu.review.consensus import OF_CHARTS, Opinions, opinions_of
-from omop_pu.review.key import ids_of, store_key
+from omop_pu.review.key import store_key
 from omop_pu.review.store import Role, all_readings
-from omop_pu.runs.finished import read_feature_names
-from omop_pu.runs.publishing import locked
 from omop_pu.runs.reviewed import open_review
 from omop_pu.runs.run import Findings, folder_of
+from omop_pu.runs.updating import locked_store
 from omop_pu.study.groups import FLAGGED, SIGNAL, factors_of, with_prefix
 from omop_pu.tables.review_sheet import ANSWER, NO, PURPOSE, YES, written_ids
 
@@ -45,9 +44,11 @@ def find_cases(folder: Findings | str | Path, top: int = 100) -> tuple[CaseList,
     """
     if not 1 <= top <= LONGEST:
         raise InputError(f"A list has from 1 to {LONGEST:,} persons.")
-    with locked(folder := folder_of(folder)):
-        review = open_review(folder)
-        analysis, persons, ids = review.analysis, review.persons, ids_of(review.persons)
+    with locked_store(folder := folder_of(folder)) as store:
+        review = open_review(store)
+        analysis = review.analysis
+        persons = review.persons
+        ids = review.roster.names
         if "score" not in persons:
             raise InputError(
                 "The run had too few coded or unlabelled persons to rank any. Widen it."
@@ -57,7 +58,7 @@ def find_cases(folder: Findings | str | Path, top: int = 100) -> tuple[CaseList,
         whole = Breakdown(persons, factors, case_model(analysis, persons, factors, answers))
         lists = {coded: ranked(whole, coded, top) for coded in FILES}
         every = np.concatenate(list(lists.values()))
-        fitted = review.matrix(), whole.model.coded, read_feature_names(folder).tolist()
+        fitted = review.matrix(), whole.model.coded, store.features["name"].tolist()
         why = pd.Series(reasons(*fitted, every, analysis.fitted.seed), every)
         for name, values in with_prefix(persons, SIGNAL).iloc[every].items():
             why = why.mask(
@@ -83,7 +84,8 @@ def find_cases(folder: Findings | str | Path, top: int = 100) -> tuple[CaseList,
                 )
             )
         listed = [*dict.fromkeys([*ids[every], *review.key.listed])]
-        store_key(review.home, review.key.model_copy(update={"listed": listed}))
+        key = review.key.with_traits(review.roster, ids[every])
+        store_key(review.home, key.model_copy(update={"listed": listed}))
     return found[0], found[1]
 
 

@@ -19,14 +19,22 @@ from omop_pu.core.files import file_errors, free_path, write_atomically
 from omop_pu.core.progress import Progress, silent
 from omop_pu.core.stored import json_text, read_stored
 from omop_pu.review.drawing import sample_of
-from omop_pu.review.key import SampleKey, ids_of, traits_of
-from omop_pu.review.profiles import Profile, keep_profiles_of, profile_path, store_profile, timeline
+from omop_pu.review.profiles import (
+    EXPORTED,
+    Profile,
+    profile_path,
+    remove_profiles,
+    store_profile,
+    timeline,
+)
+from omop_pu.review.roster import Roster
 from omop_pu.review.sheets import question
+from omop_pu.runs.cache.extraction import file_stamps
 from omop_pu.runs.cdm_inputs import sexes
-from omop_pu.runs.finished import read_feature_names, read_matrix
 from omop_pu.runs.manifest import REVIEW_FOLDER, fingerprint_of
-from omop_pu.runs.publishing import locked
 from omop_pu.runs.reviewed import open_review
+from omop_pu.runs.store import Store
+from omop_pu.runs.updating import locked_store
 from omop_pu.study.groups import OWN_FACTOR
 from omop_pu.study.model import Study
 
@@ -42,6 +50,8 @@ class Place(BaseModel):
     """Of a file or folder, relative to the run folder if it lies inside. None for a server."""
     cdm_schema: str | None = None
     vocab_schema: str | None = None
+    stamp: str | None = None
+    """Of the data and the settings that the profiles show. None where an edit would not show."""
 
 
 def read_profiles(
@@ -78,13 +88,12 @@ def read_profiles(
     InputError
         If the folder is in use, or the database's persons are not the run's.
     """
-    with locked(folder := Path(folder)):
-        review = open_review(folder)
-        study, home = review.analysis.fitted.study, review.home
-        keep_profiles_of(home, _settings(study))
+    with locked_store(Path(folder)) as store:
+        review = open_review(store)
+        home = review.home
         persons = review.listed if cases else review.charts
         wanted = [x for x in persons.values() if not profile_path(home, x).exists()]
-        found = profiles_of(folder, study, review.persons, wanted, db, cdm_schema, vocab_schema)
+        found = profiles_of(store, review.roster, wanted, db, cdm_schema, vocab_schema)
         done = 0
         for done, profile in enumerate(found, start=1):
             store_profile(home, profile)
@@ -126,10 +135,11 @@ def export_profiles(
     pathlib.Path
         The new file, under private/review/.
     """
-    with locked(folder := Path(folder)):
-        review = open_review(folder)
-        persons, fitted = review.persons, review.analysis.fitted
-        sample = sample_of(review.home, review.key, review.analysis, persons)
+    with locked_store(Path(folder)) as store:
+        review = open_review(store)
+        persons = review.persons
+        fitted = review.analysis.fitted
+        sample = sample_of(review.home, review.key, review.analysis, review.roster)
         if not max(len(sample.rows), 1) <= size <= min(len(persons), MOST_EXPORTED):
             raise InputError(
                 f"The number of profiles must be from {max(len(sample.rows), 1):,}, to hold the "
@@ -137,15 +147,13 @@ def export_profiles(
             )
         # In the order of the ids, which says nothing of who was drawn first.
         rows = np.sort(sample.with_wave(size - len(sample.rows), seed).rows)
-        shown = dict(zip(ids_of(persons)[rows], persons.iloc[rows, 0].astype(str), strict=True))
+        shown = dict(zip(review.roster.names[rows], review.roster.shown[rows], strict=True))
         asked = dict(zip(("condition", "dates"), question(review.key, fitted), strict=True))
         if fitted.study:
             asked |= fitted.study.review.model_dump(include={"case_definition", "instructions"})
 
         def write(file: BinaryIO) -> None:
-            found = profiles_of(
-                folder, fitted.study, persons, list(shown), db, cdm_schema, vocab_schema
-            )
+            found = profiles_of(store, review.roster, list(shown), db, cdm_schema, vocab_schema)
             for done, profile in enumerate(found, start=1):
                 own = profile.model_dump(exclude={"person", "source_value"}, exclude_defaults=True)
                 line = json.dumps({"person_id": shown[profile.person], **asked, **own})
@@ -154,28 +162,29 @@ def export_profiles(
             if not file.tell():
                 raise InputError("The profiles are read from the run's CDM. Give it as --db.")
 
-        with file_errors(path := free_path(review.home / "profiles.jsonl")):
+        with file_errors(path := free_path(review.home / EXPORTED)):
             review.home.mkdir(mode=0o700, exist_ok=True)
             write_atomically(path, write)
         return path
 
 
 def profiles_of(
-    folder: Path,
-    study: Study | None,
-    persons: pd.DataFrame,
+    store: Store,
+    roster: Roster,
     wanted: Sequence[str],
     db: DatabaseSource | None = None,
     cdm_schema: str | None = None,
     vocab_schema: str | None = None,
 ) -> Iterator[Profile]:
-    """Of any of a run's `persons`, as far as the data at hand hold them. Nothing is stored."""
+    """Read the named persons' profiles, as far as the data at hand hold them."""
     if not wanted:
         return
+    study = store.analysis.fitted.study
     if study is None:
-        yield from _rows(folder, persons, wanted)
+        yield from _rows(store, roster, wanted)
         return
-    place = read_stored(Place, folder / PLACE) if (folder / PLACE).is_file() else Place()
+    folder = store.folder
+    place = _place_of(folder)
     if db is None and place.path and (folder / place.path).exists():
         db = (folder / place.path).absolute()
     if db is None:
@@ -185,19 +194,23 @@ def profiles_of(
             cdm_schema or place.cdm_schema,
             vocab_schema or place.vocab_schema,
         )
-    traits = dict(traits_of(persons, [*wanted, *ids_of(persons.head(COMPARED))]))
+    of_ids = Roster(roster.persons)
+    is_wanted = roster.names.isin(wanted)
+    names = dict(zip(roster.ids[is_wanted], roster.names[is_wanted], strict=True))
+    traits = of_ids.traits_of([*names, *roster.ids[:COMPARED]])
     with cdm.open_cdm(db, cdm_schema, vocab_schema, history_tables(study)) as database:
-        held = _persons_in(database, study)
-        if not SampleKey(charts={x: x for x in traits}, traits=traits).fits(held):
+        held = Roster(_persons_in(database, study), traits)
+        if not (held.recognised and held.names.isin(list(traits)).any()):
             raise InputError(
                 "The database's persons are not the run's: their ids, sexes or ages differ. Give "
                 "the run's own CDM as --db. If it has been loaded anew, run the study again."
             )
-        ids = held["person_id"][ids_of(held).isin(traits.keys() & set(wanted))].tolist()
+        # An id that now means somebody else has another name, and so gets no profile.
+        ids = held.persons["person_id"][held.names.isin(list(names))].tolist()
         for id_, source_value, records in read_histories(database, study, ids):
-            sex, age = traits[person := str(id_)]
+            sex, age = traits[str(id_)]
             yield Profile(
-                person=person,
+                person=names[str(id_)],
                 age=age,
                 sex=sex,
                 source_value=source_value,
@@ -212,11 +225,25 @@ def prepare_for_profiles(
     cdm_schema: str | None = None,
     vocab_schema: str | None = None,
 ) -> None:
-    """Record where a run's CDM is, and remove profiles that its study would show otherwise."""
-    keep_profiles_of(folder / REVIEW_FOLDER, _settings(study))
-    place = Place(path=_path_of(db, folder), cdm_schema=cdm_schema, vocab_schema=vocab_schema)
+    """Record where a run's CDM is. Its profiles stay only if they would surely be read alike."""
+    path = _path_of(db, folder)
+    # A DuckDB file may hold views of other files.
+    is_plain_file = path and cdm.database_url(str(db)).get_backend_name() != "duckdb"
+    files = file_stamps(db) if is_plain_file else {}
+    stamp = fingerprint_of([_settings(study), files]) if files else None
+    if stamp is None or stamp != _place_of(folder).stamp:
+        remove_profiles(folder / REVIEW_FOLDER)
+    place = Place(path=path, cdm_schema=cdm_schema, vocab_schema=vocab_schema, stamp=stamp)
     with file_errors(folder / PLACE):
         write_atomically(folder / PLACE, json_text(place))
+
+
+def _place_of(folder: Path) -> Place:
+    """Read where the CDM was. If that is lost, the user can give it again."""
+    try:
+        return read_stored(Place, folder / PLACE)
+    except InputError:
+        return Place()
 
 
 def _path_of(db: DatabaseSource, folder: Path) -> str | None:
@@ -227,10 +254,8 @@ def _path_of(db: DatabaseSource, folder: Path) -> str | None:
     return str(path.relative_to(folder) if path.is_relative_to(folder) else path)
 
 
-def _settings(study: Study | None) -> str:
+def _settings(study: Study) -> str:
     """A digest of all in a study that decides what a profile holds."""
-    if study is None:
-        return ""
     shown = study.review.model_dump(include={"concept_ids", "hide_codes", "show_source_value"})
     marked = study.marked_terms, study.reference_concept_ids + study.reference_loinc
     asked = study.model_dump(
@@ -247,15 +272,16 @@ def _persons_in(database: cdm.Database, study: Study) -> pd.DataFrame:
     return pd.DataFrame({"person_id": found["person_id"], "sex": own, "age": found["age"]})
 
 
-def _rows(folder: Path, persons: pd.DataFrame, wanted: Sequence[str]) -> Iterator[Profile]:
+def _rows(store: Store, roster: Roster, wanted: Sequence[str]) -> Iterator[Profile]:
     """A table's features that are not 0, and its strata. Neither holds the label or the truth."""
-    matrix, names = read_matrix(folder), read_feature_names(folder)
-    strata, ids = [x for x in persons if str(x).startswith(OWN_FACTOR)], ids_of(persons)
-    for place in np.flatnonzero(ids.isin(wanted)):
-        row = matrix[place]
+    persons = roster.persons
+    names = store.features["name"]
+    strata = [x for x in persons if str(x).startswith(OWN_FACTOR)]
+    for place in np.flatnonzero(roster.names.isin(wanted)):
+        row = store.matrix[place]
         cells = {str(x).removeprefix(OWN_FACTOR): str(persons[x].iloc[place]) for x in strata}
         for name, number in zip(names[row.indices], row.data, strict=True):
             column, _, category = name.partition(" = ")
             cells[column] = category or f"{number:.7g}"
         records = ({"kind": "column", "name": name, "detail": x} for name, x in cells.items())
-        yield Profile(person=ids[place], records=timeline(records))
+        yield Profile(person=roster.names[place], records=timeline(records))

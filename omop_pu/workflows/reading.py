@@ -104,4 +104,5 @@ def _fit_year(
     (found, findings), period = read, read[0].study.period
     inputs = with_findings(found.inputs(found.features()), findings, found.study)
     fits = work.fit(inputs, replace(settings, methods=()), period.start.year)
-    return Year.of(period, fits.checks), scored(inputs.persons, replace(fits, carriers=None))
+    year = Year.of(period, fits.checks, fits.named_alpha)
+    return year, scored(inputs.persons, replace(fits, carriers=None))

@@ -1,9 +1,19 @@
 """Writes a finished run's shared files again."""
 
+from contextlib import suppress
 from pathlib import Path
 
+from omop_pu.core.errors import InputError
 from omop_pu.results.models import SharedResults
-from omop_pu.runs.finished import as_shared, read_results, report_settings, shared_files
+from omop_pu.runs.finished import (
+    as_shared,
+    earlier_shared_files,
+    read_results,
+    report_settings,
+    shared_files,
+    upgraded_store,
+)
+from omop_pu.runs.overview import refresh_overview
 from omop_pu.runs.publishing import locked, publish
 from omop_pu.runs.run import Findings, folder_of
 
@@ -42,8 +52,13 @@ def rebuild_report(
     """
     folder = folder_of(path)
     with locked(folder):
+        # The shared files need no persons, so an earlier folder may have lost its own.
+        with suppress(InputError):
+            upgraded_store(folder)
         results = read_results(folder)
         manifest = report_settings(folder, min_cell_count, round_counts_to, cdm_name)
         shared = as_shared(results, manifest)
-        publish(folder, manifest, shared_files(shared, manifest, folder), replacing="share/")
+        files = shared_files(shared, manifest, folder)
+        publish(folder, manifest, files, earlier_shared_files(manifest))
+        refresh_overview(folder)
     return shared

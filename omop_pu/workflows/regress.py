@@ -12,10 +12,12 @@ from omop_pu.core.files import file_errors, free_path, write_atomically
 from omop_pu.prevalence.regression import IMPUTATIONS, Imputer
 from omop_pu.results.models import Measure, Regression
 from omop_pu.runs.finished import report_settings
+from omop_pu.runs.manifest import IMPUTED_EXPORT
 from omop_pu.runs.persons_file import write_persons
-from omop_pu.runs.publishing import locked
-from omop_pu.runs.reviewed import Review, open_review, publish_results
+from omop_pu.runs.reviewed import Review, open_review
 from omop_pu.runs.run import Findings, folder_of
+from omop_pu.runs.store import Store
+from omop_pu.runs.updating import locked_store, publish_results
 from omop_pu.runs.variables import variables_of
 from omop_pu.study.formula import CASE, Formula
 from omop_pu.tables.reading import TableSource
@@ -52,10 +54,10 @@ def regress(
     if measure not in get_args(Measure):
         raise InputError(f'Unknown measure "{measure}". {suggest(measure, get_args(Measure))}')
     parsed = Formula.parse(formula)
-    with locked(folder := folder_of(folder)):
-        review = open_review(folder)
-        found = _imputer(folder, review, parsed, data).regression(measure)
-        publish_results(folder, review, report_settings(folder), found)
+    with locked_store(folder := folder_of(folder)) as store:
+        review = open_review(store)
+        found = _imputer(store, review, parsed, data).regression(measure)
+        publish_results(store, review, report_settings(folder), found)
     return found
 
 
@@ -85,18 +87,18 @@ def write_imputations(
     if not 2 <= count <= IMPUTATIONS:
         raise InputError(f"The number of imputations must be from 2 to {IMPUTATIONS}.")
     parsed = Formula.parse(formula)
-    with locked(folder := folder_of(folder)):
-        imputer = _imputer(folder, open_review(folder), parsed, data)
+    with locked_store(folder := folder_of(folder)) as store:
+        imputer = _imputer(store, open_review(store), parsed, data)
         drawn = {f"{CASE}_{k}": x.astype(np.int8) for k, x in enumerate(imputer.statuses(count), 1)}
         table = pd.concat(
             [imputer.persons.iloc[:, :1], imputer.variables, pd.DataFrame(drawn)], axis=1
         )
-        with file_errors(path := free_path(folder / "private/imputed.csv")):
+        with file_errors(path := free_path(folder / IMPUTED_EXPORT)):
             write_atomically(path, partial(write_persons, table))
     return path
 
 
-def _imputer(folder: Path, review: Review, formula: Formula, data: TableSource | None) -> Imputer:
+def _imputer(store: Store, review: Review, formula: Formula, data: TableSource | None) -> Imputer:
     analysis, persons = review.analysis, review.persons
-    variables = variables_of(folder, persons, formula, data, not analysis.fitted.study)
+    variables = variables_of(store, formula, data)
     return Imputer(analysis, persons, review.answers()[0], formula, variables)

@@ -1,25 +1,31 @@
 """A chart review of a finished run: plans it, draws its sheets, and lets the answers lead."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from omop_pu.core.errors import InputError
+from omop_pu.core.progress import Progress, silent
 from omop_pu.prevalence.results import build_results
 from omop_pu.results.models import PlanRow
 from omop_pu.review.consensus import opinions_of
 from omop_pu.review.drawing import checked_wave, sample_of, verdicts_of, with_wave
+from omop_pu.review.follow_up import write_follow_up_sheets
 from omop_pu.review.importing import readings_in
 from omop_pu.review.key import Wave, bands_of, store_key
-from omop_pu.review.sheets import follow_up_sheets, wave_sheets, whole_sheet, write_missing
+from omop_pu.review.repeats import news_in
+from omop_pu.review.sheets import wave_sheets, whole_sheet, write_missing
 from omop_pu.review.status import ReviewStatus, status_of, with_estimate
-from omop_pu.review.store import Reading, Role, add_readings, all_readings
+from omop_pu.review.store import Reading, Role, add_readings, all_readings, setting_aside
+from omop_pu.runs.answers_file import is_answers_file, rebuild_answers
 from omop_pu.runs.finished import report_settings
-from omop_pu.runs.publishing import locked
-from omop_pu.runs.reviewed import Review, open_review, publish_results, with_review_of
+from omop_pu.runs.reviewed import Review, open_review
 from omop_pu.runs.run import Findings, folder_of
+from omop_pu.runs.store import Store
+from omop_pu.runs.takeover import take_over_for_study, take_over_for_table
+from omop_pu.runs.updating import locked_store, publish_results
 from omop_pu.runs.upgrade import review_totals
 from omop_pu.study.reference import stated_accuracy
 from omop_pu.tables.reading import TableSource
@@ -41,10 +47,10 @@ def plan_review(folder: Findings | str | Path) -> list[PlanRow]:
         For each number of further `charts`, the expected `margin` of the 95% interval, and the
         `relative_margin`, which is that over the prevalence.
     """
-    with locked(folder := folder_of(folder)):
-        review = open_review(folder)
-        sample = sample_of(review.home, review.key, review.analysis, review.persons)
-        answers = verdicts_of(review.home, review.key, review.persons)
+    with locked_store(folder_of(folder)) as store:
+        review = open_review(store)
+        sample = sample_of(review.home, review.key, review.analysis, review.roster)
+        answers = verdicts_of(review.home, review.key, review.roster)
         return sample.plan(answers, review.analysis.records)
 
 
@@ -98,33 +104,33 @@ def sample_review(
 
 def draw_sheets(folder: Path, wave: Wave) -> tuple[list[Path], bool]:
     """The wave's sheets, and whether it is new."""
-    with locked(folder):
-        review = open_review(folder)
+    with locked_store(folder) as store:
+        review = open_review(store)
         answered = _answered_waves(review, all_readings(review.home))
         answered |= {1} if review_totals(folder, review.persons) else set()
         for number, earlier in enumerate(review.key.waves, 1):
             again = earlier == wave and number not in answered
             if again and write_missing(sheets := _sheets(review, number)):
                 return list(sheets), False
-        key, sample = with_wave(review.home, review.key, wave, review.analysis, review.persons)
+        key, sample = with_wave(review.home, review.key, wave, review.analysis, review.roster)
         sheets = _sheets(replace(review, key=key), len(key.waves))
         if taken := [path for path in sheets if path.exists()]:
             raise InputError(f"{taken[0]} exists already. Move it away to draw this wave.")
-        store_key(review.home, key, bands_of(sample, review.persons))
+        store_key(review.home, key, bands_of(sample, review.roster))
         return write_missing(sheets), True
 
 
 def rewrite_sheets(folder: Path) -> list[Path]:
     """Write each drawn sheet that is missing, blank."""
-    with locked(folder):
-        if not (review := open_review(folder)).key.waves:
+    with locked_store(folder) as store:
+        if not (review := open_review(store)).key.waves:
             raise InputError(NO_SAMPLE.format(folder))
         waves = (_sheets(review, number + 1) for number in range(len(review.key.waves)))
         return [path for sheets in waves for path in write_missing(sheets)]
 
 
 def _sheets(review: Review, wave: int) -> dict[Path, pd.DataFrame]:
-    every = whole_sheet(review.key, review.persons, review.analysis.fitted)
+    every = whole_sheet(review.key, review.roster, review.analysis.fitted)
     return wave_sheets(review.home, review.key, wave, every)
 
 
@@ -151,8 +157,8 @@ def review_status(folder: Findings | str | Path, margin: float | None = None) ->
     """
     if margin is not None and not 0 < margin < 0.5:
         raise InputError("Give the margin as a share below 0.5: 0.02 is two percentage points.")
-    with locked(folder := folder_of(folder)):
-        review = _with_settings(open_review(folder), margin=margin)
+    with locked_store(folder_of(folder)) as store:
+        review = _with_settings(open_review(store), margin=margin)
         charts, outside = review.evidence
         status = status_of(review.charts, all_readings(review.home), review.key.margin)
     results = charts and build_results(review.analysis, review.persons, {}, charts, None, outside)
@@ -167,6 +173,7 @@ def estimate_review(
     replace_all: bool = False,
     reader_sensitivity: float | None = None,
     reader_specificity: float | None = None,
+    progress: Progress = silent,
 ) -> Findings:
     """Add the answers of a review to a run's results, probabilities and report.
 
@@ -178,13 +185,16 @@ def estimate_review(
     folder : Run, str or pathlib.Path
         A finished run, or its folder.
     sheet : str, pathlib.Path, pandas.DataFrame or a list of them, optional
-        Filled sheets, or verdicts by `person_id`. Another run's folder gives its whole review.
+        Filled sheets, or verdicts by `person_id`. Another run's folder gives its whole review, if
+        that is of the same condition and period.
     min_cell_count : int, optional
         Smaller counts are hidden in the shared files. By default, the folder's setting.
     replace_all : bool, default False
         Count these sheets alone, and set every earlier answer aside.
     reader_sensitivity, reader_specificity : float, optional
         The accuracy of one reading, if it is known. The folder remembers it.
+    progress : callable, optional
+        Called with each remark on the answers, such as where the charts that are due are listed.
 
     Returns
     -------
@@ -193,19 +203,23 @@ def estimate_review(
     """
     given = [sheet] if isinstance(sheet, str | Path | pd.DataFrame) else list(sheet)
     accuracy = stated_accuracy(reader_sensitivity, reader_specificity)
-    with locked(folder := folder_of(folder)):
-        review, manifest = open_review(folder), report_settings(folder, min_cell_count)
-        review = _with_settings(
-            _with_answers(folder, review, given, replace_all), accuracy=accuracy
-        )
-        results = publish_results(folder, review, manifest)
-        write_missing(dict(due_sheets(review).values()))
+
+    def remark(text: str) -> None:
+        progress(text, 1, 1)
+
+    with locked_store(folder := folder_of(folder)) as store:
+        manifest = report_settings(folder, min_cell_count)
+        if any(is_answers_file(folder, each) for each in given):
+            rebuild_answers(folder)
+            given = [each for each in given if not is_answers_file(folder, each)]
+        _add_answers(store, given, replace_all, remark)
+        review = _with_settings(open_review(store), accuracy=accuracy)
+        results = publish_results(store, review, manifest)
+        every = whole_sheet(review.key, review.roster, review.analysis.fitted)
+        opinions = opinions_of(all_readings(review.home))
+        for role, path in write_follow_up_sheets(review.home, review.key, opinions, every).items():
+            remark(f"The charts that wait for their {role} are in {path}.")
     return Findings.model_validate(dict(results) | {"disclosure": manifest.rules, "folder": folder})
-
-
-def due_sheets(review: Review) -> dict[Role, tuple[Path, pd.DataFrame]]:
-    every = whole_sheet(review.key, review.persons, review.analysis.fitted)
-    return follow_up_sheets(review.home, review.key, opinions_of(all_readings(review.home)), every)
 
 
 def _with_settings(review: Review, **settings: object) -> Review:
@@ -215,20 +229,53 @@ def _with_settings(review: Review, **settings: object) -> Review:
     return review
 
 
-def _with_answers(
-    folder: Path, review: Review, given: Sequence[TableSource], replace_all: bool
-) -> Review:
-    """Stores the given answers, unless no estimate could be made with them."""
+def _add_answers(
+    store: Store, given: Sequence[TableSource], replace_all: bool, remark: Callable[[str], None]
+) -> None:
+    """Store the given answers, unless no estimate could be made with them."""
+    review = open_review(store)
+    before = opinions_of(all_readings(review.home))
     sheets = []
+    taken_over: set[int] = set()
     for each in given:
         if not isinstance(each, pd.DataFrame) and Path(each).is_dir():
-            review = with_review_of(review, Path(each))
+            taken_over |= {reading.at for reading in _take_over(store, review, Path(each))}
+            review = open_review(store)
         else:
             sheets.append(each)
-    stored = [] if replace_all else all_readings(review.home)
-    new = readings_in(sheets, review.key, review.persons, stored)
+    stored = all_readings(review.home)
+    new = []
+    if replace_all:
+        new.append(setting_aside(each for each in stored if each.at not in taken_over))
+        stored = [each for each in stored if each.at in taken_over]
+    news = news_in(readings_in(sheets, review.key, review.roster, opinions_of(stored)), stored)
     at = max((each.at for each in stored), default=0) + 1
-    every = [*stored, *(each.model_copy(update={"at": at}) for each in new)]
+    every = [*stored, *(each.model_copy(update={"at": at}) for each in news.readings)]
+    _refuse_unusable(store.folder, review, every, replace_all)
+    persons = [each.person for each in news.readings]
+    store_key(review.home, review.key.with_traits(review.roster, persons))
+    add_readings(review.home, new + news.readings)
+
+    if news.outdated:
+        remark(
+            f"Answers that repeat an earlier sheet, and were corrected since: {news.outdated:,}. "
+            "The corrections stand. To change an answer back, write a note in its row."
+        )
+    now = opinions_of(every)
+    both = now.keys() & before.keys()
+    if changed := sum({before[each].verdict, now[each].verdict} == {True, False} for each in both):
+        remark(f"Answers that replace the opposite one: {changed:,}. Both stay on record.")
+
+
+def _take_over(store: Store, review: Review, other: Path) -> list[Reading]:
+    if study := review.analysis.fitted.study:
+        return take_over_for_study(review.home, study, review.roster, other)
+    return take_over_for_table(store, other)
+
+
+def _refuse_unusable(
+    folder: Path, review: Review, every: Sequence[Reading], replace_all: bool
+) -> None:
     answered = _answered_waves(review, every)
     if not (answered or opinions_of(every, [Role.OUTSIDE, Role.LISTED])):
         raise InputError(
@@ -246,5 +293,3 @@ def _with_answers(
             "These charts are of named strata alone, and cannot stand for everybody. Give the "
             "first wave's filled sheet with them."
         )
-    add_readings(review.home, [Reading(person="", role=Role.SET_ASIDE)] * replace_all + new)
-    return review

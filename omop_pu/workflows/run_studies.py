@@ -9,13 +9,14 @@ from omop_pu import cdm
 from omop_pu.cdm.db.addresses import DatabaseSource
 from omop_pu.cdm.notes import signal_tables
 from omop_pu.core.errors import InputError, OmopPuError, SystemFailure
-from omop_pu.core.files import file_errors, is_partial, write_atomically
+from omop_pu.core.files import file_errors, is_partial
 from omop_pu.core.progress import WARNING, Progress, silent
-from omop_pu.report.overview import PAGE, SHEET, overview_files
+from omop_pu.report.overview import PAGE, SHEET
 from omop_pu.results.disclosure import suppress
 from omop_pu.results.models import SharedResults
 from omop_pu.runs.cache.extraction import Extractor, file_stamps
 from omop_pu.runs.finished import checked_site_name
+from omop_pu.runs.overview import write_overview
 from omop_pu.runs.workspace import Workspace, open_workspace
 from omop_pu.study.file import load_study
 from omop_pu.study.model import Study
@@ -131,8 +132,7 @@ def run_studies(
                 del reading, analysed, run
     found = {name: found[name] for name in given}
     if not all(isinstance(each, OmopPuError) for each in found.values()):
-        for name, content in overview_files(found).items():
-            write_atomically(out / name, content)
+        write_overview(out, found)
     return found
 
 

@@ -4,17 +4,19 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import pandas as pd
+
 from omop_pu.core.errors import InputError
 from omop_pu.core.progress import WARNING, Progress, silent
 from omop_pu.review.app.desk import Desk, reviewer_name
 from omop_pu.review.app.pages import pages
 from omop_pu.review.app.server import serve
-from omop_pu.review.key import ids_of, read_key
+from omop_pu.review.key import read_key
 from omop_pu.review.sheets import question
 from omop_pu.review.store import Role
-from omop_pu.runs.publishing import locked
 from omop_pu.runs.reviewed import open_review
 from omop_pu.runs.run import Findings, folder_of
+from omop_pu.runs.updating import locked_store
 from omop_pu.workflows.read_profiles import read_profiles
 
 
@@ -69,14 +71,14 @@ def serve_review(
 
 
 def _desk(folder: Path, role: Role) -> Desk:
-    with locked(folder):
-        review = open_review(folder)
+    with locked_store(folder) as store:
+        review = open_review(store)
     if (listed := role == Role.LISTED) and not review.listed:
         raise InputError(f"{folder} has no list of cases. Make one with `omop-pu cases`.")
     if not (listed or review.charts):
         raise InputError(f"{folder} has no review sample. Draw one with `omop-pu review sample`.")
     home, study = review.home, review.analysis.fitted.study
-    shown = review.persons.iloc[:, 0].set_axis(ids_of(review.persons))
+    shown = pd.Series(review.roster.shown, review.roster.names)
 
     def drawn() -> dict[str, str]:
         """Read each time, so that a further wave is offered as soon as it is drawn."""

@@ -14,9 +14,8 @@ from omop_pu.cdm.db.cohort_writer import Destination, Rows, write_cohort_rows
 from omop_pu.core.errors import InputError
 from omop_pu.core.progress import Progress, silent
 from omop_pu.runs.cache.keys import study_question
-from omop_pu.runs.finished import read_results
 from omop_pu.runs.manifest import is_run_of
-from omop_pu.runs.persons_file import read_persons
+from omop_pu.runs.updating import locked_store
 from omop_pu.study.file import as_study
 from omop_pu.study.model import Study
 
@@ -94,7 +93,9 @@ def write_cohort(
     if not 0 < threshold <= 1:
         raise InputError("The threshold is a probability: above 0 and at most 1, such as 0.5.")
     destination = Destination(cdm.database_url(db), results_schema, table)
-    results, persons = read_results(folder), read_persons(folder)
+    with locked_store(folder) as store:
+        results = store.results
+        persons = store.persons
     if results.study is None:
         raise InputError("This run analysed a table, so its persons belong to no CDM.")
     if "probability" not in persons:
@@ -110,9 +111,7 @@ def write_cohort(
                 "The run was made on another database. Give the host, port, database, "
                 "--cdm-schema and --vocab-schema as they were given to `run`."
             )
-        persons["person_id"] = _unchanged_ids(
-            persons, cdm.extract_cohort(database, study, progress)
-        )
+        _refuse_changed_persons(persons, cdm.extract_cohort(database, study, progress))
         observed = timeline.observed_stretches(database)
         records = timeline.coded_stretches(database, study)
 
@@ -155,14 +154,13 @@ def _spare_the_studys_cohorts(study: Study, destination: Destination, ids: tuple
             raise InputError(f"The study itself reads cohort {read.id} there. Choose other ids.")
 
 
-def _unchanged_ids(persons: pd.DataFrame, cohort: cdm.Cohort) -> np.ndarray:
-    same_ids = persons.iloc[:, 0].tolist() == list(map(str, cohort.person_ids.tolist()))
+def _refuse_changed_persons(persons: pd.DataFrame, cohort: cdm.Cohort) -> None:
+    same_ids = np.array_equal(persons["person_id"], cohort.person_ids)
     if not same_ids or not np.array_equal(persons["coded"], cohort.coded):
         raise InputError(
             "The database's persons or codes have changed since the run, so its probabilities "
             "no longer apply. Run the study again."
         )
-    return cohort.person_ids
 
 
 def _entries(

@@ -7,10 +7,23 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from omop_pu import run_studies, run_study, study_template, write_synthetic_cdm
+from omop_pu import (
+    estimate_review,
+    rebuild_report,
+    run_studies,
+    run_study,
+    sample_review,
+    study_template,
+    suppress,
+    write_synthetic_cdm,
+)
 from omop_pu.cdm.features.matrix import DOMAINS
 from omop_pu.cli import app
 from omop_pu.core.errors import InputError
+from omop_pu.report.overview import overview_table
+from omop_pu.results.estimate import Estimate
+from omop_pu.results.models import Prevalence
+from omop_pu.runs.finished import read_results
 from tests.support import small_cdm as c
 from tests.support.interruptions import STUDY, contents
 
@@ -49,10 +62,57 @@ def test_each_gets_the_results_of_running_alone_from_one_reading(db, tmp_path):
     assert not list(out.rglob("records-*"))
     table = pd.read_csv(out / "overview.csv")
     assert table["study"].tolist()[2:] == ["nobody", "absent"]
-    assert table["uncoded"][0] >= table["uncoded"][1] >= table["uncoded_lower"][1]
+    assert table["uncoded"][1] >= table["uncoded_lower"][1]
     page = (out / "overview.html").read_text()
     assert "<other>" not in page and "%3Cother%3E/share/report.html" in page
     assert str(tmp_path) not in page
+
+
+def test_the_overview_ranks_by_what_may_be_quoted_and_never_prints_none(finished_run):
+    shared = suppress(read_results(finished_run[0]), 5)
+
+    def with_share_coded(estimate, lower, upper, range_only):
+        changes = {
+            "coding_sensitivity": estimate,
+            "coding_sensitivity_interval": Estimate(lower=lower, upper=upper),
+            "corrected": shared.prevalence.corrected.model_copy(update={"range_only": range_only}),
+        }
+        return shared.model_copy(
+            update={"prevalence": shared.prevalence.model_copy(update=changes)}
+        )
+
+    unknown = {"prevalence": Prevalence(coded=shared.prevalence.coded), "verdict": "not_estimable"}
+    table = overview_table(
+        {
+            "failed": InputError("No such file."),
+            "unknown": shared.model_copy(update=unknown),
+            "vague": with_share_coded(0.1, 0.05, 0.95, True),
+            "range": with_share_coded(0.4, 0.2, 0.7, True),
+            "few missed": with_share_coded(0.8, 0.7, 0.9, False),
+            "half missed": with_share_coded(0.5, 0.3, 0.95, False),
+        }
+    )
+    order = ["half missed", "few missed", "range", "vague", "unknown", "failed"]
+    assert [row["study"] for row in table.records] == order
+    assert [line.cells[1].text for line in table.lines[3:]] == [
+        "5% to 95%",
+        "not estimable",
+        "unknown",
+    ]
+
+
+@pytest.mark.slow
+def test_the_overview_follows_a_review_and_stricter_rules(db, tmp_path):
+    run_studies({"a": STUDY, "b": STUDY}, db, tmp_path, **OPTIONS)
+    sheet = pd.read_csv(sample_review(tmp_path / "b", 100))
+    estimate_review(tmp_path / "b", sheet.assign(case=sheet.index % 5 == 0))
+    shared = rebuild_report(tmp_path / "a", 1000), rebuild_report(tmp_path / "b")
+    table = pd.read_csv(tmp_path / "overview.csv", index_col="study")
+    assert (
+        table.basis["b"] == "review" and "chart review" in (tmp_path / "overview.html").read_text()
+    )
+    assert table.corrected["b"] == shared[1].prevalence.corrected.estimate
+    assert pd.isna(table.coded["a"])
 
 
 @pytest.mark.slow

@@ -4,6 +4,9 @@ import pandas as pd
 import pytest
 
 from omop_pu import count_study, preset_study, suppress
+from omop_pu.report.tables import report_tables
+from omop_pu.report.tables.population import changing_codes
+from omop_pu.results.counts import CodeYearRow
 from omop_pu.runs.finished import read_results
 from omop_pu.study.groups import CARRIES
 
@@ -25,11 +28,20 @@ def test_codes_have_names_and_counts_by_year(small_cdm, simulated_cdm):
     [row] = [x for x in counts.codes_by_year if (x.code, x.year) == ("F4312", 2019)]
     assert row.persons == records[wanted].person_id.nunique() and "hronic" in row.name
     shown = suppress(counts, 11).codes_by_year
-    assert (
-        shown
-        and all(x.persons % 5 == 0 and x.persons >= 11 for x in shown)
-        and len(shown) < len(counts.codes_by_year)
-    )
+    assert all(x.persons is None or (x.persons % 5 == 0 and x.persons >= 11) for x in shown)
+    common = {x.code for x in counts.codes_by_year if x.persons >= 11}
+    assert {x.code for x in shown} == common < {x.code for x in counts.codes_by_year}
+
+
+def test_a_code_whose_count_is_hidden_in_one_year_neither_starts_nor_stops(finished_run):
+    persons = {("A", 2018): 3, ("A", 2019): 40, ("B", 2019): 40, ("C", 2018): 2, ("C", 2019): 4}
+    rows = [
+        CodeYearRow(code=x, name=None, year=year, persons=n) for (x, year), n in persons.items()
+    ]
+    results = read_results(finished_run[0]).model_copy(update={"codes_by_year": rows})
+    table = report_tables(suppress(results, 5))["codes_by_year"]
+    assert [(x["code"], x["persons"]) for x in table.records] == [("A", None), ("A", 40), ("B", 40)]
+    assert [row["code"] for row in changing_codes(table).records] == ["B"]
 
 
 def test_a_run_profiles_its_leading_conditions_and_drugs(finished_run):

@@ -12,8 +12,7 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 
 from omop_pu import InputError, estimate_review, estimate_table, plan_review, sample_review
-from omop_pu.runs.finished import read_results
-from omop_pu.runs.persons_file import read_persons, write_persons
+from omop_pu.runs.finished import read_results, read_store
 from tests.release import studies
 from tests.support.in_process import command
 
@@ -64,7 +63,7 @@ def test_the_answers_lead_every_file_and_a_rerun_gives_the_same(finished, folder
     sheet = filled(sample_review(folder))
     estimate_review(folder, sheet.assign(case="yes"))
     results = estimate_review(folder, sheet)
-    headline, persons = results.prevalence.corrected, read_persons(folder)
+    headline, persons = results.prevalence.corrected, read_store(folder).persons
     assert (headline.basis, results) == ("review", read_results(folder))
     assert headline.lower < 0.2 < headline.upper
     assert results.prevalence.from_records == finished.prevalence.from_records
@@ -81,19 +80,9 @@ def test_the_answers_lead_every_file_and_a_rerun_gives_the_same(finished, folder
 
     few = estimate_review(folder, sheet[:30], replace_all=True)
     assert (few.review.unreviewed, few.verdict) == (270, "caution")
-    assert read_persons(folder).probability.mean() == pytest.approx(
+    assert read_store(folder).persons.probability.mean() == pytest.approx(
         few.prevalence.corrected.estimate
     )
-
-
-def test_levels_are_read_as_the_text_that_they_were(tmp_path):
-    levels = ["NA", "1", "01", "None", "=x", "1.0", "True", "a,b"]
-    persons = pd.DataFrame({"person_id": range(8), "coded": True, "group: x": levels})
-    (tmp_path / "private").mkdir()
-    with (tmp_path / "private/persons.csv").open("wb") as file:
-        write_persons(persons.assign(race="1"), file)
-    assert read_persons(tmp_path)["group: x"].tolist() == levels
-    assert set(read_persons(tmp_path).race) == {"1"}
 
 
 def test_waves_add_up_and_the_plan_foretells_their_precision(folder):
@@ -135,9 +124,14 @@ def test_disagreements_are_counted_written_out_and_settled(folder):
     results = estimate_review(folder, bo)
     review = results.review
     assert (review.read_twice, review.unresolved, review.unreviewed) == (120, 3, 3)
-    assert review.agreement == 117 / 120
-    pair = (each.set_index("chart").case[both] for each in (ann, bo))
-    assert review.kappa == pytest.approx(cohen_kappa_score(*pair))
+    first, second = (each.set_index("chart").case for each in (ann, bo))
+    first_answers = first.combine_first(second).value_counts()
+    weights = first[both].map(first_answers / first[both].value_counts())
+    assert review.agreement == pytest.approx(
+        np.average(first[both] == second[both], weights=weights)
+    )
+    kappa = cohen_kappa_score(first[both], second[both], sample_weight=weights)
+    assert review.kappa == pytest.approx(kappa)
     assert ("unresolved_disagreements" in codes(results), results.verdict) == (True, "caution")
     shared = json.loads((folder / "share/results.json").read_text())["review"]
     assert [shared[x] for x in ("agreement", "kappa", "unresolved")] == [None] * 3

@@ -11,7 +11,10 @@ import pytest
 from omop_pu import InputError, SystemFailure, write_cohort
 from omop_pu.cdm.db.cohort_writer import WRITERS_LOCK
 from omop_pu.runs.cache.keys import study_question
+from omop_pu.runs.finished import read_store
 from omop_pu.runs.folder import RunFolder
+from omop_pu.runs.publishing import publish
+from omop_pu.runs.store import store_files
 from tests.support import planted_run as p, small_cdm as c
 from tests.support.in_process import command
 
@@ -172,6 +175,14 @@ def test_a_reader_is_told_which_rights_it_lacks(run, postgres):
         write(run, db=postgres.url(run.database, "cohort_reader", "x"))
 
 
+def restore(folder, without=(), **changes):
+    """Stores the run again with changed results, and without some of its persons' columns."""
+    store = read_store(folder)
+    results = store.results.model_copy(update=changes)
+    persons = store.persons.drop(columns=list(without))
+    publish(folder, store.manifest, store_files(results, store.analysis, persons))
+
+
 def test_a_study_of_a_cohort_needs_its_file_and_keeps_its_cohort(run, tmp_path):
     source = {"schema": p.RESULTS_SCHEMA, "table": "cohort", "id": 9}
     study = c.study(preset="ptsd", cohort_table=source)
@@ -180,12 +191,10 @@ def test_a_study_of_a_cohort_needs_its_file_and_keeps_its_cohort(run, tmp_path):
     sql(run, f"INSERT INTO {RESULTS}.cohort VALUES {entries}")
     # The cohort holds the same coded persons, so the run is relabelled and not fitted again.
     folder = shutil.copytree(run.folder, tmp_path / "run")
-    manifest, results = folder / "private/run.json", folder / "private/results.json"
-    stored = json.loads(manifest.read_bytes())
+    restore(folder, study=study)
+    stored = json.loads((manifest := folder / "private/run.json").read_bytes())
     stored["fingerprint"] |= RunFolder(tmp_path / "x", {"study": study_question(study)}).fingerprint
     manifest.write_text(json.dumps(stored))
-    relabelled = json.loads(results.read_bytes()) | {"study": study.model_dump(mode="json")}
-    results.write_text(json.dumps(relabelled))
 
     with pytest.raises(InputError, match="--study"):
         write(run, folder=folder)
@@ -200,10 +209,9 @@ def test_a_study_of_a_cohort_needs_its_file_and_keeps_its_cohort(run, tmp_path):
 
 def test_a_run_without_probabilities_or_a_cdm_is_refused(run, tmp_path):
     folder = shutil.copytree(run.folder, tmp_path / "run")
-    persons, results = folder / "private/persons.csv", folder / "private/results.json"
-    pd.read_csv(persons).drop(columns="probability").to_csv(persons, index=False)
+    restore(folder, without=["probability"])
     with pytest.raises(InputError, match="no probabilities"):
         write(run, folder=folder)
-    results.write_text(json.dumps(json.loads(results.read_bytes()) | {"study": None}))
+    restore(folder, study=None)
     with pytest.raises(InputError, match="no CDM"):
         write(run, folder=folder)

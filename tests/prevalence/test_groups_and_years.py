@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from omop_pu.fitting.coding import with_code_days
 from omop_pu.prevalence.analysis import Year
-from omop_pu.prevalence.records import year_gaps
+from omop_pu.prevalence.records import year_alphas, year_gaps
 from omop_pu.study.model import Period
 from tests.support.analysis import RULES, charts_from, from_scores
 from tests.support.mixtures import coded_population
@@ -114,7 +114,8 @@ def test_chance_alone_moves_small_years_little():
     apart = []
     for seed in range(6):
         halves = np.array_split(np.random.default_rng(seed).permutation(6000), 2)
-        (one, _), (other, _) = year_gaps(records, whole, map(whole.take, halves), seed)
+        period, *years = year_alphas(records.method, whole, map(whole.take, halves), seed)
+        (one, _), (other, _) = year_gaps(period, years, records.counted)
         apart.append(abs(one - other))
     assert np.mean(apart) < 0.15
 

@@ -1,7 +1,8 @@
 """The inputs of the stored run folders.
 
 With a release first on the path, `python tests/release/studies.py ARCHIVE` has it write them.
-The study of 15a5326 named only the mixture and PULSCAR, and no `max_gamma`.
+The study of 15a5326 named only the mixture and PULSCAR, and no `max_gamma`. The folder `rows`
+is in the archives from 2dbe068 on.
 """
 
 import shutil
@@ -31,6 +32,8 @@ by = [["sex"], ["year"]]
 min_cell_count = 11
 """
 TABLE_OPTIONS = {"id_column": "id", "truth": "case", "methods": ["pulscar", "bbe"], "jobs": 1}
+ROWS_OPTIONS = {"ignore": ["id", "case", "referral"], "by": ["site"], "methods": ["bbe"], "jobs": 1}
+FORMULA = "case ~ site + lab"
 
 
 def simulated():
@@ -52,6 +55,24 @@ def leaky_table():
     )
 
 
+def table_without_ids():
+    table = leaky_table()
+    return table.assign(site=np.where(table.id % 3 == 0, "north", "south"))
+
+
+def write_rows_folder(home):
+    """A table's run without ids, with its matrix, a review, a regression and imputed data."""
+    table = table_without_ids()
+    folder = omop_pu.estimate_table(table, "coded", home / "rows", **ROWS_OPTIONS).folder
+    sheet = pd.read_csv(omop_pu.sample_review(folder, 200))
+    answers = np.where(table.case.iloc[sheet.row - 1], "yes", "no")
+    omop_pu.estimate_review(folder, sheet.assign(case=answers))
+    omop_pu.regress(folder, FORMULA)
+    omop_pu.write_imputations(folder, FORMULA, 2)
+    for part in ("share/figures", "private/kept"):
+        shutil.rmtree(folder / part)
+
+
 def write_folders(home):
     """`cdm` has a drawn sample and a filled sheet. `table` has its review in the results."""
     cdm = simulated()
@@ -70,8 +91,10 @@ def write_folders(home):
     for name in truths:
         shutil.rmtree(home / name / "share/figures")
         shutil.rmtree(home / name / "private/kept")
-        for file in ("share/report.html", "private/matrix.npz"):
-            (home / name / file).unlink()
+        (home / name / "private/matrix.npz").unlink()
+    write_rows_folder(home)
+    for report in list(home.glob("*/share/report.*")):
+        report.unlink()
 
 
 if __name__ == "__main__":

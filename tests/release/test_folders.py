@@ -10,9 +10,8 @@ import pytest
 import omop_pu
 import synthetic_cdm
 from omop_pu import InputError, Run, rebuild_report, suppress
-from omop_pu.runs.finished import read_results
+from omop_pu.runs.finished import read_results, read_store
 from omop_pu.runs.manifest import read_manifest
-from omop_pu.runs.persons_file import read_persons
 from tests.release import studies
 from tests.support.in_process import command
 
@@ -57,7 +56,7 @@ def test_a_folder_opens_whole_and_its_figures_bear_their_releases_name(home, nam
     }
     assert kept.items() <= leaves(results.model_dump(mode="json")).items()
     assert {each["code"] for each in then["warnings"]} <= set(messages(results))
-    assert len(read_persons(home / name)) == results.population.persons
+    assert len(read_store(home / name).persons) == results.population.persons
     assert results.prevalence.corrected.release == home.name
     assert results.verdict == "caution" or results.basis == "review"
 
@@ -94,7 +93,7 @@ def test_its_sheets_are_still_read_and_its_years_keep_their_stored_figures(home)
         assert headline.lower < truth < headline.upper
         assert [x.levels for x in found.strata] == [x.levels for x in before.strata]
         assert found.strata[2:] == before.strata[2:]
-    assert read_manifest(home / "cdm").format_version == 2
+    assert read_manifest(home / "cdm").format_version == 3
 
 
 @pytest.mark.slow

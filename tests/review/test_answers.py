@@ -1,7 +1,6 @@
 """Answers from every source, through reruns and kills, to the estimate."""
 
 import json
-import shutil
 import subprocess
 import sys
 
@@ -11,60 +10,15 @@ import pytest
 
 from omop_pu import (
     InputError,
-    Scores,
     estimate_review,
-    preset_study,
     rebuild_report,
     review_status,
     sample_review,
 )
 from omop_pu.review.store import Reading, add_readings
-from omop_pu.runs.folder import RunFolder
-from omop_pu.runs.persons_file import read_persons
-from tests.support.analysis import RULES, from_scores
+from omop_pu.runs.finished import read_store
+from tests.review.small_study import CASE, PERSONS, STUDY, K, codes, filled, run
 from tests.support.in_process import command
-
-K = np.arange(6000)
-CASE = pd.Series(K % 10 == 0)
-PERSONS = pd.DataFrame(
-    {"person_id": K, "coded": K % 20 == 0, "sex": np.where(K % 7 < 3, "male", "female")}
-).assign(case=CASE, age=20 + K * 13 % 60)
-LOGITS = np.random.default_rng(0).normal(2.5 * CASE - 4)
-STUDY = preset_study("ptsd", "2018-01-01", "2019-12-31")
-
-
-def run(folder, rows=K[:4000], study=STUDY, reuse=None, persons=PERSONS):
-    analysed = from_scores(
-        persons.iloc[rows].reset_index(drop=True),
-        Scores(LOGITS[rows], persons.coded.to_numpy()[rows]),
-        study=study,
-    )
-    return RunFolder(folder, {"database": "updated in place"}).save(analysed, RULES, reuse=reuse)
-
-
-@pytest.fixture(scope="module")
-def sampled(tmp_path_factory):
-    folder = run(tmp_path_factory.mktemp("answers") / "out").folder
-    sample_review(folder, redcap=True)
-    return folder
-
-
-@pytest.fixture
-def folder(sampled, tmp_path):
-    return shutil.copytree(sampled, tmp_path / "out")
-
-
-def filled(folder, name="sheet", errs=None, **columns):
-    """With simulated answers. A seed in `errs` makes them 90% sensitive and 95% specific."""
-    sheet = pd.read_csv(folder / f"private/review/{name}.csv")
-    said = sheet.person_id.map(CASE)
-    if errs is not None:
-        said = np.random.default_rng(errs).random(len(said)) < np.where(said, 0.9, 0.05)
-    return sheet.assign(case=np.where(said, "yes", "no"), **columns)
-
-
-def codes(results):
-    return {warning.code for warning in results.warnings}
 
 
 def holds(results):
@@ -88,7 +42,7 @@ def test_an_old_sheet_undoes_no_later_correction(folder):
     correction = Reading(person=str(person), reviewer="a", answer="yes", seen="profile", seconds=90)
     add_readings(folder / "private/review", [correction])
     assert estimate_review(folder, sheet).review.from_profile == 1
-    assert read_persons(folder).probability[person] == 1
+    assert read_store(folder).persons.probability[person] == 1
     assert "answers rest on the profile alone" in (folder / "share/report.html").read_text()
     assert review_status(folder).reviewers["a"].minutes == 1.5
 
@@ -166,20 +120,6 @@ def test_ids_that_were_dealt_anew_take_no_answers(folder):
     assert run(folder).review.unreviewed == 0
 
 
-def test_reuse_takes_over_a_review_of_the_same_condition_alone(folder, tmp_path):
-    before = estimate_review(folder, filled(folder))
-    study = STUDY.replace(
-        condition={"positive_predictive_value": 0.9}, algorithms={"x": {"preset": "ptsd"}}
-    )
-    assert run(tmp_path / "a", study=study, reuse=folder).review.bands == before.review.bands
-    other = run(tmp_path / "b", study=STUDY.replace(condition={"preset": "bipolar"}), reuse=folder)
-    assert (other.review, "review_outdated" in codes(other)) == (None, True)
-    assert estimate_review(other, folder).review == before.review
-    later = run(tmp_path / "c", study=STUDY.replace(period={"end": "2020-12-31"}))
-    with pytest.raises(InputError, match="other dates"):
-        estimate_review(later, folder)
-
-
 KILLED = """
 import os, pathlib, sys, omop_pu
 rename = pathlib.Path.replace
@@ -200,7 +140,7 @@ def test_a_killed_estimate_is_finished_by_the_next_command(folder, going):
     assert killed.returncode == 9
     found = rebuild_report(folder, 0).prevalence.corrected
     assert found.basis == "review"
-    assert read_persons(folder).probability.mean() == pytest.approx(found.estimate)
+    assert read_store(folder).persons.probability.mean() == pytest.approx(found.estimate)
 
 
 @pytest.mark.parametrize("labels", [False, True])

@@ -18,8 +18,9 @@ from omop_pu.cdm.db.templates import render
 from omop_pu.cdm.histories import history_tables, read_histories
 from omop_pu.core.errors import InputError
 from omop_pu.review.profiles import Profile, read_profile, store_profile, timeline
+from omop_pu.runs.finished import read_store
 from omop_pu.runs.reviewed import open_review
-from omop_pu.workflows.read_profiles import read_profiles
+from omop_pu.workflows.read_profiles import export_profiles, read_profiles
 from tests.cdm.formats import FORMATS, write_files, write_frames
 
 DAY, OLD, LATE = date(2018, 5, 1), date(1999, 1, 1), date(2020, 1, 1)
@@ -145,7 +146,7 @@ def test_a_long_profile_loads_quickly_whatever_its_id(tmp_path):
 
 
 def drawn(folder):
-    review = open_review(folder)
+    review = open_review(read_store(folder))
     return [read_profile(review.home, person) for person in review.charts.values()]
 
 
@@ -162,10 +163,17 @@ def test_a_runs_profiles_follow_its_database_and_its_settings(tmp_path):
     with pytest.raises(InputError, match="not the run's"):
         read_profiles(folder, other)
     away.rename(db)
+    run_study(study(show_source_value=True), db, folder, **options)
     assert read_profiles(folder) == 0 == read_profiles(folder, tmp_path / "never opened")
     assert {x.kind for each in drawn(folder) for x in each.records} >= {"visit", "result", "note"}
     run_study(study(show_source_value=True, instructions="Read."), db, folder, **options)
     assert all(drawn(folder))
+    exported = export_profiles(folder, 100)
+    with closing(sqlite3.connect(db)) as connection, connection:
+        connection.execute("DELETE FROM note")
+    run_study(study(show_source_value=True), db, folder, **options)
+    assert not exported.exists() and not any(drawn(folder)) and read_profiles(folder) == 0
+    assert "note" not in {x.kind for each in drawn(folder) for x in each.records}
     run_study(study(hide_codes=True), db, folder, **options)
     assert not any(drawn(folder)) and read_profiles(folder) == 0
     assert not any("note" in x.read_text() for x in (folder / "private/sql").iterdir())

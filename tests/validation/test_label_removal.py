@@ -3,7 +3,9 @@ import pytest
 from hypothesis import given, strategies as st
 from sklearn.linear_model import LogisticRegression
 
-from omop_pu import BBE, PULSCAR, InputError, RemovalPlan, Scorer, label_removal
+from omop_pu import BBE, KM1, PULSCAR, InputError, RemovalPlan, Scorer, label_removal
+from omop_pu.results.models import Slope
+from omop_pu.results.slopes import Outcome, outcome_of
 from omop_pu.validation import RemovalExperiment
 from omop_pu.validation.checks import slope_check
 from omop_pu.validation.recovery import Trials, favoured, fit_recovery
@@ -46,8 +48,37 @@ def test_a_fault_by_a_constant_goes_unseen():
 def test_an_estimate_that_ignores_the_labels_is_not_divided():
     recovery = label_removal(Oracle(factor=0, constant=0.05), TRUTH, LABELS)
     assert recovery.corrected_prevalence is None
+    assert recovery.headline() is None
     assert "did not rise" in recovery.why_not_corrected
     assert slope_check(recovery).status == "failed"
+
+
+def test_answers_that_come_in_steps_leave_the_slope_in_doubt():
+    stuck = trials_of(np.full(13, 0.0394))
+    on_a_grid = KM1().fit(TRUTH[::10], LABELS[::10])
+    assert on_a_grid.resolution_ == pytest.approx(7 / 256 * (1 - on_a_grid.alpha_) ** 2)
+    recovery = fit_recovery(stuck, estimator=on_a_grid)
+    assert recovery.slope == pytest.approx(0.0394)
+    assert recovery.slope_upper > 0.4 and recovery.headline() is None
+
+
+@pytest.mark.parametrize(
+    ("slope", "lower", "upper", "outcome", "status"),
+    [
+        (1, 0.8, 1.2, "no bias seen", "passed"),
+        (0.95, 0.92, 0.98, "no bias seen", "passed"),
+        (1, 0.67, 1.34, "inconclusive", "inconclusive"),
+        (0.3, -0.6, 1.2, "inconclusive", "inconclusive"),
+        (0.7, 0.6, 0.8, "finds too few", "failed"),
+        (1.5, 1.2, 1.8, "finds too many", "failed"),
+        (0.039, -0.9, 1.1, "failed", "failed"),
+        (0.3, 0.2, 0.4, "failed", "failed"),
+        (2.5, 2.1, 2.9, "failed", "failed"),
+    ],
+)
+def test_one_rule_judges_a_slope(slope, lower, upper, outcome, status):
+    found = Slope(slope=slope, slope_lower=lower, slope_upper=upper)
+    assert (outcome_of(found), slope_check(found).status) == (outcome, status)
 
 
 def test_the_slope_nearest_to_one_is_favoured():
@@ -73,6 +104,10 @@ def test_an_uncertain_slope_is_shrunk_and_not_divided_by():
 def test_no_corrected_value_is_below_the_coded_prevalence_or_above_one(alphas):
     recovery = fit_recovery(trials_of(alphas))
     headline = recovery.headline()
+    assert recovery.slope_upper - recovery.slope_lower > 0.1
+    if outcome_of(recovery) == Outcome.FAILED:
+        assert headline is None and recovery.corrected_prevalence is None
+        return
     assert 0 <= headline.lower <= headline.estimate <= headline.upper <= 1
     assert headline.estimate >= CODED / PERSONS
     if recovery.corrected_prevalence is not None:

@@ -8,9 +8,10 @@ import tempfile
 import zlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO, Protocol
+from typing import IO, Any, BinaryIO, Protocol
 
 import numpy as np
 import pandas as pd
@@ -121,6 +122,12 @@ class RecordFile:
         return bool(whole)
 
 
+def _close(file: IO[bytes]) -> None:
+    """Close a file of records. A full disk has been reported already, by the write that met it."""
+    with suppress(OSError):
+        file.close()
+
+
 @dataclass(eq=False)
 class Records:
     """Those that lie under observation. A table is read when it is first asked for."""
@@ -151,10 +158,9 @@ class Records:
         names = ("place", "day", "concept", *domain.columns)
         # A temporary file has no name, so not even a kill leaves it behind.
         file = path.open("a+b") if path else tempfile.TemporaryFile()  # noqa: SIM115
-        found, entry = (
-            RecordFile(self.database.closing.enter_context(file), names),
-            f"records-{domain.table}",
-        )
+        self.database.closing.callback(_close, file)
+        found = RecordFile(file, names)
+        entry = f"records-{domain.table}"
         file.seek(0)
         if (
             path
@@ -179,6 +185,7 @@ class Records:
                 domain.template, values, row_type(domain), receive, events=[domain.table]
             )
         found.flush()
+        file.flush()
         if path and self.shelf:
             self.shelf.store(entry, self.key, found.state())
         return found

@@ -178,7 +178,7 @@ def _codes_by_year(results: SharedResults) -> Table:
             "Persons": lambda row: f.count(row["persons"]),
         },
         "A code that stops as another starts marks a change of coding system. Codes with too few "
-        "persons to show are left out.",
+        "persons to show in every year are left out.",
         "counts",
     )
 

@@ -118,6 +118,18 @@ def csv_text(table: pd.DataFrame) -> str:
     return safe.to_csv(index=False, lineterminator="\n")
 
 
+def unguarded(cell: str) -> str:
+    """Remove the apostrophe that `csv_text` put before a cell."""
+    return cell[1:] if cell.startswith("'") and _is_runnable(cell[1:]) else cell
+
+
 def _as_text(cell: Any) -> Any:
-    runnable = isinstance(cell, str) and cell.lstrip().startswith(FORMULA_STARTS)
-    return f"'{cell}" if runnable and cell != HIDDEN_CELL else cell
+    if not isinstance(cell, str):
+        return cell
+    # The writer would leave a lone carriage return unquoted, and a spreadsheet starts a row there.
+    text = cell.replace("\r\n", "\n").replace("\r", "\n")
+    return f"'{text}" if _is_runnable(text) else text
+
+
+def _is_runnable(text: str) -> bool:
+    return text.lstrip().startswith(FORMULA_STARTS) and text != HIDDEN_CELL

@@ -17,12 +17,9 @@ from omop_pu.report.tables.table import (
 )
 from omop_pu.results.estimate import Estimate
 from omop_pu.results.models import Algorithm, MethodResult, SharedResults, Slope
+from omop_pu.results.slopes import Outcome, outcome_of
 from omop_pu.results.warnings import words_of_code
 
-NEAR_ONE = 0.1
-"""A slope this near 1 matters little, even where its interval leaves 1 out."""
-WIDEST_CLEAR = (0.75, 1.33)
-"""A slope's interval must lie within these to rule out a bias that matters."""
 ACCURACY = {"sensitivity": "Sensitivity", "specificity": "Specificity", "ppv": "PPV", "npv": "NPV"}
 
 Measure = tuple[str, Estimate | float | None, f.Style]
@@ -65,15 +62,6 @@ def _checks(results: SharedResults) -> Table:
     )
 
 
-def outcome(found: Slope) -> str:
-    """What a slope shows of a method's bias. A wide interval around 1 shows nothing."""
-    if not found.slope_lower <= 1 <= found.slope_upper:
-        degree = "slightly " * (abs(found.slope - 1) <= NEAR_ONE)
-        return f"finds {degree}too {'few' if found.slope < 1 else 'many'}"
-    clear = WIDEST_CLEAR[0] <= found.slope_lower and found.slope_upper <= WIDEST_CLEAR[1]
-    return "no bias seen" if clear else "inconclusive"
-
-
 def _slope(found: Slope | None) -> Estimate | None:
     return Estimate.of([found.slope, found.slope_lower, found.slope_upper]) if found else None
 
@@ -95,7 +83,9 @@ def _methods(results: SharedResults) -> Table:
     wide = bool(leading and leading.range_only)
     for name, method in results.methods.items():
         removal = method.label_removal
-        untested = "no estimate" if method.why_not or method.error else "not tested"
+        outcome = "no estimate" if method.why_not or method.error else "not tested"
+        if removal:
+            outcome = outcome_of(removal).value
         rows.append(
             {"method": name, "name": method.display_name or name}
             | {"alpha": method.alpha, "prevalence": method.prevalence}
@@ -103,7 +93,7 @@ def _methods(results: SharedResults) -> Table:
             | {"intercept": removal and removal.intercept}
             | ends("corrected_prevalence", method.corrected)
             | {"headline": bool(leading and name == leading.method), "why_not": method.why_not}
-            | {"outcome": outcome(removal) if removal else untested, "note": _method_note(method)}
+            | {"outcome": outcome, "note": _method_note(method)}
         )
 
     def raw(row: Record) -> str:
@@ -128,6 +118,8 @@ def _methods(results: SharedResults) -> Table:
             "These 95% intervals are each method's own. They cover sampling error, take every "
             "code as right, and are not the study's result. A classifier-based method is corrected "
             "by its slope, drawn toward 1 by as much as that is uncertain.",
+            any(row["outcome"] == Outcome.FAILED for row in rows)
+            and "A method that failed did not follow the hidden cases, and cannot be corrected.",
             *(f"{row['name']}: {row['note']}" for row in rows if row["note"]),
         ),
         "records",

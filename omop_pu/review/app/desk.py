@@ -13,7 +13,7 @@ from typing import Any
 
 from omop_pu.core.errors import InputError, SystemFailure
 from omop_pu.review.consensus import OF_CHARTS, Opinions, opinions_of, waiting
-from omop_pu.review.store import WAIT_SECONDS, Reading, Role, add_readings, all_readings
+from omop_pu.review.store import PAGE, WAIT_SECONDS, Reading, Role, add_readings, all_readings
 from omop_pu.tables.table import plain, quoted
 
 CLAIMS = "claims.sqlite"
@@ -103,7 +103,7 @@ class Desk:
             role = Role.SECOND if self.role == Role.FIRST and person in opinions else self.role
             new = Reading(person=person, reviewer=reviewer, role=role)
             earlier = self.answered(reviewer, opinions).get(chart, new)
-            changes = {**given, "source": "page", "at": 0}
+            changes = {**given, "source": PAGE, "at": 0}
             add_readings(self.home, [earlier.model_copy(update=changes)])
             claims.execute("DELETE FROM claims WHERE chart = ? AND reviewer = ?", (chart, reviewer))
 

@@ -64,7 +64,9 @@ def fit_key(inputs: Inputs, settings: Settings) -> str:
         persons = persons.assign(reference=persons["reference"].notna())
     data = persons, inputs.matrix, inputs.features, inputs.relatives, inputs.min_code_days
     narrowed = inputs.draws, inputs.record_counts, inputs.candidates
-    return digest([data, narrowed, settings.methods, settings.seed])
+    # A year has no methods, and fits only one that is named.
+    methods = settings.methods or settings.headline
+    return digest([data, narrowed, methods, settings.seed])
 
 
 def digest(value: Any) -> str:

@@ -1,0 +1,162 @@
+"""private/chart_answers.csv: every answer as a table, which is the last copy if the store is lost.
+
+No estimate reads it. It is never replaced by a table that lacks one of its answers, and a user can
+rebuild a lost store from it.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from omop_pu.core.errors import InputError
+from omop_pu.core.files import Content, file_errors, free_path
+from omop_pu.report.tables.table import csv_text, unguarded
+from omop_pu.review.consensus import OF_CHARTS
+from omop_pu.review.key import KEY, read_key
+from omop_pu.review.roster import Roster
+from omop_pu.review.store import (
+    MARK,
+    STORE,
+    Reading,
+    Role,
+    add_readings,
+    all_readings,
+    setting_aside,
+    standing,
+)
+from omop_pu.runs.manifest import ANSWERS_EXPORT, REVIEW_FOLDER
+from omop_pu.tables.reading import TableSource, read_table
+
+EARLIER = "private/chart_answers_earlier.csv"
+SET_ASIDE = "set_aside"
+OF_A_SHEET = " (sheet)"
+"""Ends the name of a sheet's own column, where the table has one of that name already."""
+FIELDS = [name for name in Reading.model_fields if name not in ("extra", "covers")]
+PLACES = ("line", "row")
+
+
+def answer_files(folder: Path, roster: Roster) -> dict[str, Content | Path]:
+    """Give the table, if there are answers. An earlier one that holds others gets a new name."""
+    readings = all_readings(folder / REVIEW_FOLDER)
+    if not _holds_only(folder / ANSWERS_EXPORT, readings):
+        _keep_apart(folder)
+    return {ANSWERS_EXPORT: csv_text(_as_frame(readings, roster))} if readings else {}
+
+
+def refuse_lost_answers(folder: Path) -> None:
+    """Refuse a review that has lost its answers or its key, and would pass for no review."""
+    if not (folder / REVIEW_FOLDER).is_dir():
+        # It was moved away, to start a new review.
+        _keep_apart(folder)
+    elif problem := lost_answers(folder):
+        raise InputError(problem)
+
+
+def lost_answers(folder: Path) -> str | None:
+    """Say what the folder's review has lost, and what to do."""
+    home = folder / REVIEW_FOLDER
+    table = folder / ANSWERS_EXPORT
+    readings = all_readings(home)
+    traces = [path for path in (table, home / MARK) if path.exists()]
+    if traces and not readings:
+        remedy = "Restore it from a copy"
+        if table in traces:
+            remedy += f", or rebuild it by giving {table} to `omop-pu review estimate`"
+        return (
+            f"This review had answers, but {home / STORE} is empty or missing. {remedy}. To go on "
+            f"without them, move {' and '.join(path.name for path in traces)} away."
+        )
+    if any(each.role in OF_CHARTS for each in readings) and not read_key(home).waves:
+        return (
+            f"{home / KEY} is missing, so the answers' charts are unknown. Restore it from a copy, "
+            f"or move {home} away to start a new review."
+        )
+    return None
+
+
+def is_answers_file(folder: Path, given: TableSource) -> bool:
+    if isinstance(given, pd.DataFrame):
+        return False
+    return Path(given).resolve() == (folder / ANSWERS_EXPORT).resolve()
+
+
+def rebuild_answers(folder: Path) -> None:
+    """Fill a lost store from the table."""
+    home = folder / REVIEW_FOLDER
+    path = folder / ANSWERS_EXPORT
+    if not (home / KEY).is_file():
+        raise InputError(f"The answers need their sample too. Restore {home} from a copy.")
+    if all_readings(home):
+        raise InputError(
+            f"{path} only lists the stored answers, and changes to it do not count. To correct an "
+            "answer, give a sheet."
+        )
+    add_readings(home, _readings_in(path))
+
+
+def _as_frame(readings: Sequence[Reading], roster: Roster) -> pd.DataFrame:
+    """Make one row for each reading, with the sheets' other columns at the end."""
+    counted = {each.at for each in standing(readings)}
+    rows = []
+    for reading in (each for each in readings if each.role != Role.SET_ASIDE):
+        row = reading.model_dump(mode="json", include=set(FIELDS))
+        row["evidence"] = "; ".join(reading.evidence)
+        row["at"] = pd.Timestamp(reading.at, unit="us", tz="UTC").isoformat()
+        row[SET_ASIDE] = "no" if reading.at in counted else "yes"
+        for name, cell in reading.extra.items():
+            row[name + OF_A_SHEET if name in row or name in PLACES else name] = cell
+        rows.append(row)
+    table = pd.DataFrame(rows)
+    if rows and roster.shown.name in PLACES:
+        places = pd.Series(roster.shown, roster.names)
+        table.insert(1, roster.shown.name, table["person"].map(places))
+    return table
+
+
+def _readings_in(path: Path) -> list[Reading]:
+    table = read_table(path, "person")
+    cells = pd.DataFrame({name: table.text(name).map(unguarded) for name in table.cells.columns})
+    readings = []
+    set_aside = []
+    for position, row in enumerate(cells.to_dict("records")):
+        try:
+            readings.append(_reading_of(row))
+        except (ValueError, KeyError):
+            raise InputError(
+                f"{path} has been changed on {table.place(position)}. Restore it from a copy."
+            ) from None
+        if row.get(SET_ASIDE) == "yes":
+            set_aside.append(readings[-1])
+    return [*readings, setting_aside(set_aside)] if set_aside else readings
+
+
+def _reading_of(row: dict[str, str]) -> Reading:
+    others = {name: cell for name, cell in row.items() if name not in (*FIELDS, *PLACES, SET_ASIDE)}
+    return Reading.model_validate(
+        {
+            **{name: row[name] for name in FIELDS},
+            "evidence": tuple(filter(None, row["evidence"].split("; "))),
+            "seconds": row["seconds"] or None,
+            "at": pd.Timestamp(row["at"]).value // 1000,
+            "extra": {name.removesuffix(OF_A_SHEET): x for name, x in others.items() if x},
+        }
+    )
+
+
+def _holds_only(path: Path, readings: Sequence[Reading]) -> bool:
+    """Tell whether every answer in the table is among these readings."""
+    if not path.exists():
+        return True
+    try:
+        listed = _readings_in(path)
+    except InputError:
+        return False
+    stored = {(each.person, each.reviewer, each.answer) for each in readings}
+    return all((x.person, x.reviewer, x.answer) in stored for x in listed if x.answer)
+
+
+def _keep_apart(folder: Path) -> None:
+    with file_errors(path := folder / ANSWERS_EXPORT):
+        if path.exists():
+            path.rename(free_path(folder / EARLIER))
