@@ -189,7 +189,7 @@ class Criterion(Section):
 
 def _overridden(preset: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
     """Any bound replaces the preset's, and a test that is set to false is dropped."""
-    replaced = _POSITIVE_IF if given.keys() & _POSITIVE_IF else ()
+    replaced: tuple[str, ...] = _POSITIVE_IF if given.keys() & _POSITIVE_IF else ()
     if "value_concept_ids" in given:
         replaced = (*_POSITIVE_IF, "possible_range")
     merged = {key: x for key, x in preset.items() if key not in replaced} | given

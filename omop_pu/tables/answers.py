@@ -60,7 +60,7 @@ def answer_of(word: str) -> str:
     if word in GAPS - {"?"}:
         return ""
     bare = _without_marks(word)
-    flag = YES_NO.get(re.sub(r"(?<=^[01])[.,]0+$", "", bare))
+    flag = YES_NO.get(re.sub(r"(?<=^[01])([.,]0+)?(e\+?0+)?$", "", bare))
     if flag is not None:
         return YES if flag else NO
     spaced = re.sub(r"(?<=\w)[_\u2010-\u2013-]", " ", bare)

@@ -1,6 +1,6 @@
 """Who is alive, what a record says, and what a result settles, on each engine."""
 
-from datetime import date
+from datetime import date, datetime
 
 import numpy as np
 import pytest
@@ -13,6 +13,8 @@ from omop_pu.cdm.meanings import bound_in
 from omop_pu.cdm.placeholders import placeholders
 from omop_pu.core.errors import InputError
 from tests.cdm import definitions as d
+from tests.cdm.formats import FORMATS, write_frames
+from tests.cdm.test_signals import frames
 from tests.support import small_cdm as c
 
 LOCAL = 2_000_001_000
@@ -87,6 +89,14 @@ def test_a_death_in_the_table_person_counts_too(write, column):
     assert cohort_of(db).observed_days.tolist() == [730, 10, 5]
     d.execute(db, "DROP TABLE death")
     assert cohort_of(db).observed_days.tolist() == [730, 10, 10]
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_death_in_person_is_read_from_every_format(name, tmp_path, request):
+    tables = frames()
+    tables["person"]["death_datetime"] = [None] * 5 + [datetime(2016, 5, 17, 8)]
+    db = write_frames(tables, name, tmp_path, request)
+    assert cohort_of(db).person_ids.tolist() == [1, 2, 3, 4, 5]
 
 
 def test_age_is_in_completed_years_and_nobody_is_observed_before_birth(write):

@@ -222,3 +222,13 @@ def test_verdicts(name, text, expected, tmp_path):
     else:
         ids = np.arange(1, len(expected) + 1)
         np.testing.assert_array_equal(read_verdicts(tmp_path / name, ids), expected)
+
+
+def test_a_column_may_be_named_after_the_signal_or_the_condition(tmp_path):
+    asked = study({"reader": {"file": "a.csv"}}, tmp_path)
+    for column in ("Reader", "ptsd"):
+        (tmp_path / "a.csv").write_text(f"person_id,{column}\n1,1\n2,0")
+        assert count_study(asked, frames()).signals["reader"].persons == 1
+    (tmp_path / "a.csv").write_text("person_id,female\n1,1\n2,0")
+    with pytest.raises(InputError, match='"female" does not say that it is a verdict'):
+        count_study(asked, frames())

@@ -28,7 +28,8 @@ def test_the_kidney_study_holds_the_truth(postgres):
     tests = {kidney.EGFR, kidney.ACR, kidney.CREATININE}
     assert tests.isdisjoint(run.inputs.features["concept_id"])
     page = words(rendered_files(omop_pu.suppress(run, 5)))
-    assert "2 results at least 90 days apart were below 60" in page
+    repeats = "2 results at least 90 days apart, and a result on every day of testing between them"
+    assert f"{repeats}, were below 60" in page
     assert "not repeated in time" in page and "Creatinine in serum" in page
 
 

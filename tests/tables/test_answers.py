@@ -14,7 +14,7 @@ from omop_pu.tables.verdicts import read_verdicts
 NAN = np.nan
 CHARTS = {"a": "1", "b": "2", "c": "3", "d": "4"}
 WORDS = {
-    "yes": ["Yes", "TRUE", "1", "Case", "Positive"],
+    "yes": ["Yes", "TRUE", "1", "1E+00", "Case", "Positive"],
     "no": ["No", "n", "0", "Non-case", "noncase", "Not a case", "non_case"],
     "unsure": [
         *("Inconclusive", "Don\u2019t know", "I don't know", "equivocal", "Undetermined"),
