@@ -8,9 +8,10 @@ from pathlib import Path
 import duckdb
 import pandas as pd
 
-from omop_pu.cdm import Cohort, Features, extract_cohort, extract_features, open_cdm
+from omop_pu.cdm import Cohort, Features, extract_cohort, open_cdm
 from omop_pu.study.file import preset_study
 from synthetic_cdm import STUDY_END, STUDY_START, SyntheticCdm, simulate
+from tests.support.features import extract_features
 
 STUDY = preset_study("ptsd", STUDY_START, STUDY_END)
 

@@ -7,6 +7,5 @@ from omop_pu.cdm.db.database import Database as Database
 from omop_pu.cdm.db.engines import engine_named as engine_named
 from omop_pu.cdm.db.failures import explain_failure as explain_failure
 from omop_pu.cdm.db.opening import describe_source as describe_source, open_cdm as open_cdm
-from omop_pu.cdm.features.extraction import extract_features as extract_features
 from omop_pu.cdm.listing import list_queries as list_queries
 from omop_pu.cdm.values import Cohort as Cohort, Features as Features, Source as Source

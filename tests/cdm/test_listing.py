@@ -16,7 +16,7 @@ from sqlglot import exp
 from typer.testing import CliRunner
 
 from omop_pu import check_cdm
-from omop_pu.cdm import extract_cohort, extract_features, list_queries, open_cdm
+from omop_pu.cdm import extract_cohort, list_queries, open_cdm
 from omop_pu.cdm.db import database as database_module
 from omop_pu.cdm.db.addresses import describe_url
 from omop_pu.cdm.db.connections import connect_as_given
@@ -28,6 +28,7 @@ from omop_pu.workflows.study_sql import study_sql
 from tests.cdm.formats import results, write_duckdb
 from tests.cdm.test_against_oracle import generate
 from tests.support import small_cdm as c
+from tests.support.features import extract_features
 
 RUN_HERE = ["sqlite", "postgresql", "duckdb"]
 RENDERED_ONLY = [name for name in ENGINES if name not in RUN_HERE]

@@ -4,8 +4,9 @@ from functools import cache
 
 import pytest
 
-from omop_pu.cdm import describe_source, extract_cohort, extract_features, open_cdm
+from omop_pu.cdm import describe_source, extract_cohort, open_cdm
 from omop_pu.study.file import parse_study
+from tests.support.features import extract_features
 from tests.support.public_cdms import PUBLIC_CDMS, load_postgres, load_sqlite, read_public_cdm
 
 pytestmark = pytest.mark.slow

@@ -6,8 +6,9 @@ from datetime import date, timedelta
 
 import pytest
 
-from omop_pu.cdm import extract_cohort, extract_features, open_cdm
+from omop_pu.cdm import extract_cohort, open_cdm
 from tests.support import small_cdm as c
+from tests.support.features import extract_features
 from tests.support.small_cdm import cdm, cells, event, extract, study
 
 ONE_DAY = timedelta(1)

@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from omop_pu.cdm import draw_sample, extract_cohort, extract_features, open_cdm
+from omop_pu.cdm import draw_sample, extract_cohort, open_cdm
 from omop_pu.cdm.cohort.observation import DAYS
 from omop_pu.cdm.db.sample import Sample
 from omop_pu.core.errors import InputError, OmopPuError
 from tests.cdm.formats import write_duckdb
 from tests.support import small_cdm as c
+from tests.support.features import extract_features
 
 ADULTS = [-(2**63), -(2**62) - 1, *range(-20, 21), 2**53, 2**53 + 1, 2**63 - 1]
 CHILDREN = list(range(100, 130))

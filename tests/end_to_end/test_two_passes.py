@@ -26,6 +26,7 @@ def small_is_large():
         patch.setattr(passes, "LARGE_PERSONS", 0)
         patch.setattr(passes, "LARGE_RECORDS", 0)
         patch.setattr("omop_pu.estimation.scorer.MAX_LABELLED_SAMPLE", 120)
+        patch.setattr("omop_pu.fitting.sample.MAX_LABELLED_SAMPLE", 120)
         patch.setattr("omop_pu.estimation.scorer.MIN_UNLABELLED_SAMPLE", 0)
         yield
 

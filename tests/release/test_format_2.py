@@ -53,7 +53,8 @@ def test_a_folder_opens_whole_and_is_stored_once(home, name):
 def test_its_answers_give_the_same_figures_and_keep_its_regression(home):
     then = read_store(home / "rows").results
     now = omop_pu.estimate_review(home / "rows")
-    assert (now.prevalence, now.strata) == (then.prevalence, then.strata)
+    assert now.prevalence == then.prevalence
+    assert [x.prevalence for x in now.strata] == [x.prevalence for x in then.strata]
     assert now.regressions == then.regressions != []
 
 

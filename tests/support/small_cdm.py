@@ -8,8 +8,9 @@ from datetime import date
 import psycopg2
 from psycopg2.extras import execute_values
 
-from omop_pu.cdm import extract_cohort, extract_features, open_cdm
+from omop_pu.cdm import extract_cohort, open_cdm
 from omop_pu.study.file import parse_study
+from tests.support.features import extract_features
 
 EVENT_TABLES = {
     "visit_occurrence": ("visit", "visit_start_date"),

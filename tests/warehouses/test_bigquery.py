@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from omop_pu import check_cdm, search_codes
-from omop_pu.cdm import draw_sample, extract_cohort, extract_features, list_queries, open_cdm
+from omop_pu.cdm import draw_sample, extract_cohort, list_queries, open_cdm
 from omop_pu.cdm.db.database import Database
 from omop_pu.cdm.db.engines import ENGINES
 from omop_pu.cdm.db.templates import render
@@ -14,6 +14,7 @@ from omop_pu.study.file import parse_study
 from synthetic_cdm.schema import cdm_tables
 from tests.cdm.formats import both_passes
 from tests.support import small_cdm as c
+from tests.support.features import extract_features
 
 pytestmark = pytest.mark.server
 BIGQUERY = ENGINES["bigquery"]

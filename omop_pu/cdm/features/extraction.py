@@ -46,7 +46,7 @@ from omop_pu.cdm.tables import EVENT_TABLES
 from omop_pu.cdm.values import Cohort, Features, Integers, align, locate
 from omop_pu.core.errors import InputError
 from omop_pu.core.notice import Notice
-from omop_pu.core.progress import Progress, silent
+from omop_pu.core.progress import Progress
 from omop_pu.results.warnings import notice
 from omop_pu.study.model import Study
 
@@ -54,15 +54,6 @@ STAGE = "Extracting features"
 
 Matrix = tuple[sparse.csr_matrix, Integers]
 """With each column's id."""
-
-
-def extract_features(
-    database: Database, study: Study, cohort: Cohort, progress: Progress = silent
-) -> Features:
-    """Build the feature matrix, without the concepts that would reveal the label."""
-    reader = FeatureReader(database, study, cohort, Records(database, window_values(study)))
-    reader.read_tables(progress)
-    return reader.features(reader.matrix())
 
 
 class FeatureReader:

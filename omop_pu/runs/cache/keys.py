@@ -18,6 +18,7 @@ from scipy import sparse
 from omop_pu.fitting.inputs import Inputs, Settings
 from omop_pu.study.groups import ALGORITHM, OWN_FACTOR, SIGNAL
 from omop_pu.study.model import Study
+from omop_pu.study.preset_additions import reference_question
 
 # A folder's study may change in these, and is still the same study.
 _MAY_CHANGE: dict[str, Any] = dict.fromkeys(("report", "review", "name", "signals", "pack"), True)
@@ -28,6 +29,8 @@ _of_matrix: dict[int, str] = {}
 def study_question(study: Study) -> dict[str, Any]:
     """What makes it this study and no other, with the cohort tables that results leave out."""
     question = study.model_dump(mode="json", exclude=_MAY_CHANGE, exclude_defaults=True)
+    if study.reference:
+        question["reference"] = reference_question(study.reference)
     sections = {"population": study.population, "condition": study.condition}
     algorithms, groups = (
         question.get("algorithms", {}),
