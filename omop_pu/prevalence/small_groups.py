@@ -13,9 +13,10 @@ from omop_pu.prevalence.terms import cell_keys
 from omop_pu.study.design import Column, Design
 from omop_pu.study.factors import Factor
 
-# Shares of an estimate's variance. Persons who carry the first sway it. From the second on it is
-# all but their own mean, and gives back how many of them are coded.
-MOST, NEARLY_ALL = 0.5, 0.9
+# With this share of an estimate's variance, one person's rare status moves it by two errors.
+SWAYING = 0.2
+# With this share, the estimate is all but a group's own mean, and gives back its number of coded.
+NEARLY_ALL = 0.9
 # A weight below this share of the largest is an error of rounding.
 NEGLIGIBLE = 1e-6
 
@@ -44,17 +45,28 @@ def smallest_groups(design: Design, cases: Flags) -> list[int]:
     matrix = _standardised(design.matrix[rows, 1:])
     inverse = np.linalg.pinv(matrix.T @ matrix, hermitian=True)
     found = []
-    for place, column in enumerate(design.columns[1:]):
+    for place in range(matrix.shape[1]):
         # These catch an outlier, the tail of a spline, and two variables that barely differ.
         weights = matrix @ inverse[place]
-        counts = [heaviest(weights, MOST).sum()]
+        counts = [heaviest(weights, SWAYING).sum()]
         counts += _counts(np.where(heaviest(weights, NEARLY_ALL), 0, -1), splits)
         for groups in _cells(design, rows, matrix, place):
             counts += _counts(groups, splits)
-        for code in column.factors:
-            counts += [members[rows].sum() for members in design.factors[code].named_levels]
+        counts += _named_counts(design, rows, place + 1)
         found.append(smallest([len(rows), *counts]))
     return found
+
+
+def _named_counts(design: Design, rows: Integers, place: int) -> list[int]:
+    """The persons of each level that a term names, even where their status gives it no weight."""
+    column = design.columns[place]
+    as_non_case, as_case = np.split(design.matrix[:, place] != 0, 2)
+    counts = [(as_non_case | as_case).sum()]
+    for code in column.factors:
+        counts += [members[rows].sum() for members in design.factors[code].named_levels]
+    for code, level in column.reference.items():
+        counts.append((design.factors[code].values[rows] == level).sum())
+    return counts
 
 
 def _standardised(matrix: Floats) -> Floats:

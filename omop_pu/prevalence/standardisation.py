@@ -6,7 +6,7 @@ import numpy as np
 
 from omop_pu.prevalence.analysis import Assumptions
 from omop_pu.prevalence.breakdown import Breakdown, Group, difference, ratio, summary
-from omop_pu.prevalence.small_groups import MOST, heaviest
+from omop_pu.prevalence.small_groups import SWAYING, heaviest
 from omop_pu.prevalence.terms import cell_keys
 from omop_pu.results.models import Disparity, Standardised
 
@@ -55,7 +55,7 @@ def in_standard(
     corrected = summary(found.corrected) if modelled else None
     placed = cells[cells >= 0]
     each_person = (np.array(weights) / np.bincount(placed))[placed]
-    swaying = heaviest(each_person, MOST).sum()
+    swaying = heaviest(each_person, SWAYING).sum()
     return Standardised(coded=summary(found.coded), corrected=corrected, smallest_group=swaying)
 
 
