@@ -95,14 +95,13 @@ class Imputer:
         sizes = np.bincount(kinds)
         _check_rank(rows[:, 1:])
 
-        def fit(cases: Flags, start: Floats | None = None) -> Floats:
+        def fit(cases: Flags) -> Floats:
             found = np.bincount(kinds, cases[self.complete], len(sizes))
-            return _fit(rows, np.r_[sizes - found, found], measure, start)
+            return _fit(rows, np.r_[sizes - found, found], measure)
 
         coded = self.persons["coded"].to_numpy(dtype=bool)
         of_codes = fit(coded)
-        start = np.where(of_codes[1] < LARGEST_ERROR**2, of_codes[0], 0)
-        draws = np.array([fit(each, start) for each in self.statuses(IMPUTATIONS)])
+        draws = np.array([fit(each) for each in self.statuses(IMPUTATIONS)])
         between = (1 + 1 / IMPUTATIONS) * draws[:, 0].var(axis=0, ddof=1)
         # A draw in which a rare level has no case has a variance without bound.
         combined = np.array([draws[:, 0].mean(axis=0), np.median(draws[:, 1], axis=0) + between])
@@ -146,7 +145,7 @@ def _check_rank(matrix: Floats) -> None:
         raise InputError("A term is constant, or follows from the others. Leave it out.")
 
 
-def _fit(rows: Floats, persons: Floats, measure: Measure, start: Floats | None) -> Floats:
+def _fit(rows: Floats, persons: Floats, measure: Measure) -> Floats:
     """The coefficients and their robust variances (Zou, 2004). A row starts with its outcome."""
     from statsmodels.genmod import families
     from statsmodels.genmod.generalized_linear_model import GLM
@@ -158,7 +157,8 @@ def _fit(rows: Floats, persons: Floats, measure: Measure, start: Floats | None) 
     design = np.column_stack(terms)
     with warnings.catch_warnings(action="ignore"):
         try:
-            found = GLM(outcome, design, family, var_weights=persons).fit(start, tol=1e-4)
+            # No fit starts from another's coefficients, from which a logistic one can diverge.
+            found = GLM(outcome, design, family, var_weights=persons).fit(tol=1e-4)
         except (ValueError, np.linalg.LinAlgError):
             return np.full((2, len(terms)), np.nan)
     bread = np.linalg.pinv(design.T * (persons * family.variance(found.mu)) @ design, 1e-30, True)

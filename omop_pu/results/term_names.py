@@ -4,7 +4,7 @@ A name joins its factors with colons, and gives a level as in `race[T.White]:age
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -48,7 +48,16 @@ def stored_smallest_group(regression: Regression, name: str) -> int | None:
     counts = np.array([regression.terms[each].counts for each in siblings]).reshape(-1, 2, 2, 2)
     reference = counts[0].sum(axis=1) - counts[:, :, 1].sum(axis=0)
     groups = np.concatenate([reference, counts[siblings.index(name), :, 1]])
-    return int(groups[groups > 0].min())
+    return min([int(groups[groups > 0].min()), *_least_disagreements(regression, name, siblings)])
+
+
+def _least_disagreements(regression: Regression, name: str, siblings: list[str]) -> Iterator[int]:
+    """How few persons may tell a term from another variable's. Together, the two contrast those."""
+    own = np.reshape(regression.terms[name].counts[:4], (2, 2))
+    for other, term in regression.terms.items():
+        if other not in siblings:
+            for side in np.reshape(term.counts[:4], (-1, 2)):
+                yield max(int(np.abs(own[1] - side).sum()), 1)
 
 
 def _variables(factor: str) -> set[str]:

@@ -17,6 +17,7 @@ RESULTS, NAMING, PRIVATE_MARK = "results.json", "summarised_result.csv", "run.js
 MAX_BYTES = 20_000_000
 # Each value takes a hundred times its bytes in memory once it is parsed and checked.
 MAX_VALUES = 500_000
+MAX_TEXT = 100_000
 # The bytes that are read of each file. The site's name is in the first row of its own.
 _READ = {RESULTS: MAX_BYTES + 1, NAMING: 100_000}
 
@@ -34,30 +35,43 @@ def read_share(path: Path) -> Share:
     def checked(stored: dict) -> object:
         if stored.get("kind") == "comparison" or stored["format_version"] > FORMAT_VERSION:
             raise _NotARun
+        if _longest_text(stored) > MAX_TEXT:
+            raise _TooLarge
         return upgraded_results(stored)
 
     is_zip = path.suffix.lower() == ".zip" and path.is_file()
     folder, files = _zipped(path) if is_zip else _in_folder(path)
-    _check_size(files[RESULTS], path)
     try:
+        _check_size(files[RESULTS])
         results = parse_stored(SharedResults, files[RESULTS], f"{RESULTS} of {path}", checked)
     except _NotARun:
         raise InputError(
             f"{path} holds a comparison, or a run of a later omop-pu. Give runs, or upgrade."
+        ) from None
+    except _TooLarge:
+        raise InputError(
+            f"{RESULTS} of {path} is over the limit of {MAX_BYTES:,} bytes, {MAX_VALUES:,} values "
+            f"or {MAX_TEXT:,} characters in a text. Check that it is a run's own, or ask for a run "
+            "with fewer strata."
         ) from None
     opening = StringIO(files.get(NAMING, b"").decode(errors="replace"), newline="")
     site = next(csv.DictReader(opening), {}).get("cdm_name")
     return Share(results, None if site == UNKNOWN_CDM else site, folder)
 
 
-def _check_size(results: bytes, path: Path) -> None:
+def _check_size(results: bytes) -> None:
     # Every value but the first follows one of these signs, so they bound the values unparsed.
     values = sum(results.count(sign) for sign in (b",", b"[", b"{"))
     if len(results) > MAX_BYTES or values > MAX_VALUES:
-        raise InputError(
-            f"{RESULTS} of {path} is over the limit of {MAX_BYTES:,} bytes and {MAX_VALUES:,} "
-            "values. Check that it is a run's own, or ask for a run with fewer strata."
-        )
+        raise _TooLarge
+
+
+def _longest_text(value: object) -> int:
+    if isinstance(value, dict):
+        value = [*value, *value.values()]
+    if isinstance(value, list):
+        return max(map(_longest_text, value), default=0)
+    return len(value) if isinstance(value, str) else 0
 
 
 def _start_of(path: Path) -> bytes:
@@ -94,4 +108,8 @@ def _zipped(path: Path) -> tuple[str, dict[str, bytes]]:
 
 
 class _NotARun(Exception):
+    pass
+
+
+class _TooLarge(Exception):
     pass

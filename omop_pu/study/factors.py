@@ -64,8 +64,7 @@ def evaluate(code: str, data: Mapping[str, pd.Series]) -> Factor:
     if is_spline(code) and np.allclose(values.sum(axis=1), 1):
         # Such a basis holds the intercept. Without its first column, the model is the same.
         values = values[:, 1:]
-    has_reference = isinstance(getattr(result, "dtype", None), pd.CategoricalDtype)
-    reference = values.categories[0] if has_reference else None
+    reference = values.categories[0] if _has_levels(result) else None
     return Factor(values, frozenset(map(column_key, names)), spelling.named_levels, reference)
 
 
@@ -78,14 +77,18 @@ def _functions() -> dict[str, Any]:
     return {**maths, **transforms, **own, "np": SimpleNamespace(**maths)}
 
 
+def _has_levels(values: object) -> bool:
+    return isinstance(getattr(values, "dtype", None), pd.CategoricalDtype)
+
+
 def _as_values(result: Any, rows: int) -> Any:
     if np.shape(result)[:1] != (rows,):
         raise ValueError("it has no value for each person")
-    if isinstance(result.dtype, pd.CategoricalDtype):
+    if _has_levels(result):
         # Only `C` gives a bare Categorical, and it has chosen its reference.
         levels = result if isinstance(result, pd.Categorical) else _categories(result)
         return levels.rename_categories(str)
-    if result.dtype == bool:
+    if np.asarray(result).dtype == bool:
         return pd.Categorical.from_codes(np.asarray(result, dtype=np.int8), ["False", "True"])
     return np.asarray(result, dtype=float).reshape(rows, -1)
 
@@ -151,7 +154,7 @@ class _LevelSpelling(ast.NodeTransformer):
 def _level_of(column: pd.Series, text: str) -> str | float | None:
     """The value of a variable that a text means, if any row has it."""
     key = column_key(text)
-    if isinstance(column.dtype, pd.CategoricalDtype):
+    if _has_levels(column):
         levels = column.unique().tolist()
         if text in levels:
             return text
