@@ -717,7 +717,7 @@ _COMPARISON = {
         strata=FREE,
     ),
     "terms_not_pooled": Words(
-        "Terms of these factors are not pooled, since their reference levels differ between the "
+        "Some terms of these factors are not pooled, since their reference levels differ between "
         "sites or are not known, or they rest on a spline: {terms:; }. Name one reference level "
         'at every site, as in C(race, Treatment("White")), and fit the regression again.',
         terms=FREE,
