@@ -22,6 +22,8 @@ from omop_pu.tables.text import as_text, parse_toml
 
 STUDY, CONTENTS = "study.toml", "pack.json"
 MAX_FILES = 200
+# Written anew, a list takes a line for each of its items.
+MAX_PACKED_STUDY_BYTES = 4 * MAX_STUDY_BYTES
 
 
 class _Contents(BaseModel):
@@ -61,7 +63,7 @@ def unpacked(path: Path) -> dict[str, Any]:
             inside = {name: _member(k, name) for k, name in enumerate(contents.files)}
             # zipfile stops at a member's declared size, so that size can be trusted.
             check_total(sum(archive.getinfo(name).file_size for name in inside.values()))
-            members = {STUDY: read_member(archive, STUDY, MAX_STUDY_BYTES)}
+            members = {STUDY: read_member(archive, STUDY, MAX_PACKED_STUDY_BYTES)}
             members |= {x: read_member(archive, x, MAX_FILE_BYTES) for x in inside.values()}
             pack = Pack(digest=_digest(members), version=contents.version)
         except (KeyError, ValidationError):
