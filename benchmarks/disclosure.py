@@ -1,15 +1,20 @@
 """Attacks the shared results: how often can a reader who knows every formula get a count back?
 
-Each made-up study has a few hundred coded persons in two groups, and one to four in a third.
+Each made-up study has a few hundred coded persons in two groups, and one to four in a third. Whole
+runs with planted small groups then have every table of their share/ folders attacked.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import product
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.pages import benchmark_parser, markdown_table, publish
+from benchmarks.planted_studies import Planted, planted_studies
+from benchmarks.share_attacks import ATTACKS, check_coverage
 from omop_pu import Results, suppress
 from omop_pu.prevalence.analysis import Analysis, Assumptions
 from omop_pu.prevalence.records import MIXTURE, TWICE, from_records
@@ -99,6 +104,19 @@ def attack(sharing: Sharing, studies: int) -> dict[str, float]:
     return dict(zip(("count", "difference", "hidden"), map(float, rates), strict=True))
 
 
+def attack_shares(home: Path, sizes: Iterable[int]) -> dict[str, list[bool]]:
+    """For each aim, whether each attempt succeeded. The planted groups have these sizes."""
+    studies: list[Planted] = []
+    for few in sizes:
+        folder = home / f"planted-home-{few}"
+        folder.mkdir()
+        studies += planted_studies(folder, few)
+    check_coverage(studies)
+    return {
+        each.aim: [found for study in studies for found in each.attempts(study)] for each in ATTACKS
+    }
+
+
 def main() -> None:
     options = benchmark_parser(__doc__).parse_args()
     found = [attack(sharing, 200) for sharing in (by_the_rule, counts_only)]
@@ -109,7 +127,14 @@ def main() -> None:
     }
     rows = ([aim, *(f"{each[key]:.1%}" for each in found)] for key, aim in aims.items())
     headings = ["What the reader seeks", "Found under the rule", "With only the counts rounded"]
-    publish("disclosure", {"attack": markdown_table(headings, rows)}, options.update_docs)
+    with TemporaryDirectory() as home:
+        attempts = attack_shares(Path(home), range(1, 5))
+    planted = ([aim, len(each), sum(each)] for aim, each in attempts.items())
+    tables = {
+        "attack": markdown_table(headings, rows),
+        "planted_groups": markdown_table(["What the reader seeks", "Attempts", "Found"], planted),
+    }
+    publish("disclosure", tables, options.update_docs)
 
 
 if __name__ == "__main__":
