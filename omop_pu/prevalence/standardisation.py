@@ -1,9 +1,12 @@
 """Direct standardisation by sex and age: to the study's standard, and of one group to another."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from omop_pu.estimation.inputs import Integers
 from omop_pu.prevalence.analysis import Assumptions
 from omop_pu.prevalence.breakdown import Breakdown, Group, difference, ratio, summary
 from omop_pu.prevalence.small_groups import SWAYING, heaviest
@@ -15,6 +18,21 @@ SMALLEST_CELL = 20
 LEAST_OVERLAP = 0.8
 
 
+class Placement(NamedTuple):
+    """Some persons among the groups of the standard population."""
+
+    cells: Integers
+    """Each person's group, or -1."""
+    weights: list[float]
+
+    @property
+    def swaying(self) -> int:
+        """The number of persons who weigh so much that the rate tells of them."""
+        placed = self.cells[self.cells >= 0]
+        each_person = (np.array(self.weights) / np.bincount(placed))[placed]
+        return int(heaviest(each_person, SWAYING).sum())
+
+
 def in_standard(
     breakdown: Breakdown,
     group: Group,
@@ -23,13 +41,27 @@ def in_standard(
     modelled: bool,
 ) -> Standardised | None:
     """A stratum of one sex is standardised by age alone. One of an age group is not at all."""
-    standard, sex = assumed.strata.standard_population, levels.get("sex")
-    if "age_group" in levels or not standard:
+    if "age_group" in levels or not assumed.strata.standard_population:
         return None
+    placed = placement(breakdown.persons[["sex", "age"]].iloc[group.rows], levels, assumed)
+    if isinstance(placed, Standardised):
+        return placed
+    inside = placed.cells >= 0
+    found = breakdown.standardised(group.rows[inside], placed.cells[inside], placed.weights)
+    corrected = summary(found.corrected) if modelled else None
+    coded = summary(found.coded)
+    return Standardised(coded=coded, corrected=corrected, smallest_group=placed.swaying)
+
+
+def placement(
+    persons: pd.DataFrame, levels: Mapping[str, str], assumed: Assumptions
+) -> Placement | Standardised:
+    """Place a stratum's persons by sex and age, or say why they cannot be standardised."""
+    standard = assumed.strata.standard_population or ()
+    sex = levels.get("sex")
     used = [x for x in standard if x.weight_from(assumed.min_age) and sex in (None, x.sex or sex)]
     if not used:
         return Standardised(why_not="The standard population has nobody of this sex and age.")
-    persons = breakdown.persons[["sex", "age"]].iloc[group.rows]
     sexes = {cell.sex for cell in used}
     if None not in sexes and persons["sex"].isin({"female", "male"} - sexes).any():
         return Standardised(
@@ -50,13 +82,7 @@ def in_standard(
                 "the standard population wider age groups."
             )
         cells[members.to_numpy()] = number
-    weights = [cell.weight_from(assumed.min_age) for cell in used]
-    found = breakdown.standardised(group.rows[cells >= 0], cells[cells >= 0], weights)
-    corrected = summary(found.corrected) if modelled else None
-    placed = cells[cells >= 0]
-    each_person = (np.array(weights) / np.bincount(placed))[placed]
-    swaying = heaviest(each_person, SWAYING).sum()
-    return Standardised(coded=summary(found.coded), corrected=corrected, smallest_group=swaying)
+    return Placement(cells, [cell.weight_from(assumed.min_age) for cell in used])
 
 
 def disparity(breakdown: Breakdown, factor: str, one: Group, other: Group) -> Disparity | None:

@@ -5,7 +5,15 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
 from omop_pu.results.estimate import Estimate
-from omop_pu.results.models import Difference, Prevalence, SharedResults, Stratum, Trend
+from omop_pu.results.models import (
+    Difference,
+    MethodResult,
+    Prevalence,
+    SharedResults,
+    Stratum,
+    Trend,
+)
+from omop_pu.results.slopes import Outcome, outcome_of
 from omop_pu.results.wording import HIDDEN as HIDDEN, number as number, percent as percent
 from omop_pu.study.model import Condition, Study
 from omop_pu.study.standards import standard_of
@@ -61,6 +69,12 @@ def predictive_value(found: Prevalence) -> Estimate:
     """The share of the coded who are cases, with its limits if it has any."""
     ends = found.positive_predictive_value_interval or Estimate()
     return ends.model_copy(update={"estimate": found.positive_predictive_value})
+
+
+def corrected_figure(method: MethodResult) -> Estimate | None:
+    """A method's corrected prevalence, unless it failed label removal."""
+    failed = method.label_removal and outcome_of(method.label_removal) == Outcome.FAILED
+    return None if failed else method.corrected
 
 
 def listed(items: Iterable[str]) -> str:

@@ -203,7 +203,9 @@ def _review(review: ChartReview, rounded: bool) -> Iterator[str]:
     if review.read_twice == 0:
         yield "Each answer came from one reviewer, without adjudication."
         return
-    kappa = "" if review.kappa is None else f" (kappa {f.ratio(review.kappa)})"
+    kappa = ""
+    if review.kappa is not None:
+        kappa = f" (kappa {f.ratio(review.kappa)}, allowing for which charts were read again)"
     settled = "no disagreement was left"
     if review.unresolved != 0:
         settled = "some disagreements were not adjudicated"

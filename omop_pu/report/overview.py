@@ -85,10 +85,12 @@ def _why_missing(row: Record, name: str) -> str:
 def _row(name: str, results: SharedResults) -> Record:
     require_shared(results)
     found, period = results.prevalence, results.study and results.study.period
+    coded = f.sensitivity(found)
+    uncoded = None if coded.lower is None else Estimate.of(1 - coded.ends[[0, 2, 1]])
     return {
         "study": name,
         "period": period and f"{period.start} to {period.end}",
-        **ends("uncoded", Estimate.of(1 - f.sensitivity(found).ends[[0, 2, 1]])),
+        **ends("uncoded", uncoded),
         **ends("coded", found.coded),
         **ends("corrected", found.corrected),
         "range_only": findings.range_only(results),

@@ -128,10 +128,11 @@ def _regression(found: Regression, rule: "Rule") -> Regression:
 
 
 def _prevalence(found: Prevalence, rule: "Rule") -> Prevalence:
-    if found.standardised and rule.small(found.standardised.smallest_group):
+    rates = found.standardised
+    if rates and rates.coded and (rates.smallest_group is None or rule.small(rates.smallest_group)):
         why_not = (
-            "A few persons weigh so much in the standard population that the rate would tell of "
-            "them. Give it wider age groups."
+            "A few persons may weigh so much in the standard population that the rate would tell "
+            "of them. Give it wider age groups."
         )
         return found.model_copy(update={"standardised": Standardised(why_not=why_not)})
     return found

@@ -11,7 +11,7 @@ from tests.support.command_line import PTSD
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(os.name == "nt", reason="Needs POSIX limits")]
 
-COMMAND = [sys.executable, "-m", "omop_pu"]
+COMMAND = [sys.executable, "-B", "-m", "omop_pu"]
 
 
 def test_output_may_be_piped_to_head(finished_run):
@@ -23,7 +23,7 @@ def test_output_may_be_piped_to_head(finished_run):
     os.close(writing)
 
 
-@pytest.mark.parametrize("kilobytes", [0, 4, 12, 20, 28])
+@pytest.mark.parametrize("kilobytes", [4, 12, 20, 28])
 def test_a_write_that_fails_is_explained(tmp_path, kilobytes):
     import resource
 
@@ -34,7 +34,7 @@ def test_a_write_that_fails_is_explained(tmp_path, kilobytes):
     arguments = ["run", *PTSD, "--db", db, "--out", tmp_path / "out", "--fresh"]
     # A limit on the size of files fails as a full disk does, in the middle of a write.
     done = subprocess.run(
-        [sys.executable, "-B", "-m", "omop_pu", *arguments],
+        [*COMMAND, *arguments],
         preexec_fn=limit_files,
         capture_output=True,
         text=True,

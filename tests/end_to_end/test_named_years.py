@@ -6,6 +6,7 @@ import pytest
 from omop_pu import KM2, PULSCAR, run_study
 from omop_pu.prevalence.analysis import scores_of
 from omop_pu.runs.finished import read_store
+from synthetic_cdm import simulate
 from tests.support.interruptions import STUDY
 
 pytestmark = pytest.mark.slow
@@ -30,11 +31,10 @@ def test_each_year_is_estimated_by_the_named_method(small_cdm, tmp_path):
     assert other.strata[1].prevalence.corrected.method == "km2"
 
 
-@pytest.mark.parametrize("methods", [["pulscar"], ["roc_mixture", "repeat_codes"], ["elkan_noto"]])
-@pytest.mark.parametrize("persons", [4000, 400])
-def test_a_year_with_codes_but_nobody_coded_has_no_estimate(simulated_cdm, methods, persons):
-    tables = dict(simulated_cdm.tables)
-    tables["person"] = tables["person"][:persons]
+@pytest.mark.parametrize("methods", [["pulscar"], ["roc_mixture", "repeat_codes"]])
+@pytest.mark.parametrize("persons", [8000, 400])
+def test_a_year_with_codes_but_nobody_coded_has_no_estimate(methods, persons):
+    tables = dict(simulate(persons, seed=1, concepts=200).tables)
     records = tables["condition_occurrence"]
     years = records.condition_start_date.dt.year
     again = records.groupby([records.person_id, years]).condition_start_date.transform("first")

@@ -1,8 +1,8 @@
 """The inputs of the stored run folders.
 
 With a release first on the path, `python tests/release/studies.py ARCHIVE` has it write them.
-The study of 15a5326 named only the mixture and PULSCAR, and no `max_gamma`. The folder `rows`
-is in the archives from 2dbe068 on.
+The study of 15a5326 named only the mixture and PULSCAR, and no `max_gamma`. The folder `rows`,
+the minimum age and the standard population are in the archives from 2dbe068 on.
 """
 
 import shutil
@@ -21,6 +21,8 @@ name = "Stored study"
 [period]
 start = 2018-01-01
 end = 2019-12-31
+[population]
+min_age = 18
 [condition]
 preset = "ptsd"
 [analysis]
@@ -28,6 +30,7 @@ methods = ["roc_mixture", "repeat_codes", "pulscar", "km1", "km2"]
 max_gamma = 0.9
 [strata]
 by = [["sex"], ["year"]]
+standard_population = "us_2000"
 [report]
 min_cell_count = 11
 """

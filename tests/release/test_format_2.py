@@ -58,6 +58,21 @@ def test_its_answers_give_the_same_figures_and_keep_its_regression(home):
     assert now.regressions == then.regressions != []
 
 
+def test_its_standardised_rates_are_shared_once_their_persons_are_counted(home):
+    folder = home / "cdm"
+    stored = read_store(folder).results
+    assert omop_pu.suppress(stored, 5).prevalence.standardised.coded is None
+    assert omop_pu.rebuild_report(folder).prevalence.standardised.coded is not None
+    counted = read_store(folder).results
+    anew = omop_pu.estimate_review(folder, home / "cdm_answers.csv")
+    for then, now in zip([counted, *counted.strata], [anew, *anew.strata], strict=True):
+        assert then.prevalence.standardised.smallest_group is not None
+        assert (
+            then.prevalence.standardised.smallest_group
+            == now.prevalence.standardised.smallest_group
+        )
+
+
 @pytest.mark.parametrize("name", ["cdm", "table"])
 def test_sorted_persons_are_put_back_in_order(home, name):
     before = read_store(home / name).persons

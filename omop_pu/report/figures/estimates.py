@@ -150,7 +150,8 @@ def _methods(methods: dict[str, MethodResult], wide: bool, figure: Figure) -> No
     height = 0.1 + 0.35 * len(methods)
     estimates, slopes = panel(figure, 1.2, 0.35, 2.0, height), panel(figure, 3.6, 0.35, 1.2, height)
     for row, method in enumerate(methods.values()):
-        removal, (middle, *ends) = method.label_removal, (method.corrected or Estimate()).ends
+        removal = method.label_removal
+        middle, *ends = (f.corrected_figure(method) or Estimate()).ends
         assert removal is not None
         before = np.array(None if wide else method.prevalence, dtype=float)
         [raw] = estimates.plot(before, row, "o", color=GREY, fillstyle="none", markersize=9)

@@ -91,7 +91,7 @@ def _methods(results: SharedResults) -> Table:
             | {"alpha": method.alpha, "prevalence": method.prevalence}
             | ends("slope", _slope(removal))
             | {"intercept": removal and removal.intercept}
-            | ends("corrected_prevalence", method.corrected)
+            | ends("corrected_prevalence", f.corrected_figure(method))
             | {"headline": bool(leading and name == leading.method), "why_not": method.why_not}
             | {"outcome": outcome, "note": _method_note(method)}
         )

@@ -39,6 +39,7 @@ from omop_pu.runs.store import Store, store_files
 from omop_pu.runs.upgrade.analysis import stored_analysis
 from omop_pu.runs.upgrade.results import upgraded_results
 from omop_pu.runs.upgrade.review import upgrade_review
+from omop_pu.runs.upgrade.standardised import with_swaying_counts
 from omop_pu.study.groups import OWN_FACTOR, factor_of, factors_of
 
 FACTORS = ("sex", "race", "ethnicity", "care_site")
@@ -156,8 +157,9 @@ class EarlierStore(Store):
 def upgrade_store(earlier: EarlierStore) -> None:
     """Write private/store/, and remove the files that it replaces. The folder must be locked."""
     folder = earlier.folder
+    assumed = earlier.analysis.assumed
     files: dict[str, Content | Path] = store_files(
-        earlier.results,
+        with_swaying_counts(earlier.results, earlier.persons, earlier.years, assumed),
         earlier.analysis,
         earlier.persons,
         features=earlier.features,
