@@ -90,7 +90,7 @@ def test_the_reviewed_study_finds_the_truth_and_a_rerun_on_a_cluster_keeps_it(us
         shutil.copy(REPOSITORY / "examples" / name, user.home)
     milder = user.reads("study.toml").replace("lookback_days = 0", "lookback_days = 365")
     user.writes("milder.toml", milder)
-    loopback = {"host": "127.0.0.1", "dashboard_address": None}
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(n_workers=1, processes=False, protocol="tcp", **loopback) as own:
         user.placeholders["tcp://HOST:8786"] = [own.scheduler_address]
         user.follows(pages.ON_A_CDM[-1])
