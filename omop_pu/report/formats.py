@@ -46,7 +46,15 @@ def ratio(value: float | None) -> str:
 def limits(value: Estimate | None, style: Style = percent) -> str:
     if value is None or value.lower is None or value.upper is None:
         return HIDDEN
-    return f"{style(value.lower)} to {style(value.upper)}"
+    return span(value.lower, value.upper, style)
+
+
+def span(lower: float, upper: float, style: Style) -> str:
+    """Two limits, with more digits if they would otherwise read alike."""
+    if style(lower) != style(upper):
+        return f"{style(lower)} to {style(upper)}"
+    finer = percent if style(lower).endswith("%") else number
+    return f"{finer(lower, 4)} to {finer(upper, 4)}"
 
 
 def interval(value: Estimate | None, range_only: bool = False, style: Style = percent) -> str:

@@ -203,15 +203,15 @@ def _review(review: ChartReview, rounded: bool) -> Iterator[str]:
     if review.read_twice == 0:
         yield "Each answer came from one reviewer, without adjudication."
         return
-    kappa = ""
-    if review.kappa is not None:
-        kappa = f" (kappa {f.ratio(review.kappa)}, allowing for which charts were read again)"
+    kappa = "" if review.kappa is None else f" (kappa {f.ratio(review.kappa)})"
     settled = "no disagreement was left"
     if review.unresolved != 0:
         settled = "some disagreements were not adjudicated"
     elif review.adjudicated != 0:
         settled = "disagreements were adjudicated"
     yield f"{some(review.read_twice)} were read by two reviewers{kappa}, and {settled}."
+    if kappa:
+        yield "Kappa was weighted by each chart's chance of a second reading."
 
 
 def _tests(results: SharedResults, test: Reference, cite: _Cited) -> Iterator[str]:

@@ -20,6 +20,7 @@ from omop_pu.results.estimate import Estimate
 from omop_pu.results.models import FeatureRow, Prevalence, Results, SharedResults
 from omop_pu.results.restating import restated
 from omop_pu.results.warnings import VARIANT, notice, worded, words_of
+from omop_pu.results.widths import with_widths
 from omop_pu.results.withholding import signal_counts, without_small_groups
 from omop_pu.study.model import MAX_ROUNDING
 
@@ -153,7 +154,7 @@ class Rule:
             fields |= self._named_rows(exact)
         exact = SharedResults.model_construct(**fields)
         shown = rule._with_counts(exact)
-        return restated(shown, exact, self) if self.step > 1 else shown
+        return with_widths(restated(shown, exact, self), exact) if self.step > 1 else shown
 
     def passed(self, model: Part) -> Part:
         """Each field as its class allows."""

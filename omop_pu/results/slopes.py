@@ -26,10 +26,15 @@ class HasSlope(Protocol):
 class Outcome(StrEnum):
     UNBIASED = "no bias seen"
     INCONCLUSIVE = "inconclusive"
+    SLIGHTLY_FEW = "finds slightly too few"
+    SLIGHTLY_MANY = "finds slightly too many"
     TOO_FEW = "finds too few"
     TOO_MANY = "finds too many"
     FAILED = "failed"
     """The estimate does not follow the removed labels, so no slope can correct it."""
+
+
+PASSING = (Outcome.UNBIASED, Outcome.SLIGHTLY_FEW, Outcome.SLIGHTLY_MANY)
 
 
 def outcome_of(found: HasSlope) -> Outcome:
@@ -40,6 +45,8 @@ def outcome_of(found: HasSlope) -> Outcome:
         return Outcome.FAILED
     if biased:
         return Outcome.TOO_FEW if slope < 1 else Outcome.TOO_MANY
-    if WIDEST_CLEAR[0] <= lower and upper <= WIDEST_CLEAR[1]:
+    if lower < WIDEST_CLEAR[0] or upper > WIDEST_CLEAR[1]:
+        return Outcome.INCONCLUSIVE
+    if lower <= 1 <= upper:
         return Outcome.UNBIASED
-    return Outcome.INCONCLUSIVE
+    return Outcome.SLIGHTLY_FEW if slope < 1 else Outcome.SLIGHTLY_MANY

@@ -778,6 +778,8 @@ _SHARING = {
     "review_outdated.other_study": Words(
         "The reused run has a chart review, which was not taken over, because it is of another "
         "condition or period or of other persons, or because this run has a sample of its own.",
+        step="Draw charts for this study, unless it has some.",
+        command=_SAMPLE,
     ),
     "small_cells": Words(
         "The number of coded or of unlabelled persons is too small to share, so it is hidden, with "

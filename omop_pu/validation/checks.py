@@ -11,7 +11,7 @@ from omop_pu.estimation import Scores
 from omop_pu.estimation.inputs import Flags
 from omop_pu.results.estimate import Estimate
 from omop_pu.results.models import Status, Verdict
-from omop_pu.results.slopes import HasSlope, Outcome, outcome_of
+from omop_pu.results.slopes import PASSING, HasSlope, Outcome, outcome_of
 from omop_pu.results.warnings import notice, worded
 
 MIN_PERSONS = 50
@@ -123,7 +123,7 @@ def slope_check(recovery: HasSlope, thinned: bool = False) -> Check:
     ends = {"slope": recovery.slope, "lower": recovery.slope_lower, "upper": recovery.slope_upper}
     found = {name: round(float(value), 2) for name, value in ends.items()}
     outcome = outcome_of(recovery)
-    if outcome == Outcome.UNBIASED:
+    if outcome in PASSING:
         return Check("slope_not_one", "passed")
     if outcome == Outcome.INCONCLUSIVE:
         return warned("slope_not_one.uncertain", "inconclusive", **found)

@@ -66,7 +66,7 @@ def test_answers_that_come_in_steps_leave_the_slope_in_doubt():
     ("slope", "lower", "upper", "outcome", "status"),
     [
         (1, 0.8, 1.2, "no bias seen", "passed"),
-        (0.95, 0.92, 0.98, "no bias seen", "passed"),
+        (0.95, 0.92, 0.98, "finds slightly too few", "passed"),
         (1, 0.67, 1.34, "inconclusive", "inconclusive"),
         (0.3, -0.6, 1.2, "inconclusive", "inconclusive"),
         (0.7, 0.6, 0.8, "finds too few", "failed"),

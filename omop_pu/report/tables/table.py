@@ -101,8 +101,8 @@ def estimate_cell(
     if lower is None or upper is None:
         return Cell(gap if value is None or range_only else style(value))
     if range_only or value is None:
-        return Cell(f"{f.rough(lower)} to {f.rough(upper)}")
-    return Cell(style(value), f"({style(lower)} to {style(upper)})")
+        return Cell(f.span(lower, upper, f.rough))
+    return Cell(style(value), f"({f.span(lower, upper, style)})")
 
 
 def share(part: float | None, whole: float | None) -> float | None:
