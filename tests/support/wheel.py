@@ -35,7 +35,8 @@ def installed_scripts(base):
     places = sysconfig.get_paths("venv", {"base": str(home), "platbase": str(home)})
     scripts = Path(places["scripts"])
     # It borrows the libraries. Python reads no .pth file among them, such as the checkout's.
-    Path(places["purelib"], "libraries.pth").write_text(sysconfig.get_path("purelib"))
+    libraries = [path for path in sys.path if path.endswith(("site-packages", "dist-packages"))]
+    Path(places["purelib"], "libraries.pth").write_text("\n".join(libraries))
     pip = [sys.executable, "-m", "pip", "--python", shutil.which("python", path=scripts)]
     install = ["install", "--quiet", "--no-deps", "--ignore-installed", built_wheel(base)]
     subprocess.run([*pip, *install], check=True)
