@@ -19,7 +19,8 @@ def regress(
         Path | None, Option(metavar="FILE", help="Further variables, keyed by person_id.")
     ] = None,
     impute: Annotated[
-        int | None, Option(metavar="N", help="Also write N imputed data sets under private/.")
+        int | None,
+        Option(min=2, max=100, metavar="N", help="Also write N imputed data sets under private/."),
     ] = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -28,12 +29,12 @@ def regress(
     from omop_pu.report.tables import report_tables
     from omop_pu.runs.finished import as_shared, read_results, report_settings
 
-    if impute is not None:
-        typer.echo(
-            f"Wrote {omop_pu.write_imputations(folder, formula, impute, data=data)}.", err=True
-        )
     asked: Any = measure.lower()
     omop_pu.regress(folder, formula, measure=asked, data=data)
+    # Only now, since answers that the regression takes in remove any earlier imputations.
+    if impute is not None:
+        path = omop_pu.write_imputations(folder, formula, impute, data=data)
+        typer.echo(f"Wrote {path}.", err=True)
     shared = as_shared(read_results(folder), report_settings(folder))
     found = shared.regressions[-1] if shared.regressions else None
     table = report_tables(shared).get(f"regression_{len(shared.regressions)}")

@@ -18,8 +18,8 @@ from omop_pu.core.files import file_errors
 from omop_pu.tables.review_sheet import Answer
 
 STORE = "answers.sqlite"
-MARK = "answers.given"
-"""An empty file that tells a lost store from one that was never written."""
+COUNT = "answers.count"
+"""Holds the most readings that the store ever had, which tells if it has lost any."""
 PAGE = "page"
 """The source of the answers that were given on the reviewers' page."""
 WAIT_SECONDS = 30
@@ -92,10 +92,19 @@ def add_readings(home: Path, readings: Iterable[Reading]) -> None:
             "INSERT OR IGNORE INTO readings VALUES (?, ?, ?, ?)",
             ((x.person, x.reviewer, x.at, x.model_dump_json(exclude_defaults=True)) for x in timed),
         )
+        (count,) = store.execute("SELECT COUNT(*) FROM readings").fetchone()
         store.execute("COMMIT")
-        if store.total_changes:
-            with file_errors(home / MARK):
-                (home / MARK).touch()
+    if count > readings_given(home):
+        with file_errors(home / COUNT):
+            (home / COUNT).write_text(str(count))
+
+
+def readings_given(home: Path) -> int:
+    """Tell how many readings the store should hold at least."""
+    try:
+        return int((home / COUNT).read_text())
+    except (OSError, ValueError):
+        return 0
 
 
 def all_readings(home: Path) -> list[Reading]:

@@ -16,12 +16,13 @@ from omop_pu.review.consensus import OF_CHARTS
 from omop_pu.review.key import KEY, read_key
 from omop_pu.review.roster import Roster
 from omop_pu.review.store import (
-    MARK,
+    COUNT,
     STORE,
     Reading,
     Role,
     add_readings,
     all_readings,
+    readings_given,
     setting_aside,
     standing,
 )
@@ -57,15 +58,21 @@ def lost_answers(folder: Path) -> str | None:
     """Say what the folder's review has lost, and what to do."""
     home = folder / REVIEW_FOLDER
     table = folder / ANSWERS_EXPORT
+    given = readings_given(home)
     readings = all_readings(home)
-    traces = [path for path in (table, home / MARK) if path.exists()]
-    if traces and not readings:
+    traces = []
+    if table.exists() and not readings:
+        traces.append(table.name)
+    if len(readings) < given:
+        traces.append(COUNT)
+    if traces:
         remedy = "Restore it from a copy"
-        if table in traces:
+        if table.exists():
             remedy += f", or rebuild it by giving {table} to `omop-pu review estimate`"
+        state = "has lost some of them" if readings else "is empty or missing"
         return (
-            f"This review had answers, but {home / STORE} is empty or missing. {remedy}. To go on "
-            f"without them, move {' and '.join(path.name for path in traces)} away."
+            f"This review had answers, but {home / STORE} {state}. {remedy}. To go on without "
+            f"them, move {' and '.join(traces)} away."
         )
     if any(each.role in OF_CHARTS for each in readings) and not read_key(home).waves:
         return (
@@ -87,12 +94,16 @@ def rebuild_answers(folder: Path) -> None:
     path = folder / ANSWERS_EXPORT
     if not (home / KEY).is_file():
         raise InputError(f"The answers need their sample too. Restore {home} from a copy.")
-    if all_readings(home):
+    if not lost_answers(folder):
         raise InputError(
             f"{path} only lists the stored answers, and changes to it do not count. To correct an "
             "answer, give a sheet."
         )
-    add_readings(home, _readings_in(path))
+    listed = _readings_in(path)
+    with file_errors(home / COUNT):
+        # Answers that came after the table are gone, and are missed no longer.
+        (home / COUNT).unlink(missing_ok=True)
+    add_readings(home, listed)
 
 
 def _as_frame(readings: Sequence[Reading], roster: Roster) -> pd.DataFrame:

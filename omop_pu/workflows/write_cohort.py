@@ -14,8 +14,8 @@ from omop_pu.cdm.db.cohort_writer import Destination, Rows, write_cohort_rows
 from omop_pu.core.errors import InputError
 from omop_pu.core.progress import Progress, silent
 from omop_pu.runs.cache.keys import study_question
+from omop_pu.runs.finished import read_store
 from omop_pu.runs.manifest import is_run_of
-from omop_pu.runs.updating import locked_store
 from omop_pu.study.file import as_study
 from omop_pu.study.model import Study
 
@@ -93,9 +93,9 @@ def write_cohort(
     if not 0 < threshold <= 1:
         raise InputError("The threshold is a probability: above 0 and at most 1, such as 0.5.")
     destination = Destination(cdm.database_url(db), results_schema, table)
-    with locked_store(folder) as store:
-        results = store.results
-        persons = store.persons
+    store = read_store(folder)
+    results = store.results
+    persons = store.persons
     if results.study is None:
         raise InputError("This run analysed a table, so its persons belong to no CDM.")
     if "probability" not in persons:

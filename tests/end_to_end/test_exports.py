@@ -17,6 +17,7 @@ from omop_pu import (
     sample_review,
     write_imputations,
 )
+from omop_pu.review.store import add_readings, all_readings
 from omop_pu.runs.finished import read_store
 from tests.support.command_line import assert_refused
 from tests.support.in_process import command
@@ -108,6 +109,12 @@ def test_imputed_data_last_only_as_long_as_the_estimate_behind_them(folder):
     write_imputations(folder, FORMULA, 2)
     estimate(TABLE, folder)
     assert not first.exists() and own.exists()
+
+    # The regression takes in an answer from the page, and must not outdate its own imputations.
+    reading = all_readings(home := folder / "private/review")[0]
+    add_readings(home, [reading.model_copy(update={"answer": "unsure", "at": 0})])
+    assert command("regress", folder, FORMULA, "--impute", 2).returncode == 0
+    assert first.exists()
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no such modes")

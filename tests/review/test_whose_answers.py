@@ -230,6 +230,10 @@ def test_the_last_copy_outlives_a_new_review_and_an_older_store(folder):
     older = store.read_bytes()
     estimate_review(folder, sheet)
     store.write_bytes(older)
+    assert_refused(command("review", "estimate", folder), "has lost some", "answers.count")
+    assert estimate_review(folder, folder / "private/chart_answers.csv").review.unreviewed == 0
+    store.write_bytes(older)
+    (store.parent / "answers.count").unlink()
     estimate_review(folder)
     shutil.rmtree(store.parent)
     assert run(folder).review is None

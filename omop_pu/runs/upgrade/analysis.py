@@ -30,12 +30,14 @@ def stored_analysis(folder: Path, persons: pd.DataFrame) -> Analysis:
         test = results.reference.model_dump(include=set(Assumptions.model_fields))
         assumed = assumed.model_copy(update=test)
     of_records = results.records_only.warnings if results.records_only else results.warnings
-    warnings, codes = {each.code: each for each in of_records}, {row.code for row in results.checks}
+    warnings = {each.code: each for each in of_records}
+    codes = {row.code for row in results.checks}
     retired = {*codes, "stored_figures", "review_outdated", "reference_too_small", "untested_group"}
     own = [each for each in results.warnings if each.code not in retired]
     fitted = Fitted.model_validate(dict(results) | {"warnings": own})
 
-    records, count = None, results.methods.get(REPEAT_CODES)
+    records = None
+    count = results.methods.get(REPEAT_CODES)
     if (headline := results.prevalence.from_records) and "score" in persons:
         # What the stored range allowed beyond its usual factor was a failed check's bias factor.
         wide = json.loads(path.read_bytes())["prevalence"].get("plausible") or {}

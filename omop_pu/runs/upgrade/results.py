@@ -45,7 +45,8 @@ def upgraded_results(stored: dict[str, Any]) -> dict[str, Any]:
         _upgrade_row(row, release)
     if stored.get("review"):
         stored["review"]["release"] = release
-    coded, uncoded = stored["population"]["coded"], stored["prevalence"].get("uncoded_cases")
+    coded = stored["population"]["coded"]
+    uncoded = stored["prevalence"].get("uncoded_cases")
     stored["profile"] = [
         _carriers(row, stored["population"]["persons"], coded, uncoded, bool(stored.get("study")))
         for row in stored.get("profile", [])

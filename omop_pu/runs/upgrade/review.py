@@ -77,7 +77,8 @@ def upgrade_review(folder: Path, read_roster: Callable[[], Roster]) -> None:
     drawn = pd.Series([old.bands[chart] for chart in charts], list(charts.values()))
     sample = _design(home / f"design_{len(old.waves)}.npz", old, drawn, roster)
     if (path := home / "answers.json").is_file():
-        sheets, at = read_stored(_Sheets, path), path.stat().st_mtime_ns // 1000
+        sheets = read_stored(_Sheets, path)
+        at = path.stat().st_mtime_ns // 1000
         readings = [
             Reading(
                 person=charts[chart],
