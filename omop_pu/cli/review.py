@@ -218,6 +218,8 @@ def _progress(found: "ReviewStatus") -> list[str]:
         pace = f", at a median of {own.minutes:.1f} minutes each" if own.minutes else ""
         lines.append(f"  {name or 'No reviewer named'}: {own.charts:,} read{pace}")
     lines += [f"Waiting for their {role}: {n:,}." for role, n in found.waiting.items() if n]
+    if found.left_out:
+        lines.append(f"Charts left out, as their persons are not in this run: {found.left_out:,}.")
     if found.not_drawn:
         lines.append(f"Persons with an answer who were not drawn: {found.not_drawn:,}.")
     return lines

@@ -26,6 +26,8 @@ from omop_pu.study.groups import factors_of
 IMPUTATIONS = 100
 # A log ratio with a larger standard error rests on no case at all.
 LARGEST_ERROR = 10
+# A fit whose residuals are all below this share of the outcome's range is perfect.
+PERFECT_FIT = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,6 +163,9 @@ def _fit(rows: Floats, persons: Floats, measure: Measure) -> Floats:
             found = GLM(outcome, design, family, var_weights=persons).fit(tol=1e-4)
         except (ValueError, np.linalg.LinAlgError):
             return np.full((2, len(terms)), np.nan)
+    if np.abs(outcome - found.mu).max() <= PERFECT_FIT * np.ptp(outcome):
+        # The terms hold the outcome itself, and without residuals there is no robust variance.
+        return np.array([found.params, np.full(len(terms), np.inf)])
     bread = np.linalg.pinv(design.T * (persons * family.variance(found.mu)) @ design, 1e-30, True)
     variances = np.diag(bread @ (design.T * (persons * (outcome - found.mu) ** 2) @ design) @ bread)
     # Where a level has no case, the robust variance shrinks as the plain one grows.

@@ -132,11 +132,13 @@ def _estimate(results: SharedResults, cite: _Cited) -> Iterator[str]:
         yield from _review(results.review, rounded=results.round_counts_to > 1)
         if (right := results.review.reader_sensitivity) and results.review.reader_specificity:
             source = "as we stated them" if results.review.readers_stated else "by latent classes"
-            yield (
-                f"We allowed for the readers' sensitivity ({f.rough(right.estimate)}) and "
-                f"specificity ({f.rough(results.review.reader_specificity.estimate)}), {source}"
-                f"{cite('Hui and Walter')}."
-            )
+            accuracy = "sensitivity and specificity"
+            if right.estimate is not None:
+                specificity = f.rough(results.review.reader_specificity.estimate)
+                accuracy = (
+                    f"sensitivity ({f.rough(right.estimate)}) and specificity ({specificity})"
+                )
+            yield f"We allowed for the readers' {accuracy}, {source}{cite('Hui and Walter')}."
     if results.verdict == "not_estimable":
         why = findings.why_refused(results)
         yield f"The uncoded cases could not be estimated{why and f' ({why})'}."

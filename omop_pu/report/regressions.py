@@ -14,6 +14,8 @@ from omop_pu.results.models import Regression, SharedResults
 
 MEASURES = {"ratio": "prevalence ratio", "odds": "odds ratio", "difference": "difference"}
 ROW, LABEL_WIDTH = 0.42, 1.7
+# As in C(race, Treatment("White"))[T.Asian], which would leave a plot no room for the level.
+_FACTOR = re.compile(r"C\((\w+)[,)].*?(?=\[T\.)")
 
 
 def regression_tables(results: SharedResults) -> dict[str, Table]:
@@ -90,7 +92,8 @@ def _forest(found: Regression) -> drawing.Drawing:
             axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
             axes.xaxis.set_major_formatter("{x:g}")
             axes.xaxis.set_minor_formatter(NullFormatter())
-        names = ["\n".join(drawing.wrapped(name, LABEL_WIDTH - 0.1)[:2]) for name in terms]
+        labels = (_FACTOR.sub(r"\1", name) for name in terms)
+        names = ["\n".join(drawing.wrapped(label, LABEL_WIDTH - 0.1)[:2]) for label in labels]
         axes.set_yticks(range(len(terms)), names)
         axes.set(ylim=(len(terms) - 0.5, -0.5), xlabel=f.capital(MEASURES[found.measure]))
         drawing.legend(figure)

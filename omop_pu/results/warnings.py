@@ -775,6 +775,11 @@ _SHARING = {
         step="Move private/review/ away, and draw a new sample.",
         command=_SAMPLE,
     ),
+    "review_outdated.some_persons": Words(
+        "Some ids of the chart review now have another sex or age, so they mean other persons. "
+        "The answers that were given for them are left out, and the others count.",
+        step="Check that the CDM was meant to change so.",
+    ),
     "review_outdated.other_study": Words(
         "The reused run has a chart review, which was not taken over, because it is of another "
         "condition or period or of other persons, or because this run has a sample of its own.",

@@ -4,11 +4,9 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import Any, TypeVar
 
 from omop_pu.results.classes import Value
-from omop_pu.results.estimate import Estimate
+from omop_pu.results.estimate import Contrast, Estimate
 
 Part = TypeVar("Part")
-_DOWN = Context(prec=2, rounding=ROUND_FLOOR)
-_UP = Context(prec=2, rounding=ROUND_CEILING)
 
 
 def with_widths(shown: Part, exact: Any) -> Part:
@@ -31,7 +29,9 @@ def _opened(shown: Estimate, exact: Estimate) -> Estimate:
         return shown
     if exact.lower is None or exact.upper is None or exact.lower == exact.upper:
         return shown
-    lower = float(_DOWN.create_decimal_from_float(exact.lower))
-    upper = float(_UP.create_decimal_from_float(exact.upper))
+    # A ratio of 1, as for one more day, says all that it has to say in its later digits.
+    digits = 4 if isinstance(shown, Contrast) and shown.lower == 1 else 2
+    lower = float(Context(digits, ROUND_FLOOR).create_decimal_from_float(exact.lower))
+    upper = float(Context(digits, ROUND_CEILING).create_decimal_from_float(exact.upper))
     limits = {"lower": min(lower, shown.lower), "upper": max(upper, shown.lower)}
     return shown.model_copy(update=limits)

@@ -95,8 +95,12 @@ def bands_of(sample: Sample, roster: Roster) -> pd.DataFrame:
 
 
 def read_bands(home: Path) -> pd.DataFrame:
-    with file_errors(home / BANDS), (home / BANDS).open("rb") as file:
+    with file_errors(home / BANDS):
         try:
-            return pd.read_parquet(file)
-        except ValueError:
-            raise InputError(f"{home / BANDS} is damaged. Restore it from a copy.") from None
+            with (home / BANDS).open("rb") as file:
+                return pd.read_parquet(file)
+        except (ValueError, FileNotFoundError):
+            raise InputError(
+                f"{home / BANDS} is damaged or missing, and with it each chart's chance of being "
+                f"drawn. Restore it from a copy, or move {home} away to start a new review."
+            ) from None

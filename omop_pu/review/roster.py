@@ -71,6 +71,10 @@ class Roster:
         """Whether nearly all the ids that the review knows still mean the same persons."""
         return mostly_the_same(self._compared["stranger"].to_numpy())
 
+    @property
+    def has_strangers(self) -> bool:
+        return bool(self._compared["stranger"].any())
+
     def traits_of(self, names: Collection[str]) -> dict[str, tuple[str, int]]:
         """Give the sex and age of the named persons, as far as the run knows them."""
         if not self._has_traits:

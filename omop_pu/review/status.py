@@ -28,6 +28,8 @@ class ReviewStatus(Value):
         The charts, and those for which a yes or a no stands.
     waiting : dict of str to int
         The charts that wait for a first reading, a second one and an adjudication.
+    left_out : int
+        The charts that were read, and whose persons are no longer in the run.
     not_drawn : int
         The persons who have an answer without having been drawn.
     reviewers : dict of str to Reviewer
@@ -47,6 +49,7 @@ class ReviewStatus(Value):
     drawn: Free[int]
     answered: Count
     waiting: Free[dict[str, int]]
+    left_out: Count = 0
     not_drawn: Count
     reviewers: dict[str, Reviewer]
     agreement: Figure = None
@@ -62,7 +65,9 @@ def status_of(
     drawn: Mapping[str, str], readings: Sequence[Reading], wanted: float | None = None
 ) -> ReviewStatus:
     """The progress alone. `drawn` gives each chart's person."""
-    opinions, seconds = opinions_of(readings), defaultdict[str, Counter[str]](Counter)
+    every = opinions_of(readings)
+    opinions = {person: every[person] for person in drawn.values() if person in every}
+    seconds = defaultdict[str, Counter[str]](Counter)
     queue = Counter(waiting(drawn, opinions).values())
     read = Counter(
         name for each in opinions.values() for name in {x.reviewer for x in each.everybody}
@@ -73,6 +78,7 @@ def status_of(
         drawn=len(drawn),
         answered=sum(x in opinions and opinions[x].verdict is not None for x in drawn.values()),
         waiting={x.value: queue[x] for x in (Role.FIRST, Role.SECOND, Role.ADJUDICATION)},
+        left_out=len(every) - len(opinions),
         not_drawn=len(opinions_of(readings, [Role.OUTSIDE])),
         reviewers={
             name: Reviewer(charts=n, minutes=median(seconds[name].values() or [0]) / 60 or None)

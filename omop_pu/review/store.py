@@ -92,7 +92,7 @@ def add_readings(home: Path, readings: Iterable[Reading]) -> None:
             "INSERT OR IGNORE INTO readings VALUES (?, ?, ?, ?)",
             ((x.person, x.reviewer, x.at, x.model_dump_json(exclude_defaults=True)) for x in timed),
         )
-        (count,) = store.execute("SELECT COUNT(*) FROM readings").fetchone()
+        (count,) = store.execute("SELECT COUNT(*) FROM readings WHERE person <> ''").fetchone()
         store.execute("COMMIT")
     if count > readings_given(home):
         with file_errors(home / COUNT):
@@ -116,6 +116,10 @@ def all_readings(home: Path) -> list[Reading]:
             return []
         rows = store.execute("SELECT reading FROM readings ORDER BY at, rowid")
         return [Reading.model_validate_json(text) for (text,) in rows]
+
+
+def answered_persons(home: Path) -> set[str]:
+    return {each.person for each in standing(all_readings(home)) if each.answer}
 
 
 def setting_aside(readings: Iterable[Reading], at: int = 0) -> Reading:

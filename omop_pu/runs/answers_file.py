@@ -63,7 +63,7 @@ def lost_answers(folder: Path) -> str | None:
     traces = []
     if table.exists() and not readings:
         traces.append(table.name)
-    if len(readings) < given:
+    if sum(bool(each.person) for each in readings) < given:
         traces.append(COUNT)
     if traces:
         remedy = "Restore it from a copy"
@@ -88,8 +88,8 @@ def is_answers_file(folder: Path, given: TableSource) -> bool:
     return Path(given).resolve() == (folder / ANSWERS_EXPORT).resolve()
 
 
-def rebuild_answers(folder: Path) -> None:
-    """Fill a lost store from the table."""
+def rebuild_answers(folder: Path) -> int:
+    """Fill a lost store from the table, and give the number of readings that it lacks."""
     home = folder / REVIEW_FOLDER
     path = folder / ANSWERS_EXPORT
     if not (home / KEY).is_file():
@@ -100,10 +100,11 @@ def rebuild_answers(folder: Path) -> None:
             "answer, give a sheet."
         )
     listed = _readings_in(path)
+    given = readings_given(home)
     with file_errors(home / COUNT):
-        # Answers that came after the table are gone, and are missed no longer.
         (home / COUNT).unlink(missing_ok=True)
     add_readings(home, listed)
+    return max(given - readings_given(home), 0)
 
 
 def _as_frame(readings: Sequence[Reading], roster: Roster) -> pd.DataFrame:

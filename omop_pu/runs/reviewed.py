@@ -26,7 +26,7 @@ from omop_pu.review.consensus import Opinions, next_role, opinions_of
 from omop_pu.review.drawing import sample_of
 from omop_pu.review.key import SampleKey, read_key
 from omop_pu.review.roster import Roster
-from omop_pu.review.store import Role, all_readings
+from omop_pu.review.store import Role, all_readings, answered_persons
 from omop_pu.runs.answers_file import refuse_lost_answers
 from omop_pu.runs.finished import read_store
 from omop_pu.runs.manifest import REVIEW_FOLDER
@@ -112,6 +112,8 @@ def review_for_rerun(folder: Path, analysed: Analysed, reuse: Path | None) -> Re
     roster = replace(roster, traits=key.traits)
     if not key.applies_to(roster):
         warnings.append(notice("review_outdated"))
+    elif roster.has_strangers:
+        warnings.append(notice("review_outdated.some_persons"))
     fitted = analysed.analysis.fitted
     fitted = fitted.model_copy(update={"warnings": [*fitted.warnings, *warnings]})
     analysis = with_review_totals(folder, analysed.analysis, analysed.persons)
@@ -142,7 +144,7 @@ def _carried_over(folder: Path, roster: Roster) -> Roster:
         upgrade_answers(folder, earlier)
     if roster.rows is None:
         return roster
-    return replace(roster, rows=with_earlier_ids(roster.rows, earlier))
+    return with_earlier_ids(roster, earlier, answered_persons(folder / REVIEW_FOLDER))
 
 
 def _charts(review: Review, opinions: Mapping[str, Opinions]) -> Charts | None:

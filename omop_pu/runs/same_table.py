@@ -1,10 +1,13 @@
 """Finds one table's persons in another, and tells whether their labels mark the same condition."""
 
 import re
+from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from omop_pu.core.errors import InputError
 from omop_pu.estimation.inputs import Flags, Integers
 from omop_pu.review.roster import MOST_STRANGERS, Roster, mostly_the_same, strangers_among
 from omop_pu.runs.store import Store
@@ -56,14 +59,46 @@ def same_label(new: Store, old: Store, places: Integers) -> bool:
     return bool(overlap >= (LEAST_OVERLAP if same_name else 1))
 
 
-def with_earlier_ids(rows: pd.DataFrame, earlier: Roster) -> pd.DataFrame:
+def with_earlier_ids(new: Roster, earlier: Roster, answered: Collection[str]) -> Roster:
     """Give each row of a table that is run again the id that it had, wherever it now stands."""
-    if earlier.rows is None:
-        return rows
-    places = same_rows(earlier.rows["digest"], rows["digest"])
-    if len(earlier.rows) != len(rows) or (places < 0).any():
-        places = np.arange(len(rows))
-    return rows.assign(id=earlier.rows["id"].to_numpy()[places])
+    assert new.rows is not None
+    # The table is the same in all that orders a run's persons, so each keeps its place or a twin's.
+    places = np.arange(len(new.rows))
+    if earlier.rows is not None:
+        matched = same_rows(new.rows["digest"], earlier.rows["digest"])
+        places = matched if (matched >= 0).all() else places
+    refuse_lookalikes(new, earlier, places, answered)
+    ids = np.empty(len(places), dtype=np.int64)
+    ids[places] = earlier.ids.astype(np.int64)
+    return replace(new, rows=new.rows.assign(id=ids))
+
+
+def refuse_lookalikes(
+    new: Roster, old: Roster, places: Integers, answered: Collection[str]
+) -> None:
+    """Refuse to move an answer among rows that only their order told apart, if that has changed.
+
+    `places` are those in `new` of `old`'s persons, or -1.
+    """
+    found = places >= 0
+    lines_then = old.persons.iloc[:, 0].to_numpy()[found]
+    lines_now = new.persons.iloc[:, 0].to_numpy()[places[found]]
+    if len(new.persons) == len(old.persons) and np.array_equal(lines_now, lines_then):
+        return
+    in_order = bool((np.diff(lines_now[np.argsort(lines_then)]) > 0).all())
+    doubtful = np.full(len(places), not in_order)
+    if new.rows is not None and old.rows is not None:
+        digests = old.rows["digest"]
+        copies_then = digests.map(digests.value_counts())
+        copies_now = digests.map(new.rows["digest"].value_counts())
+        has_twin = (copies_then > 1) | copies_now.isna()
+        doubtful = (doubtful & has_twin) | (copies_now.fillna(copies_then) != copies_then)
+    if (doubtful & found & old.names.isin(answered)).any():
+        raise InputError(
+            "The table's rows are not in the order that they had for the chart review, and some "
+            "reviewed rows cannot be told from others with the same cells. Without ids, their "
+            "answers could reach other persons. Give the table in its earlier order."
+        )
 
 
 def _differences(new: Store, old: Store, places: Integers, features: list[str]) -> np.ndarray:

@@ -9,11 +9,18 @@ import pandas as pd
 from omop_pu.core.errors import InputError
 from omop_pu.review.key import SampleKey, read_bands, read_key, store_key
 from omop_pu.review.roster import Roster
-from omop_pu.review.store import Reading, Role, add_readings, all_readings, setting_aside
+from omop_pu.review.store import (
+    Reading,
+    Role,
+    add_readings,
+    all_readings,
+    answered_persons,
+    setting_aside,
+)
 from omop_pu.runs.answers_file import lost_answers
 from omop_pu.runs.finished import read_store
 from omop_pu.runs.manifest import REVIEW_FOLDER
-from omop_pu.runs.same_table import places_in, same_label
+from omop_pu.runs.same_table import places_in, refuse_lookalikes, same_label
 from omop_pu.runs.store import Store
 from omop_pu.runs.upgrade import upgrade_review
 from omop_pu.study.model import Study
@@ -47,6 +54,8 @@ def take_over_for_table(new: Store, other: Path) -> list[Reading]:
         raise _of_another(other, "other persons, or of rows that cannot be matched without --id")
     if not same_label(new, old, places):
         raise _of_another(other, "another condition: the two labels mark different persons")
+    if "person_id" not in new.persons:
+        refuse_lookalikes(new.roster, old.roster, places, answered_persons(other / REVIEW_FOLDER))
     found = places >= 0
     names = dict(zip(old.roster.names[found], new.roster.names[places[found]], strict=True))
 

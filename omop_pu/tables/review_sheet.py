@@ -94,7 +94,9 @@ def read_sheet(
             "That is no chart of this run's sample. Give the sheet that was drawn for this run, "
             f'with its "{CHART}" column unchanged.',
         )
-        if person:
+        if person and id_column not in ID_NAMES:
+            _refuse_moved_lines(table, charts.map(ids), person)
+        elif person:
             _refuse_slipped_rows(table, charts, ids, person)
         rows["id"] = charts.map(ids).fillna("")
     elif key := person:
@@ -141,6 +143,19 @@ def read_ids(table: Table, column: str) -> pd.Series:
 def written_ids(ids: Sequence[str]) -> list[str]:
     safe = all(_SURVIVES_A_SPREADSHEET.fullmatch(each) for each in ids)
     return [each if safe else f"id:{each}" for each in ids]
+
+
+def _refuse_moved_lines(table: Table, now: pd.Series, column: str) -> None:
+    """Refuse a sheet whose lines are not where its charts' persons now stand in their table."""
+    listed = read_ids(table, column)
+    table.refuse(
+        column,
+        (listed != "") & now.fillna("").str.isdecimal() & (listed != now),
+        "This chart's person stands elsewhere in the run's table, so either that or this column "
+        "has been sorted since the draw. If every chart was read in the table as it was then, "
+        f'remove the column "{column}". Otherwise move the sheet away, get a new one with `review '
+        "sample --rewrite`, and read the charts again.",
+    )
 
 
 def _refuse_slipped_rows(

@@ -210,7 +210,8 @@ def estimate_review(
     with locked_store(folder := folder_of(folder)) as store:
         manifest = report_settings(folder, min_cell_count)
         if any(is_answers_file(folder, each) for each in given):
-            rebuild_answers(folder)
+            if lacking := rebuild_answers(folder):
+                remark(f"Answers that the table lacks, and that stay lost: {lacking:,}.")
             given = [each for each in given if not is_answers_file(folder, each)]
         _add_answers(store, given, replace_all, remark)
         review = _with_settings(open_review(store), accuracy=accuracy)

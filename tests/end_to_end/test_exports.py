@@ -139,6 +139,36 @@ def test_answers_stay_with_their_rows_in_any_order_and_under_any_options(folder,
     assert answered(new.folder) == before
 
 
+def test_identical_rows_keep_their_answers_only_in_their_order(tmp_path):
+    table = TABLE.drop(columns="mrn")
+    old = estimate(table, tmp_path / "old").folder
+    sheet = pd.read_csv(sample_review(old, 100))
+    sheet = sheet.assign(case=CASE[sheet.row - 1])
+    shuffled = table.sample(frac=1, random_state=1, ignore_index=True)
+    estimate(shuffled, old)
+    with pytest.raises(InputError, match="stands elsewhere in the run's table"):
+        estimate_review(old, sheet[:1])
+
+    estimate(table, old)
+    estimate_review(old, sheet)
+    before = answered(old)
+    assert all(CASE[mrn - 1] == said for mrn, said in before.items())
+    with pytest.raises(InputError, match="earlier order"):
+        estimate(shuffled, old)
+    for number, changed in enumerate((shuffled, table[100:].reset_index(drop=True))):
+        with pytest.raises(InputError, match="earlier order"):
+            estimate_review(estimate(changed, tmp_path / str(number)), old)
+    estimate_review(new := estimate(table, tmp_path / "new", ignore=["age"]), old)
+    assert answered(new.folder) == answered(old) == before
+
+
+@pytest.mark.parametrize("measure", ["ratio", "difference"])
+def test_a_model_that_fits_the_codes_perfectly_gives_no_interval(folder, measure):
+    terms = regress(folder, "case ~ smoker + coded", measure=measure).terms
+    assert [term.of_codes.lower for term in terms.values()] == [None, None]
+    assert all(term.lower < term.upper for term in terms.values())
+
+
 def test_a_table_with_one_more_column_is_matched_by_its_lines_or_refused(folder, tmp_path):
     wider = TABLE.assign(flag=RANDOM[1] < 0.2)
     estimate_review(new := estimate(wider, tmp_path / "new"), folder)

@@ -4,7 +4,7 @@ from hypothesis import assume, given, strategies as st
 
 from omop_pu.report import formats as f
 from omop_pu.results.disclosure import Rule
-from omop_pu.results.estimate import Estimate
+from omop_pu.results.estimate import Contrast, Estimate
 from omop_pu.results.models import Algorithm
 from omop_pu.results.widths import with_widths
 
@@ -17,6 +17,12 @@ def test_a_narrow_interval_keeps_a_width(upper, width):
     shown = with_widths(Rule(5, 5).passed(exact), exact).ppv
     assert 0 <= shown.lower <= shown.estimate <= shown.upper <= 1
     assert shown.lower < shown.upper
+
+
+def test_a_ratio_near_one_keeps_its_later_digits():
+    exact = Contrast.against(1, [1.0002, 1.0001, 1.0004])
+    shown = with_widths(Rule(5, 5).passed(exact), exact)
+    assert (shown.lower, shown.upper) == (1, 1.001)
 
 
 def test_limits_that_would_read_alike_get_more_digits():

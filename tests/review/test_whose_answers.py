@@ -98,6 +98,8 @@ def test_no_answer_stays_on_an_id_that_now_means_somebody_else(folder):
 
     after = run(folder, persons=persons)
     assert after.review.sampled == 300 - sheet.person_id.isin(changed).sum() < 275
+    assert "review_outdated" in codes(after)
+    assert review_status(folder).left_out == 300 - after.review.sampled
     probabilities = after.persons.set_index("person_id").probability
     assert not probabilities[changed].isin([0, 1]).any()
     assert before.reference.tested - after.reference.tested > 70
@@ -211,6 +213,15 @@ def test_a_lost_store_is_refused_and_can_be_rebuilt_from_the_table(folder, lose)
     assert table.read_bytes() == listed
     assert estimate_review(folder, table) == before
     assert table.read_bytes() == listed
+
+
+def test_a_rebuild_says_what_it_could_not_find(folder):
+    estimate_review(folder, filled(folder))
+    pd.read_csv(table := folder / "private/chart_answers.csv")[:120].to_csv(table, index=False)
+    (folder / "private/review/answers.sqlite").unlink()
+    assert "stay lost: 180" in command("review", "estimate", folder, table).stderr
+    (folder / "private/review/bands.parquet").unlink()
+    assert_refused(command("review", "status", folder), "bands.parquet", "Restore it")
 
 
 def test_answers_that_only_the_page_stored_are_missed_too(folder):
