@@ -31,7 +31,11 @@ def test_the_default_run_tests_every_method_by_removing_labels():
     run, truth = run_of(checked_settings(jobs=1))
     assert list(run.methods) == ["roc_mixture", "repeat_codes", "pulscar", "km1", "km2", "tice"]
     assert all(each.label_removal and each.corrected for each in run.methods.values())
-    assert (run.verdict, codes(run)) == ("caution", ["records_alone"])
+    assert (run.verdict, codes(run)) == ("caution", ["slope_not_one", "records_alone"])
+    slope = run.methods["roc_mixture"].label_removal
+    assert slope.slope_lower < 1 < slope.slope_upper
+    [check] = (each for each in run.checks if each.code == "slope_not_one")
+    assert check.status == run.tables()["methods"].outcome[0] == "inconclusive"
     own, headline = run.methods["roc_mixture"].corrected, run.prevalence.corrected
     assert headline.estimate == pytest.approx(own.estimate, rel=1e-3)
     assert headline.lower < own.lower < truth < own.upper < headline.upper

@@ -35,14 +35,14 @@ def test_each_year_is_estimated_by_the_named_method(small_cdm, tmp_path):
 @pytest.mark.parametrize("persons", [8000, 400])
 def test_a_year_with_codes_but_nobody_coded_has_no_estimate(methods, persons):
     tables = dict(simulate(persons, seed=1, concepts=200).tables)
+    observations = tables["observation"]
+    tables["observation"] = observations[observations.observation_date.dt.year != 2018]
+    # Each person's conditions of 2018 fall on one day.
     records = tables["condition_occurrence"]
     years = records.condition_start_date.dt.year
     again = records.groupby([records.person_id, years]).condition_start_date.transform("first")
     tables["condition_occurrence"] = records.assign(
-        condition_start_date=records.condition_start_date.mask(years == 2018, again),
-        condition_start_datetime=None,
-        condition_end_date=None,
-        condition_end_datetime=None,
+        condition_start_date=records.condition_start_date.mask(years == 2018, again)
     )
     study = BY_YEAR.replace(condition={"min_code_days": 2})
     run = run_study(study, tables, methods=methods, jobs=1)

@@ -24,8 +24,8 @@ def software(packages: tuple[str, ...] = FITTING + EXTRACTING) -> dict[str, str]
 
 def _code_digest() -> str:
     """A checkout changes while its version number stays."""
-    digests = [
-        hashlib.sha256(source.read_text(encoding="utf-8").encode()).digest()
-        for source in (*Path(__file__).parents[2].rglob("*.py"), *sql_files().values())
-    ]
+    sources = (*Path(__file__).parents[2].rglob("*.py"), *sql_files().values())
+    texts = (source.read_text(encoding="utf-8") for source in sources)
+    # A wheel holds the empty sql/__init__.py inside the package, and a checkout beside it.
+    digests = [hashlib.sha256(text.encode()).digest() for text in texts if text]
     return hashlib.sha256(b"".join(sorted(digests))).hexdigest()[:16]
