@@ -93,7 +93,7 @@ def _rows_with_persons(
     ids = {chart: shown.get(name, f"absent: {name}") for chart, name in key.charts.items()}
     rows, columns = read_sheet(sheet, ids, roster.shown.name)
     given = spelled_as_in(rows.id, roster.shown)
-    known = given.isin(roster.shown)
+    known = roster.shown.get_indexer(given) >= 0
     if CHART not in columns and not known.any():
         raise InputError(
             "None of these ids is that of a person in the run. Give the ids of private/persons.csv."

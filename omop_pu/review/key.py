@@ -64,7 +64,7 @@ class SampleKey(BaseModel):
         if not self.charts:
             return {}
         drawn = pd.Series(self.charts)
-        return drawn[drawn.isin(roster.names)].to_dict()
+        return drawn[roster.names.get_indexer(drawn) >= 0].to_dict()
 
     def applies_to(self, roster: Roster) -> bool:
         """Tell whether the review stands for these persons. A new load may have dealt ids anew."""

@@ -12,7 +12,7 @@ def spelled_as_in(given: pd.Series, own: pd.Index) -> pd.Series:
     Exports pad ids with zeros and spreadsheets drop the zeros, so neither those nor the letter
     case tell two ids apart, unless the run itself has both.
     """
-    unknown = ~given.isin(own) & (given != "")
+    unknown = (own.get_indexer(given) < 0) & (given != "")
     if not unknown.any():
         return given
     sought = _bare(given[unknown])
