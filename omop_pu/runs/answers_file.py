@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
+from pydantic import ValidationError
 
 from omop_pu.core.errors import InputError
 from omop_pu.core.files import Content, file_errors, free_path
@@ -28,6 +29,7 @@ from omop_pu.review.store import (
 )
 from omop_pu.runs.manifest import ANSWERS_EXPORT, REVIEW_FOLDER
 from omop_pu.tables.reading import TableSource, read_table
+from omop_pu.tables.table import quoted
 
 EARLIER = "private/chart_answers_earlier.csv"
 SET_ASIDE = "set_aside"
@@ -100,6 +102,13 @@ def rebuild_answers(folder: Path) -> int:
             "answer, give a sheet."
         )
     listed = _readings_in(path)
+    drawn = set(read_key(home).charts.values())
+    for reading in listed:
+        if reading.role in OF_CHARTS and reading.person not in drawn:
+            raise InputError(
+                f"{path} has an answer for {quoted(reading.person)}, who was not drawn. A "
+                "spreadsheet may have changed the ids. Restore the file from a copy."
+            )
     given = readings_given(home)
     with file_errors(home / COUNT):
         (home / COUNT).unlink(missing_ok=True)
@@ -128,15 +137,21 @@ def _as_frame(readings: Sequence[Reading], roster: Roster) -> pd.DataFrame:
 
 def _readings_in(path: Path) -> list[Reading]:
     table = read_table(path, "person")
-    cells = pd.DataFrame({name: table.text(name).map(unguarded) for name in table.cells.columns})
+    cells = pd.DataFrame({name.lower(): table.text(name).map(unguarded) for name in table.cells})
+    if missing := [name for name in FIELDS if name not in cells]:
+        raise InputError(
+            f"{path} has lost its column {quoted(missing[0])}. Restore it from a copy."
+        )
     readings = []
     set_aside = []
     for position, row in enumerate(cells.to_dict("records")):
         try:
             readings.append(_reading_of(row))
-        except (ValueError, KeyError):
+        except ValueError as error:
+            column = error.errors()[0]["loc"][0] if isinstance(error, ValidationError) else "at"
             raise InputError(
-                f"{path} has been changed on {table.place(position)}. Restore it from a copy."
+                f"On {table.place(position)} of {path}, column {quoted(column)} has been changed. "
+                "Restore the file from a copy."
             ) from None
         if row.get(SET_ASIDE) == "yes":
             set_aside.append(readings[-1])

@@ -217,8 +217,17 @@ def test_a_lost_store_is_refused_and_can_be_rebuilt_from_the_table(folder, lose)
 
 def test_a_rebuild_says_what_it_could_not_find(folder):
     estimate_review(folder, filled(folder))
-    pd.read_csv(table := folder / "private/chart_answers.csv")[:120].to_csv(table, index=False)
+    listed = pd.read_csv(table := folder / "private/chart_answers.csv")
     (folder / "private/review/answers.sqlite").unlink()
+    for changed, cause in (
+        (listed.assign(person="1.15E+18"), "who was not drawn"),
+        (listed.assign(answer="ja"), 'column "answer" has been changed'),
+        (listed.assign(at="soon"), 'column "at" has been changed'),
+        (listed.drop(columns="role"), 'lost its column "role"'),
+    ):
+        changed.to_csv(table, index=False)
+        assert_refused(command("review", "estimate", folder, table), cause)
+    listed[:120].rename(columns=str.title).to_csv(table, index=False, sep=";")
     assert "stay lost: 180" in command("review", "estimate", folder, table).stderr
     (folder / "private/review/bands.parquet").unlink()
     assert_refused(command("review", "status", folder), "bands.parquet", "Restore it")
