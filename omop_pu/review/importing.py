@@ -93,15 +93,18 @@ def _rows_with_persons(
     ids = {chart: shown.get(name, f"absent: {name}") for chart, name in key.charts.items()}
     rows, columns = read_sheet(sheet, ids, roster.shown.name)
     given = spelled_as_in(rows.id, roster.shown)
-    known = roster.shown.get_indexer(given) >= 0
+    places = roster.shown.get_indexer(given)
+    known = places >= 0
     if CHART not in columns and not known.any():
         raise InputError(
             "None of these ids is that of a person in the run. Give the ids of private/persons.csv."
         )
-    persons = given.map(names).fillna(given.map(absent))
     # Likewise an unknown line must not pass for the number by which the store knows a row.
     unknown = given if roster.shown.name == "person_id" else f"{roster.shown.name} " + given
-    return rows.assign(person=persons.fillna(unknown), known=known, role=Role.FIRST), columns
+    persons = [absent.get(id_, other) for id_, other in zip(given, unknown, strict=True)]
+    rows = rows.assign(person=pd.Series(persons, rows.index, dtype=object), role=Role.FIRST)
+    rows.loc[known, "person"] = roster.names[places[known]].to_numpy(dtype=object)
+    return rows.assign(known=known), columns
 
 
 def _roles_by_id(rows: pd.DataFrame, columns: set[str], key: SampleKey) -> pd.Series:

@@ -25,7 +25,10 @@ def spelled_as_in(given: pd.Series, own: pd.Index) -> pd.Series:
             f"The id {quoted(given[unknown][sought == alike].iloc[0])} may mean {quoted(first)} or "
             f"{quoted(second)}, which are two persons in the run. Export the ids again, as text."
         )
-    return given.mask(unknown, sought.map(known).fillna(given[unknown]))
+    spelled = given.astype(object)
+    found = sought[known.index.get_indexer(sought) >= 0]
+    spelled[found.index] = known[found].to_numpy(dtype=object)
+    return spelled
 
 
 def _bare(ids: pd.Series) -> pd.Series:

@@ -42,6 +42,9 @@ def test_second_readings_come_among_first_ones_and_keep_their_role(tmp_path):
 def test_reviewers_at_several_desks_share_no_chart(tmp_path):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda n: read_all(desk_at(tmp_path), f"reviewer{n}", "yes"), range(4)))
+    # The last first reading can come after the others have found nothing left, so they look again.
+    for n in range(4):
+        read_all(desk_at(tmp_path), f"reviewer{n}", "yes")
     roles = sorted((each.person, each.role) for each in all_readings(tmp_path))
     assert roles == [(x, role) for x in CHARTS.values() for role in (Role.FIRST, Role.SECOND)]
 

@@ -203,7 +203,6 @@ def _read_persons(path: Path) -> pd.DataFrame:
         dtype=KINDS,
         keep_default_na=False,
         na_values=[""],
-        float_precision="round_trip",
     )
 
 
