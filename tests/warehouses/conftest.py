@@ -38,7 +38,9 @@ def frames(simulated):
     typed, found = cdm_tables(None, None), {}
     with sqlalchemy.create_engine(f"sqlite:///{simulated}").connect() as connection:
         for name, table in TABLES.items():
-            columns = [typed[name].c[x] for x in {**table.required, **table.optional}.values()]
+            wanted = {**table.required, **table.optional}.values()
+            # The simulator writes CDM 5.4, which lacks some optional columns of other versions.
+            columns = [typed[name].c[x] for x in wanted if x in typed[name].c]
             rows = connection.execute(sqlalchemy.select(*columns)).all()
             found[name] = pd.DataFrame(rows, columns=[x.name for x in columns], dtype=object)
     conditions = found["condition_occurrence"]
