@@ -7,7 +7,7 @@ import docx
 import pytest
 
 from omop_pu.report.methods import methods
-from omop_pu.report.share import data_frames, summary_html
+from omop_pu.report.share import data_frames, report_figures, summary_html
 from omop_pu.results.warnings import CATALOGUE
 from omop_pu.results.wording import filled, names_in
 from tests.report import stored_results as s
@@ -81,6 +81,35 @@ def test_the_methods_give_a_stated_predictive_value_and_a_second_reading():
         "About 60 were read by two reviewers (kappa 0.81), and disagreements were adjudicated"
         in methods(s.shared(found)).paragraph
     )
+
+
+@pytest.mark.parametrize(
+    ("disagreements", "accuracy"),
+    [(2, "sensitivity and specificity"), (10, "sensitivity (90%) and specificity (90%)")],
+)
+def test_the_methods_give_the_readers_accuracy_only_where_it_is_shared(disagreements, accuracy):
+    found = s.exact("reviewed")
+    measured = {"estimate": 0.9, "lower": 0.8, "upper": 0.95}
+    found["review"] |= {
+        "read_twice": 60,
+        "answer_pairs": [30, disagreements, 0, 30 - disagreements],
+        "reader_sensitivity": measured,
+        "reader_specificity": measured,
+        "readers_stated": False,
+    }
+    assert f"the readers' {accuracy}, by latent classes" in methods(s.shared(found)).paragraph
+
+
+def test_a_forest_plot_shows_the_level_of_a_factor_with_a_named_reference():
+    ratio = {"estimate": 1.2, "lower": 0.9, "upper": 1.6, "direction": "unclear"}
+    factor = 'C(race, Treatment("White"))'
+    regression = {"formula": f"case ~ {factor}", "measure": "ratio", "persons": 900, "coded": 90}
+    regression["terms"] = {
+        f"{factor}[T.unknown]": ratio | {"of_codes": ratio, "smallest_group": 30}
+    }
+    figures = report_figures(s.shared(s.exact("records"), regressions=[regression]))
+    [axes] = figures["regression_1"].axes
+    assert [label.get_text() for label in axes.get_yticklabels()] == ["race[T.unknown]"]
 
 
 @pytest.mark.parametrize(
