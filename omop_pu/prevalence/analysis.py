@@ -49,6 +49,8 @@ class Assumptions(BaseModel, frozen=True):
     min_age: int = 0
     columns: tuple[str, ...] = ()
     """A table's columns to stratify by, each alone."""
+    weights: str | None = None
+    """The name of a table's column of sampling weights."""
     sensitivity: float = 1.0
     specificity: float = 1.0
     overrules_codes: bool = False

@@ -25,7 +25,7 @@ from omop_pu.prevalence.model import (
 from omop_pu.prevalence.records import vague_prior
 from omop_pu.prevalence.sample import Sample
 from omop_pu.prevalence.strata import Part, Stratifier
-from omop_pu.prevalence.tests import Tests, outside_tests, reference_of, tests_of
+from omop_pu.prevalence.tests import Registry, Tests, outside_tests, reference_of, tests_of
 from omop_pu.results.estimate import Estimate
 from omop_pu.results.models import Basis, CheckRow, RecordsOnly, Results
 from omop_pu.results.warnings import pack_notices
@@ -44,18 +44,15 @@ def build_results(
     years: Mapping[int, pd.DataFrame],
     charts: Charts | None = None,
     cases: Flags | None = None,
-    outside: pd.DataFrame | None = None,
+    outside: Registry | None = None,
 ) -> tuple[Results, Floats | None]:
-    """Gives each person's probability too. `cases` are a known truth, which only judges them.
-
-    `outside` holds verdicts on persons who were not drawn, in the columns of a test.
-    """
+    """Gives each person's probability too. `cases` are a known truth, which only judges them."""
     fitted, assumed, as_stored = analysis.fitted, analysis.assumed, analysis.as_stored
     factors = factors_of(persons, assumed.strata.age_groups)
     tests, read = answers_for(analysis, persons, charts, outside)
     with_tests = persons, assumed
     if outside is not None and "reference" not in persons:
-        with_tests = outside, outside_tests(outside, factors)[1]
+        with_tests = outside.persons, outside_tests(outside, factors)[1]
     basis: Basis = "review" if read else "reference" if tests.answers else "records"
 
     def fit(*answers: Answers | None, given: Analysis = analysis) -> Breakdown:
@@ -126,7 +123,7 @@ def build_results(
 
 
 def answers_for(
-    analysis: Analysis, persons: pd.DataFrame, charts: Charts | None, outside: pd.DataFrame | None
+    analysis: Analysis, persons: pd.DataFrame, charts: Charts | None, outside: Registry | None
 ) -> tuple[Tests, Answers | None]:
     """The tests that count, and the charts."""
     factors = factors_of(persons, analysis.assumed.strata.age_groups)

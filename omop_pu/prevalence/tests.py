@@ -32,6 +32,15 @@ BIAS = float(np.log(2) / Z)
 ODDS_RATIOS = (0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 4.0)
 
 
+class Registry(NamedTuple):
+    """Verdicts on persons who were not drawn, which the user has declared a test."""
+
+    persons: pd.DataFrame
+    """With `coded`, `reference` and perhaps `testing_score`, as for any other test."""
+    sensitivity: float = 1.0
+    specificity: float = 1.0
+
+
 class Tests(NamedTuple):
     answers: Sequence[Answers] = ()
     checks: Sequence[Check] = ()
@@ -68,11 +77,15 @@ def tests_of(persons: pd.DataFrame, factors: pd.DataFrame, assumed: Assumptions)
     return Tests([Answers(values, likeness, assumed.sensitivity, assumed.specificity, BIAS)], found)
 
 
-def outside_tests(outside: pd.DataFrame, factors: pd.DataFrame) -> tuple[Tests, Assumptions]:
+def outside_tests(outside: Registry, factors: pd.DataFrame) -> tuple[Tests, Assumptions]:
     """Verdicts on persons who were not drawn. They overrule codes if enough coded have one."""
     for overrules in (True, False):
-        assumed = Assumptions(overrules_codes=overrules)
-        if (found := tests_of(outside, factors, assumed)).answers:
+        assumed = Assumptions(
+            sensitivity=outside.sensitivity,
+            specificity=outside.specificity,
+            overrules_codes=overrules,
+        )
+        if (found := tests_of(outside.persons, factors, assumed)).answers:
             return found, assumed
     return Tests(refusals=[notice("outside_answers_unused", minimum=MIN_RESULTS)]), assumed
 

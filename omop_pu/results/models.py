@@ -45,6 +45,8 @@ class Prevalence(Value):
     """The estimate from records alone, whatever the basis of `corrected`."""
     from_answers: Headline | None = None
     """The estimate from charts and tests alone, so that a pool counts nothing twice."""
+    design_based: Estimate | None = None
+    """From the charts' adjudicated answers, each weighted by its chance of being drawn."""
     coding_sensitivity: Figure = None
     """The share of the cases who are coded."""
     coding_sensitivity_interval: Estimate | None = None
@@ -87,6 +89,7 @@ class Difference(Contrasts):
     reference: Levels
     coded_ratio: Contrast | None = None
     corrected_ratio: Contrast | None = None
+    design_based_ratio: Contrast | None = None
     standardised: Disparity | None = None
     """With both groups weighted to their joint mix of age and sex."""
 
@@ -362,6 +365,14 @@ class Regression(Value):
     hidden: Free[bool] = False
 
 
+class Weights(Value):
+    """A table's sampling weights."""
+
+    column: Free[str]
+    design_effect: Figure
+    """Kish's: the factor by which their inequality raises the variance of a mean."""
+
+
 class Fitted(Counts):
     """The part of the results that no chart can change."""
 
@@ -369,6 +380,8 @@ class Fitted(Counts):
     name: Free[str]
     methods: dict[str, MethodResult] = {}
     headline_named: Free[bool] = False
+    stated_ppv: Free[float | None] = None
+    weights: Weights | None = None
     favoured_method: Free[str | None] = None
     coding: Coding | None = None
     leak: Leak | None = None
@@ -399,6 +412,10 @@ class Results(Fitted):
         Each method's estimate, and how it fared under label removal.
     headline_named : bool
         Whether the user named the headline's method. Otherwise the evidence chose it.
+    stated_ppv : float or None
+        The codes' positive predictive value, if the user stated it.
+    weights : Weights or None
+        The column of sampling weights that every prevalence allows for. Counts are of rows.
     favoured_method : str or None
         The method that label removal favours.
     coding : Coding or None

@@ -703,6 +703,11 @@ _FEATURES = {
     "unnamed_column": Words(
         "A column without a name was left out. Name it to use it as a feature."
     ),
+    "weight_column": Words(
+        "Columns used as features ({columns}): they may hold sampling weights. If so, name the "
+        "column with --weights, or every prevalence is that of the sample alone.",
+        columns=FREE,
+    ),
     "id_column": Words(
         "Columns left out ({columns}): they look like identifiers. Name each with --id or "
         "--ignore.",

@@ -20,6 +20,7 @@ from omop_pu.prevalence.analysis import Analysis
 from omop_pu.prevalence.charts import Charts
 from omop_pu.prevalence.model import Answers
 from omop_pu.prevalence.results import answers_for
+from omop_pu.prevalence.tests import Registry
 from omop_pu.results.models import Basis
 from omop_pu.results.warnings import notice
 from omop_pu.review.consensus import Opinions, next_role, opinions_of
@@ -52,7 +53,7 @@ class Review:
         return self.roster.persons
 
     @cached_property
-    def evidence(self) -> tuple[Charts | None, pd.DataFrame | None]:
+    def evidence(self) -> tuple[Charts | None, Registry | None]:
         """The drawn charts, and the verdicts on persons who were not drawn, if there are any."""
         readings = all_readings(self.home)
         charts = _charts(self, opinions_of(readings))
@@ -171,7 +172,7 @@ def _charts(review: Review, opinions: Mapping[str, Opinions]) -> Charts | None:
     )
 
 
-def _outside(review: Review, opinions: Mapping[str, Opinions]) -> pd.DataFrame | None:
+def _outside(review: Review, opinions: Mapping[str, Opinions]) -> Registry | None:
     if not opinions:
         return None
     verdicts = pd.Series({person: each.verdict for person, each in opinions.items()}, dtype=float)
@@ -180,4 +181,6 @@ def _outside(review: Review, opinions: Mapping[str, Opinions]) -> pd.DataFrame |
     )
     settings = checked_settings(seed=review.analysis.fitted.seed)
     logits = fit_testing(Inputs(outside, review.matrix(), pd.DataFrame()), settings, Workers())
-    return outside if logits is None else outside.assign(testing_score=expit(logits))
+    if logits is not None:
+        outside = outside.assign(testing_score=expit(logits))
+    return Registry(outside)

@@ -14,6 +14,7 @@ from omop_pu.fitting.inputs import Inputs
 from omop_pu.prevalence.analysis import Analysis
 from omop_pu.prevalence.charts import Charts
 from omop_pu.prevalence.results import build_results
+from omop_pu.prevalence.tests import Registry
 from omop_pu.report import share
 from omop_pu.results.disclosure import suppress
 from omop_pu.results.models import Results, SharedResults
@@ -107,7 +108,7 @@ class Analysed:
         self,
         rules: tuple[int, int],
         charts: Charts | None = None,
-        outside: pd.DataFrame | None = None,
+        outside: Registry | None = None,
     ) -> Run:
         """`rules` are the minimum cell count and the rounding, which its study then records."""
         results, probabilities = build_results(

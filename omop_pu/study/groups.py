@@ -17,6 +17,8 @@ SIGNAL = "signal: "
 """An imperfect flag: 1, 0, a probability, or NaN where it says nothing."""
 CARRIES = "has: "
 """Who carries a leading feature."""
+WEIGHT = "weight"
+"""The persons' column of sampling weights, where a table has any. Only their ratios count."""
 FLAGGED = 0.5
 """A signal flags a person from this value up."""
 INSIDE_GROUP, OUTSIDE_GROUP = "yes", "no"
