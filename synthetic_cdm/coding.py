@@ -32,6 +32,16 @@ def by_exposure(cases: pd.DataFrame, rng: np.random.Generator) -> np.ndarray:
     return _counts(_mean_that_codes(np.where(cases["exposed"], 0.7, 0.4)), rng)
 
 
+def unequal_detection(cases: pd.DataFrame, rng: np.random.Generator) -> np.ndarray:
+    """Code two thirds of the exposed cases and one third of the others.
+
+    Whole persons are overlooked, so the coded have the same code days in both groups.
+    """
+    days = at_random(cases, rng, share=2 / 3)
+    overlooked = ~cases["exposed"].to_numpy() & (rng.random(len(cases)) < 0.5)
+    return np.where(overlooked, 0, days)
+
+
 def selective(cases: pd.DataFrame, rng: np.random.Generator) -> np.ndarray:
     severity, use = cases["severity"].to_numpy(), cases["use"].to_numpy()
     return _counts(np.exp(-0.2 + 0.77 * severity + 0.47 * use), rng)

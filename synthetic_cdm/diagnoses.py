@@ -11,6 +11,7 @@ from synthetic_cdm.catalogue import (
     PTSD_OBSERVATION_CONCEPT_ID,
     Catalogue,
 )
+from synthetic_cdm.population import Population
 from synthetic_cdm.scenarios import Scenario
 from synthetic_cdm.timeline import FIRST_STUDY_DAY, LAST_STUDY_DAY, Timeline
 
@@ -22,12 +23,14 @@ CONCEPT_SHARES = {
 SAME_DAY_REPEAT_SHARE = 0.1
 EARLIER_CODE_SHARE_OF_CODED = 0.4
 EARLIER_CODE_SHARE_OF_UNCODED = 0.15
+SINGLE_DAY_SHARE_OF_FALSE_CODES = 0.75
 
 
 def draw_code_days(
-    persons: pd.DataFrame, timeline: Timeline, scenario: Scenario, rng: np.random.Generator
+    population: Population, timeline: Timeline, scenario: Scenario, rng: np.random.Generator
 ) -> np.ndarray:
     """Each person's number of observed days in the study period that carry a PTSD code."""
+    persons = population.persons
     observed_days = timeline.in_study.days()
     case = persons["case"].to_numpy()
     code_days = np.zeros(len(persons), dtype=np.int64)
@@ -36,7 +39,28 @@ def draw_code_days(
     look_alikes = np.flatnonzero(persons["look_alike"].to_numpy() & (observed_days > 0))
     odds = scenario.ruled_out_share / (1 - scenario.ruled_out_share)
     code_days[rng.permutation(look_alikes)[: round(odds * np.count_nonzero(code_days))]] = 1
+
+    if share := scenario.false_code_share:
+        wanted = round(share / (1 - share) * np.count_nonzero(code_days))
+        miscoded = _draw_miscoded(population, observed_days, wanted, rng)
+        # Each day is the last with the same chance, so a few false codes are repeated.
+        days = rng.geometric(SINGLE_DAY_SHARE_OF_FALSE_CODES, len(miscoded))
+        code_days[miscoded] = np.minimum(days, observed_days[miscoded])
     return code_days
+
+
+def _draw_miscoded(
+    population: Population, observed_days: np.ndarray, wanted: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Draw the non-cases who get a code, by their likeness to the cases and their use of care."""
+    persons = population.persons
+    candidates = np.flatnonzero(~persons["case"].to_numpy() & (observed_days > 0))
+    if len(candidates) <= wanted:
+        return candidates
+    likeness = population.traits["mental_care"].to_numpy()
+    care = observed_days * np.exp(0.5 * persons["use"].to_numpy())
+    weights = (likeness * care)[candidates]
+    return rng.choice(candidates, wanted, replace=False, p=weights / weights.sum())
 
 
 def draw_diagnoses(

@@ -59,7 +59,7 @@ def _draw_span(
     timeline = draw_timeline(persons["age"].to_numpy(), population_rng)
     visits, care = draw_care(population, timeline, catalogue, care_rng)
     span = replace(timeline, observed=timeline.observed.within(first, last))
-    code_days = draw_code_days(persons, span, scenario, coding_rng)
+    code_days = draw_code_days(population, span, scenario, coding_rng)
     case = persons["case"].to_numpy()
     diagnoses = draw_diagnoses(case, code_days, span, scenario, catalogue, coding_rng)
     records = pd.concat([care, diagnoses], ignore_index=True)

@@ -27,8 +27,7 @@ def draw_population(size: int, scenario: Scenario, rng: np.random.Generator) -> 
     relative_risk = 1 + 0.15 * scenario.association * np.where(female, 1, -1)
     exposure = {}
     if scenario.exposure_risk_ratio:
-        # Women and the old take the drug more often, so a crude ratio is confounded.
-        exposure["exposed"] = rng.logistic(size=size) < -1.3 + 0.8 * female + 0.02 * (age - 47)
+        exposure["exposed"] = _draw_exposure(female, age, scenario, rng)
         relative_risk *= np.where(exposure["exposed"], scenario.exposure_risk_ratio, 1)
     case = rng.random(size) < scenario.prevalence * relative_risk
     severity = rng.normal(size=size)
@@ -64,6 +63,15 @@ def draw_population(size: int, scenario: Scenario, rng: np.random.Generator) -> 
         }
     )
     return Population(persons, traits)
+
+
+def _draw_exposure(
+    female: np.ndarray, age: np.ndarray, scenario: Scenario, rng: np.random.Generator
+) -> np.ndarray:
+    if scenario.exposure_at_random:
+        return rng.random(len(age)) < 0.5
+    # Women and the old take the drug more often, so a crude ratio is confounded.
+    return rng.logistic(size=len(age)) < -1.3 + 0.8 * female + 0.02 * (age - 47)
 
 
 def _draw_subtype(female: np.ndarray, rng: np.random.Generator) -> np.ndarray:

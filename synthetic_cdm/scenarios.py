@@ -35,6 +35,8 @@ class Scenario:
         The share of a case's trauma records that are particular to its subtype.
     ruled_out_share : float
         The share of the coded who are look-alike non-cases.
+    false_code_share : float
+        The share of the coded who are non-cases, drawn by likeness to the cases and use of care.
     leak_share : float
         The share of the coded who get a procedure because they were coded.
     years : tuple of Year
@@ -47,6 +49,8 @@ class Scenario:
         The share of the persons who are given a questionnaire: see `synthetic_cdm.questionnaire`.
     exposure_risk_ratio : float or None
         Where given, about 30% of the persons take a drug that multiplies their risk by this.
+    exposure_at_random : bool
+        Whether a random half takes that drug, in place of 30% who are more often women and old.
     kidneys : bool
         Whether the CDM also holds kidney disease and its tests: see `synthetic_cdm.kidney`.
     """
@@ -58,12 +62,14 @@ class Scenario:
     association: float = 1.0
     subtype_contrast: float = 0.3
     ruled_out_share: float = 0.0
+    false_code_share: float = 0.0
     leak_share: float = 0.0
     years: tuple[Year, ...] = ()
     fault: str = ""
     affected_share: float = 0.5
     tested_share: float = 0.0
     exposure_risk_ratio: float | None = None
+    exposure_at_random: bool = False
     kidneys: bool = False
 
 
@@ -136,6 +142,17 @@ SCENARIOS: Mapping[str, Scenario] = MappingProxyType(
         ),
         "kidney": Scenario(
             "As random, with chronic kidney disease and its laboratory tests too.", kidneys=True
+        ),
+        "false_codes": Scenario(
+            "As selective, and a quarter of the coded are non-cases, most with a single code day.",
+            coding.selective,
+            false_code_share=0.25,
+        ),
+        "unequal_detection": Scenario(
+            "A random half takes a drug, and the cases of the others are coded half as often.",
+            coding.unequal_detection,
+            exposure_risk_ratio=1.0,
+            exposure_at_random=True,
         ),
     }
 )

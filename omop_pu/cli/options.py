@@ -87,7 +87,8 @@ Scenario = Annotated[
     str,
     Option(
         help="How cases get coded: random, weak, rare, complete, selective, hurdle, subtypes, "
-        "ruleout, leak, nosignal, or another from the manual's page on the simulator."
+        "ruleout, false_codes, unequal_detection, leak, nosignal, or another from the manual's "
+        "page on the simulator."
     ),
 ]
 if TYPE_CHECKING:

@@ -5,9 +5,10 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import mannwhitneyu
 
 from benchmarks.scenarios import measure, true_gamma
-from synthetic_cdm import LEAK_CONCEPT_ID, SCENARIOS, simulate
+from synthetic_cdm import LEAK_CONCEPT_ID, SCENARIOS, exposure, simulate
 
 pytestmark = pytest.mark.slow
 CODED_DESPITE_FAULT = {
@@ -70,7 +71,7 @@ def test_shares_of_cases_and_of_coded(scenario):
     else:
         share = CODED_DESPITE_FAULT.get(scenario, 0.5)
         assert cases(scenario).coded.mean() == pytest.approx(share, abs=0.05)
-    if scenario != "ruleout":
+    if scenario not in ("ruleout", "false_codes"):
         assert truth.case[truth.coded].all()
 
 
@@ -103,6 +104,44 @@ def test_ruleout_gives_look_alikes_a_single_code():
     assert len(wrongly) / len(coded) == pytest.approx(0.1, abs=0.001)
     assert wrongly.look_alike.all()
     assert (wrongly.code_days == 1).all()
+
+
+def test_false_codes_go_to_look_alikes_who_use_care_and_are_seldom_repeated():
+    truth = studied("false_codes")
+    miscoded = truth.query("coded and not case")
+    others = truth.query("not coded and not case")
+    assert len(miscoded) / truth.coded.sum() == pytest.approx(0.25, abs=0.001)
+    assert (miscoded.code_days == 1).mean() == pytest.approx(0.75, abs=0.06)
+    assert miscoded.code_days.max() > 2
+    assert miscoded.look_alike.mean() > 3 * others.look_alike.mean()
+    assert miscoded.use.mean() > others.use.mean() + 0.3
+
+
+def test_false_codes_leave_the_cases_coded_selectively():
+    pd.testing.assert_frame_equal(cases("false_codes"), cases("selective"))
+    assert cases("false_codes").query("coded").code_days.skew() > 2
+
+
+def test_unequal_detection_halves_the_coding_and_no_repeat_code_shows_it():
+    truth = studied("unequal_detection")
+    assert truth.exposed.mean() == pytest.approx(0.5, abs=0.01)
+    assert truth[["age", "female", "use", "case"]].corrwith(truth.exposed).abs().max() < 0.02
+    coded_share = cases("unequal_detection").groupby("exposed").coded.mean()
+    assert list(coded_share) == pytest.approx([1 / 3, 2 / 3], abs=0.04)
+
+    def p_value_of_equal_code_days(scenario):
+        coded = studied(scenario).query("coded")
+        return mannwhitneyu(coded.code_days[coded.exposed], coded.code_days[~coded.exposed]).pvalue
+
+    assert p_value_of_equal_code_days("unequal_detection") > 0.01
+    assert p_value_of_equal_code_days("exposure_coding") < 1e-6
+
+
+def test_the_exposed_half_has_the_drug():
+    cdm = simulate(2_000, "unequal_detection", concepts=200)
+    drugs = cdm.tables["drug_exposure"]
+    takers = drugs.person_id[drugs.drug_concept_id == exposure.CONCEPT_ID]
+    assert set(takers) == set(cdm.truth.query("exposed and observed_days > 0").person_id)
 
 
 def test_leak_follows_the_code():

@@ -95,7 +95,15 @@ def test_the_seed_decides_everything():
     assert not first.truth.equals(other.truth)
 
 
-@pytest.mark.parametrize("scenario", ["leak", *(n for n, each in SCENARIOS.items() if each.fault)])
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        "leak",
+        "false_codes",
+        "unequal_detection",
+        *(n for n, each in SCENARIOS.items() if each.fault),
+    ],
+)
 def test_the_truth_agrees_with_the_records(scenario):
     cdm = simulate(10_000 if scenario == "leak" else 2_000, scenario, seed=3)
     truth = cdm.truth.set_index("person_id")
