@@ -183,6 +183,20 @@ def estimate(
     reader_specificity: Annotated[
         float | None, typer.Option(metavar="SHARE", help="The share of non-cases that get a no.")
     ] = None,
+    as_test: Annotated[
+        bool,
+        typer.Option(
+            "--as-test",
+            help="Declare the verdicts by person_id a test, such as a registry. Otherwise a file "
+            "with persons who were not drawn is a signal.",
+        ),
+    ] = False,
+    test_sensitivity: Annotated[
+        float | None, typer.Option(metavar="SHARE", help="That test's sensitivity. By default 1.")
+    ] = None,
+    test_specificity: Annotated[
+        float | None, typer.Option(metavar="SHARE", help="That test's specificity. By default 1.")
+    ] = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Let the answers set the headline, the strata and the probabilities."""
@@ -200,10 +214,13 @@ def estimate(
         replace_all=replace_all,
         reader_sensitivity=reader_sensitivity,
         reader_specificity=reader_specificity,
+        as_test=as_test,
+        test_sensitivity=test_sensitivity,
+        test_specificity=test_specificity,
         progress=lambda remark, *_: remarks.append(remark),
     )
     review = open_review(read_store(folder))
-    lines = _progress(status_of(review.charts, all_readings(review.home)))
+    lines = _progress(status_of(review.charts, all_readings(review.home), review.verdicts))
     if (counted := results.review) and counted.unreviewed:
         lines.append(f"{counted.unreviewed:,} of {counted.sampled:,} rows are unreviewed.")
     lines += remarks
@@ -222,4 +239,8 @@ def _progress(found: "ReviewStatus") -> list[str]:
         lines.append(f"Charts left out, as their persons are not in this run: {found.left_out:,}.")
     if found.not_drawn:
         lines.append(f"Persons with an answer who were not drawn: {found.not_drawn:,}.")
+    for name, persons in found.signals.items():
+        lines.append(f'Persons with a verdict in the signal "{name}": {persons:,}.')
+    if found.tested:
+        lines.append(f"Persons with a result of the declared test: {found.tested:,}.")
     return lines

@@ -26,6 +26,10 @@ _READ_AGAIN = (
     "Have a second reviewer read the charts that are queued for it, on the reviewers' page or in "
     "the sheet that `review estimate` last named."
 )
+_AS_A_SIGNAL = (
+    "Verdicts from a machine, or from a file with persons who were not drawn, count as a signal, "
+    "and neither as charts nor as a test."
+)
 _BY_SOURCE_VALUE = (
     "on source values alone, and features are named by concept id. If the vocabulary is in "
     "another schema, name it with --vocab-schema."
@@ -431,8 +435,18 @@ _ANSWERS = {
         brief="persons joined since the draw",
         share=FREE,
     ),
+    "verdicts_are_a_signal": Words(
+        _AS_A_SIGNAL + " Their accuracy is unknown, so alone they change no estimate.",
+        step="Have people read a sample of charts, which measures them. If they come from a "
+        "registry whose accuracy you know, give --as-test to `review estimate`.",
+        command=_SAMPLE,
+    ),
+    "verdicts_are_a_signal.with_charts": Words(
+        _AS_A_SIGNAL + " They move the estimate only as far as the charts bear them out.",
+        step="Report their measured accuracy with the estimate.",
+    ),
     "outside_answers_unused": Words(
-        "The answers for persons who were not drawn are stored, and left out of the estimate. "
+        "The verdicts that were declared a test are stored, and left out of the estimate. "
         "They cannot stand for the others unless at least {minimum} unlabelled persons, of every "
         "kind, have one.",
         step="Draw charts at random.",

@@ -11,7 +11,7 @@ from omop_pu.tables.review_sheet import NO, UNAVAILABLE, YES
 
 READ_AGAIN = 0.2
 """The share of the charts without a yes that get a second reading."""
-OF_CHARTS = (Role.FIRST, Role.SECOND, Role.ADJUDICATION, Role.REGISTRY)
+OF_CHARTS = (Role.FIRST, Role.SECOND, Role.ADJUDICATION, Role.KEEPER)
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ def opinions_of(
     opinions = {}
     for person, answers in by_person.items():
         if _said(each for each in answers if each.role == Role.FIRST):
-            answers = [each for each in answers if each.role != Role.REGISTRY]
+            answers = [each for each in answers if each.role != Role.KEEPER]
         opinions[person] = Opinions(
             [each for each in answers if each.role != Role.ADJUDICATION],
             [each for each in answers if each.role == Role.ADJUDICATION],

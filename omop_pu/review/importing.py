@@ -8,6 +8,7 @@ import pandas as pd
 from omop_pu.core.errors import InputError
 from omop_pu.review.consensus import Opinions
 from omop_pu.review.key import SampleKey
+from omop_pu.review.machines import is_keepers_model, machine_as_test, names_a_model
 from omop_pu.review.roster import Roster
 from omop_pu.review.store import Reading, Role
 from omop_pu.tables.ids import spelled_as_in
@@ -25,22 +26,35 @@ from omop_pu.tables.review_sheet import (
 )
 
 FRAME = "a data frame"
-KEEPERS_COLUMNS = {"personid", "iscase", "decision"}
+KEEPERS_COLUMNS = {"personid", "decision"}
 
 
 def readings_in(
-    sheets: Sequence[TableSource], key: SampleKey, roster: Roster, opinions: Mapping[str, Opinions]
+    sheets: Sequence[TableSource],
+    key: SampleKey,
+    roster: Roster,
+    opinions: Mapping[str, Opinions],
+    as_test: bool = False,
 ) -> list[list[Reading]]:
-    """Read each sheet. `opinions` are the answers that stand so far."""
+    """Read each sheet. `opinions` are the answers that stand so far.
+
+    With `as_test`, the files of verdicts by person are a test. Sheets of charts stay what they are.
+    """
     found = []
     for number, sheet in enumerate(sheets, 1):
         source = FRAME if isinstance(sheet, pd.DataFrame) else Path(sheet).name
         source = source.encode(errors="replace").decode()
         try:
-            found.append(_readings(sheet, source, key, roster, opinions))
+            found.append(_readings(sheet, source, key, roster, opinions, as_test))
         except InputError as error:
             name = f"Sheet {number}" if source == FRAME else source
             raise InputError(f"{name}: {error}") if sheets[1:] else error from None
+    has_test = any(each.role == Role.TEST for readings in found for each in readings)
+    if as_test and sheets and not has_test:
+        raise InputError(
+            "A sheet of charts cannot be a test, and nor can a list from `omop-pu cases`, since "
+            "the scores chose its persons. Leave out --as-test, or give a registry's file with it."
+        )
     return found
 
 
@@ -50,14 +64,19 @@ def _readings(
     key: SampleKey,
     roster: Roster,
     opinions: Mapping[str, Opinions],
+    as_test: bool,
 ) -> list[Reading]:
     rows, columns = _rows_with_persons(sheet, key, roster)
     if PURPOSE in columns and CHART not in columns:
         rows["role"] = Role.LISTED
     elif CHART not in columns:
         _refuse_only_cases(rows)
-        rows["role"] = _roles_by_id(rows, columns, key)
-    answered = rows[rows.answer != ""]
+        rows["role"] = _roles_by_id(rows, columns, key, as_test)
+    by_machine = _by_machine(rows, columns)
+    if as_test and by_machine.any():
+        raise machine_as_test()
+    rows.loc[by_machine, "role"] = Role.MACHINE
+    answered = rows[(rows.answer != "") & ~by_machine]
     earlier = [opinions.get(person, Opinions()) for person in answered.person]
     settles = all(each.disputed for each in earlier) and (answered.reviewer == "").all()
     if DISAGREEMENT in columns or settles:
@@ -107,21 +126,30 @@ def _rows_with_persons(
     return rows.assign(known=known), columns
 
 
-def _roles_by_id(rows: pd.DataFrame, columns: set[str], key: SampleKey) -> pd.Series:
+def _roles_by_id(rows: pd.DataFrame, columns: set[str], key: SampleKey, as_test: bool) -> pd.Series:
     """Tell what each row of a file without charts is: a reading, or another source's verdict."""
-    drawn = set(key.charts.values())
-    inside = rows.person.isin(drawn)
+    drawn = rows.person.isin(list(key.charts.values()))
+    # A few ids that the run lacks are slips, or persons who have left it.
+    has_others = (rows.known & ~drawn).any() or drawn.mean() < 0.5
     roles = rows.role.copy()
-    is_registry = (rows.known & ~inside).any() or bool(columns & KEEPERS_COLUMNS)
-    if is_registry:
-        roles[rows.reviewer == ""] = Role.REGISTRY
-    # Among many others, a few drawn persons have an answer for the same unknown reasons.
-    by_chance = inside.mean() < 0.5 and rows.person[inside].nunique() < len(drawn) / 2
-    others = ~inside | by_chance
     # A list's persons were chosen for their scores, whatever its file has since become.
-    from_a_list = others.any() and rows.person[others].isin(key.listed).mean() > 0.5
-    roles[others] = Role.LISTED if from_a_list else Role.OUTSIDE
+    if has_others and rows.person[~drawn].isin(key.listed).mean() > 0.5:
+        roles[:] = Role.LISTED
+    elif as_test:
+        roles[:] = Role.TEST
+    elif has_others:
+        roles[:] = Role.OUTSIDE
+    else:
+        if columns & KEEPERS_COLUMNS:
+            roles[rows.reviewer == ""] = Role.KEEPER
+        roles[~drawn] = Role.OUTSIDE
     return roles
+
+
+def _by_machine(rows: pd.DataFrame, columns: set[str]) -> pd.Series:
+    """Tell which rows show themselves to be a machine's."""
+    named = [names_a_model(row.reviewer, row.extra) for row in rows.itertuples()]
+    return pd.Series(named, rows.index, dtype=bool) | is_keepers_model(columns)
 
 
 def _refuse_only_cases(rows: pd.DataFrame) -> None:

@@ -47,6 +47,8 @@ class SampleKey(BaseModel):
     """The sex and age of all who are drawn, listed or answered, where the run knows them."""
     accuracy: tuple[float, float] | None = None
     """The readers' sensitivity and specificity, if they were given with the answers."""
+    test_accuracy: tuple[float, float] | None = None
+    """The sensitivity and specificity of the verdicts that were declared a test."""
     margin: float | None = None
     """Half the width of the interval that is wanted."""
 

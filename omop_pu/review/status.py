@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from statistics import median
 
+import numpy as np
+
 from omop_pu.prevalence.charts import ENOUGH_TO_STOP, Charts
 from omop_pu.results.classes import Count, Figure, Free, Value
 from omop_pu.results.estimate import Estimate
@@ -11,6 +13,7 @@ from omop_pu.results.models import Results
 from omop_pu.review.consensus import opinions_of, waiting
 from omop_pu.review.drawing import SMALLEST_WAVE
 from omop_pu.review.store import Reading, Role
+from omop_pu.review.verdicts import OF_VERDICTS, Verdicts
 
 
 class Reviewer(Value):
@@ -32,6 +35,10 @@ class ReviewStatus(Value):
         The charts that were read, and whose persons are no longer in the run.
     not_drawn : int
         The persons who have an answer without having been drawn.
+    signals : dict of str to int
+        For each signal that imported verdicts make, the persons who have a yes or a no in it.
+    tested : int
+        The persons who have a yes or a no in the verdicts that were declared a test.
     reviewers : dict of str to Reviewer
         Each one's number of `charts`, and their median `minutes` for one.
     agreement, kappa : float or None
@@ -51,6 +58,8 @@ class ReviewStatus(Value):
     waiting: Free[dict[str, int]]
     left_out: Count = 0
     not_drawn: Count
+    signals: dict[str, Count]
+    tested: Count
     reviewers: dict[str, Reviewer]
     agreement: Figure = None
     kappa: Figure = None
@@ -62,7 +71,10 @@ class ReviewStatus(Value):
 
 
 def status_of(
-    drawn: Mapping[str, str], readings: Sequence[Reading], wanted: float | None = None
+    drawn: Mapping[str, str],
+    readings: Sequence[Reading],
+    verdicts: Verdicts,
+    wanted: float | None = None,
 ) -> ReviewStatus:
     """The progress alone. `drawn` gives each chart's person."""
     every = opinions_of(readings)
@@ -79,7 +91,9 @@ def status_of(
         answered=sum(x in opinions and opinions[x].verdict is not None for x in drawn.values()),
         waiting={x.value: queue[x] for x in (Role.FIRST, Role.SECOND, Role.ADJUDICATION)},
         left_out=len(every) - len(opinions),
-        not_drawn=len(opinions_of(readings, [Role.OUTSIDE])),
+        not_drawn=len(opinions_of(readings, OF_VERDICTS).keys() - drawn.values()),
+        signals={name: np.isfinite(values).sum() for name, values in verdicts.signals.items()},
+        tested=0 if verdicts.test is None else np.isfinite(verdicts.test).sum(),
         reviewers={
             name: Reviewer(charts=n, minutes=median(seconds[name].values() or [0]) / 60 or None)
             for name, n in sorted(read.items())

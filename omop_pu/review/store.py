@@ -30,13 +30,22 @@ class Role(StrEnum):
     SECOND = "second reading"
     """Made blind to an earlier one, and so independent of it even if that names nobody."""
     ADJUDICATION = "adjudication"
-    REGISTRY = "from a registry"
-    """Another source's verdict on a drawn person. It gives way to a reviewer's first reading."""
+    KEEPER = "from Keeper"
+    """A person's decision on a drawn chart in Keeper. It gives way to a first reading here."""
     OUTSIDE = "not drawn"
-    """Of a person whom somebody else chose, such as a registry."""
+    """From a file with persons who were not drawn. It is a signal, for its drawn persons too."""
+    MACHINE = "from a machine"
+    """It is a signal, and can never be declared a test."""
+    TEST = "declared a test"
+    """From a file whose accuracy the user states, such as a registry."""
     LISTED = "from a list"
     """Of a person whom the score chose. It counts in no estimate."""
     SET_ASIDE = "earlier answers set aside"
+
+    @classmethod
+    def _missing_(cls, value: object) -> "Role | None":
+        # Some stores mark the drawn persons of a file of verdicts so.
+        return cls.OUTSIDE if value == "from a registry" else None
 
 
 class Reading(BaseModel, frozen=True):

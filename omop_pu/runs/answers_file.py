@@ -81,6 +81,11 @@ def lost_answers(folder: Path) -> str | None:
             f"{home / KEY} is missing, so the answers' charts are unknown. Restore it from a copy, "
             f"or move {home} away to start a new review."
         )
+    if any(each.role == Role.TEST for each in readings) and not (home / KEY).is_file():
+        return (
+            f"{home / KEY} is missing, so the declared test's accuracy is unknown. Restore it from "
+            f"a copy, or move {home} away to start a new review."
+        )
     return None
 
 

@@ -7,13 +7,12 @@ from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from scipy.special import expit
 
 from omop_pu.core.errors import InputError
 from omop_pu.core.notice import Notice
-from omop_pu.estimation.inputs import Matrix
+from omop_pu.estimation.inputs import Floats, Matrix
 from omop_pu.fitting.fit import fit_testing
 from omop_pu.fitting.inputs import Inputs, checked_settings
 from omop_pu.prevalence.analysis import Analysis
@@ -24,12 +23,15 @@ from omop_pu.prevalence.tests import Registry
 from omop_pu.results.models import Basis
 from omop_pu.results.warnings import notice
 from omop_pu.review.consensus import Opinions, next_role, opinions_of
+from omop_pu.review.declared_test import NO_ERRORS
 from omop_pu.review.drawing import sample_of
 from omop_pu.review.key import SampleKey, read_key
 from omop_pu.review.roster import Roster
 from omop_pu.review.store import Role, all_readings, answered_persons
+from omop_pu.review.verdicts import Verdicts, verdicts_in
 from omop_pu.runs.answers_file import refuse_lost_answers
 from omop_pu.runs.finished import read_store
+from omop_pu.runs.imported_signals import analysis_with, persons_with
 from omop_pu.runs.manifest import REVIEW_FOLDER
 from omop_pu.runs.run import Analysed
 from omop_pu.runs.same_table import with_earlier_ids
@@ -47,17 +49,19 @@ class Review:
     roster: Roster
     key: SampleKey
     matrix: Callable[[], Matrix]
+    verdicts: Verdicts
 
     @property
     def persons(self) -> pd.DataFrame:
+        """The run's persons, with a column for each signal that the verdicts make."""
         return self.roster.persons
 
     @cached_property
     def evidence(self) -> tuple[Charts | None, Registry | None]:
-        """The drawn charts, and the verdicts on persons who were not drawn, if there are any."""
-        readings = all_readings(self.home)
-        charts = _charts(self, opinions_of(readings))
-        return charts, _outside(self, opinions_of(readings, [Role.OUTSIDE]))
+        """The drawn charts, and the verdicts that were declared a test, if there are any."""
+        charts = _charts(self, opinions_of(all_readings(self.home)))
+        test = self.verdicts.test
+        return charts, None if test is None else _registry(self, test)
 
     @cached_property
     def charts(self) -> dict[str, str]:
@@ -86,7 +90,7 @@ def open_review(store: Store) -> Review:
     """Open a finished run's review. Its key has no charts if none was drawn."""
     home = store.folder / REVIEW_FOLDER
     refuse_lost_answers(store.folder)
-    review = Review(home, store.analysis, store.roster, read_key(home), lambda: store.matrix)
+    review = _review(home, store.analysis, store.roster, read_key(home), lambda: store.matrix)
     if not review.key.applies_to(review.roster):
         raise InputError(
             "The persons behind the run's ids have changed since this sample was drawn, so it no "
@@ -119,7 +123,22 @@ def review_for_rerun(folder: Path, analysed: Analysed, reuse: Path | None) -> Re
     fitted = fitted.model_copy(update={"warnings": [*fitted.warnings, *warnings]})
     analysis = with_review_totals(folder, analysed.analysis, analysed.persons)
     analysis = analysis.model_copy(update={"fitted": fitted})
-    return Review(home, analysis, roster, key, lambda: analysed.inputs.matrix)
+    return _review(home, analysis, roster, key, lambda: analysed.inputs.matrix)
+
+
+def _review(
+    home: Path, analysis: Analysis, roster: Roster, key: SampleKey, matrix: Callable[[], Matrix]
+) -> Review:
+    """Make the review, in which the stored verdicts are signals like the study's own."""
+    readings = all_readings(home) if key.applies_to(roster) else []
+    verdicts = verdicts_in(readings, roster)
+    has_charts = any(each.verdict is not None for each in opinions_of(readings).values())
+    analysis = analysis_with(verdicts.signals, analysis, roster.persons["coded"], has_charts)
+    persons = persons_with(verdicts.signals, roster.persons)
+    # A new roster spells every id again, which is costly for millions.
+    if persons is not roster.persons:
+        roster = replace(roster, persons=persons)
+    return Review(home, analysis, roster, key, matrix, verdicts)
 
 
 def with_review_totals(folder: Path, analysis: Analysis, persons: pd.DataFrame) -> Analysis:
@@ -172,15 +191,12 @@ def _charts(review: Review, opinions: Mapping[str, Opinions]) -> Charts | None:
     )
 
 
-def _outside(review: Review, opinions: Mapping[str, Opinions]) -> Registry | None:
-    if not opinions:
-        return None
-    verdicts = pd.Series({person: each.verdict for person, each in opinions.items()}, dtype=float)
-    outside = review.persons[["coded"]].assign(
-        reference=np.array(verdicts.reindex(review.roster.names))
-    )
+def _registry(review: Review, results: Floats) -> Registry:
+    """Give the declared test, with a score for each person's chance of having a result."""
+    persons = review.persons[["coded"]].assign(reference=results)
     settings = checked_settings(seed=review.analysis.fitted.seed)
-    logits = fit_testing(Inputs(outside, review.matrix(), pd.DataFrame()), settings, Workers())
+    logits = fit_testing(Inputs(persons, review.matrix(), pd.DataFrame()), settings, Workers())
     if logits is not None:
-        outside = outside.assign(testing_score=expit(logits))
-    return Registry(outside)
+        persons = persons.assign(testing_score=expit(logits))
+    sensitivity, specificity = review.key.test_accuracy or NO_ERRORS
+    return Registry(persons, sensitivity, specificity)

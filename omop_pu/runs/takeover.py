@@ -22,7 +22,7 @@ from omop_pu.runs.finished import read_store
 from omop_pu.runs.manifest import REVIEW_FOLDER
 from omop_pu.runs.same_table import places_in, refuse_lookalikes, same_label
 from omop_pu.runs.store import Store
-from omop_pu.runs.upgrade import upgrade_review
+from omop_pu.runs.upgrade import EarlierStore, refiled_verdicts, upgrade_review
 from omop_pu.study.model import Study
 from omop_pu.study.question import other_question
 
@@ -70,7 +70,10 @@ def _copy(home: Path, roster: Roster, old: Store, renaming: Renaming) -> list[Re
     upgrade_review(old.folder, lambda: old.roster)
     if problem := lost_answers(old.folder):
         raise InputError(problem)
-    readings = _renamed_readings(all_readings(theirs), renaming)
+    readings = all_readings(theirs)
+    if isinstance(old, EarlierStore) and readings:
+        readings += refiled_verdicts(readings, lambda: old.roster)
+    readings = _renamed_readings(readings, renaming)
     key = read_key(theirs)
     if not (key.waves or readings):
         return []
@@ -122,6 +125,7 @@ def _joined(own: SampleKey, theirs: SampleKey, home: Path, other: Path) -> Sampl
         "listed": list(dict.fromkeys([*own.listed, *theirs.listed])),
         "traits": theirs.traits | own.traits,
         "accuracy": own.accuracy or theirs.accuracy,
+        "test_accuracy": own.test_accuracy or theirs.test_accuracy,
         "margin": own.margin or theirs.margin,
     }
     return longer.model_copy(update=changes)

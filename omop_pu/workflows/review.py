@@ -11,6 +11,7 @@ from omop_pu.core.progress import Progress, silent
 from omop_pu.prevalence.results import build_results
 from omop_pu.results.models import PlanRow
 from omop_pu.review.consensus import opinions_of
+from omop_pu.review.declared_test import NO_ERRORS, Declaration, declared_from, with_test_accuracy
 from omop_pu.review.drawing import checked_wave, sample_of, verdicts_of, with_wave
 from omop_pu.review.follow_up import write_follow_up_sheets
 from omop_pu.review.importing import readings_in
@@ -19,6 +20,7 @@ from omop_pu.review.repeats import news_in
 from omop_pu.review.sheets import wave_sheets, whole_sheet, write_missing
 from omop_pu.review.status import ReviewStatus, status_of, with_estimate
 from omop_pu.review.store import Reading, Role, add_readings, all_readings, setting_aside
+from omop_pu.review.verdicts import OF_VERDICTS, remark_on
 from omop_pu.runs.answers_file import is_answers_file, rebuild_answers
 from omop_pu.runs.finished import report_settings
 from omop_pu.runs.reviewed import Review, open_review
@@ -160,7 +162,8 @@ def review_status(folder: Findings | str | Path, margin: float | None = None) ->
     with locked_store(folder_of(folder)) as store:
         review = _with_settings(open_review(store), margin=margin)
         charts, outside = review.evidence
-        status = status_of(review.charts, all_readings(review.home), review.key.margin)
+        readings = all_readings(review.home)
+        status = status_of(review.charts, readings, review.verdicts, review.key.margin)
     results = charts and build_results(review.analysis, review.persons, {}, charts, None, outside)
     return with_estimate(status, charts, results[0] if results else None)
 
@@ -173,12 +176,18 @@ def estimate_review(
     replace_all: bool = False,
     reader_sensitivity: float | None = None,
     reader_specificity: float | None = None,
+    as_test: bool = False,
+    test_sensitivity: float | None = None,
+    test_specificity: float | None = None,
     progress: Progress = silent,
 ) -> Findings:
     """Add the answers of a review to a run's results, probabilities and report.
 
     Answers add up, from sheets and from the reviewers' page, and a reviewer's later answer corrects
     the earlier. It also writes the sheets of any second readings and disagreements that are due.
+
+    A machine's verdicts, and a file with persons who were not drawn, count as a signal. That moves
+    the estimate only as far as people's charts or a test bear it out.
 
     Parameters
     ----------
@@ -193,6 +202,11 @@ def estimate_review(
         Count these sheets alone, and set every earlier answer aside.
     reader_sensitivity, reader_specificity : float, optional
         The accuracy of one reading, if it is known. The folder remembers it.
+    as_test : bool, default False
+        Declare the files of verdicts by `person_id` a test of known accuracy, such as a registry.
+        Without a file, declare the stored verdicts so. A machine's are refused.
+    test_sensitivity, test_specificity : float, optional
+        The accuracy of that test. The folder remembers each, and it is 1 until it is stated.
     progress : callable, optional
         Called with each remark on the answers, such as where the charts that are due are listed.
 
@@ -213,8 +227,15 @@ def estimate_review(
             if lacking := rebuild_answers(folder):
                 remark(f"Answers that the table lacks, and that stay lost: {lacking:,}.")
             given = [each for each in given if not is_answers_file(folder, each)]
-        _add_answers(store, given, replace_all, remark)
+        test = Declaration(as_test, test_sensitivity, test_specificity)
+        _add_answers(store, given, replace_all, test, remark)
         review = _with_settings(open_review(store), accuracy=accuracy)
+        if review.verdicts.test is not None:
+            sensitivity, specificity = review.key.test_accuracy or NO_ERRORS
+            remark(
+                f"The declared test is taken to have a sensitivity of {sensitivity:g} and a "
+                f"specificity of {specificity:g}."
+            )
         results = publish_results(store, review, manifest)
         every = whole_sheet(review.key, review.roster, review.analysis.fitted)
         opinions = opinions_of(all_readings(review.home))
@@ -231,7 +252,11 @@ def _with_settings(review: Review, **settings: object) -> Review:
 
 
 def _add_answers(
-    store: Store, given: Sequence[TableSource], replace_all: bool, remark: Callable[[str], None]
+    store: Store,
+    given: Sequence[TableSource],
+    replace_all: bool,
+    test: Declaration,
+    remark: Callable[[str], None],
 ) -> None:
     """Store the given answers, unless no estimate could be made with them."""
     review = open_review(store)
@@ -249,14 +274,20 @@ def _add_answers(
     if replace_all:
         new.append(setting_aside(each for each in stored if each.at not in taken_over))
         stored = [each for each in stored if each.at in taken_over]
-    news = news_in(readings_in(sheets, review.key, review.roster, opinions_of(stored)), stored)
+    files = readings_in(sheets, review.key, review.roster, opinions_of(stored), test.as_test)
+    declared = declared_from(stored) if test.as_test and not sheets else []
+    news = news_in([*files, declared], stored)
     at = max((each.at for each in stored), default=0) + 1
     every = [*stored, *(each.model_copy(update={"at": at}) for each in news.readings)]
     _refuse_unusable(store.folder, review, every, replace_all)
     persons = [each.person for each in news.readings]
-    store_key(review.home, review.key.with_traits(review.roster, persons))
+    key = with_test_accuracy(review.key, test, every)
+    store_key(review.home, key.with_traits(review.roster, persons))
     add_readings(review.home, new + news.readings)
 
+    for file in files:
+        if text := remark_on(file, every):
+            remark(text)
     if news.outdated:
         remark(
             f"Answers that repeat an earlier sheet, and were corrected since: {news.outdated:,}. "
@@ -278,7 +309,7 @@ def _refuse_unusable(
     folder: Path, review: Review, every: Sequence[Reading], replace_all: bool
 ) -> None:
     answered = _answered_waves(review, every)
-    if not (answered or opinions_of(every, [Role.OUTSIDE, Role.LISTED])):
+    if not (answered or opinions_of(every, [*OF_VERDICTS, Role.LISTED])):
         raise InputError(
             "No chart has an answer yet. Give a filled sheet, or answer on the reviewers' page."
             if review.key.waves

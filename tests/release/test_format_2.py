@@ -9,6 +9,9 @@ import pytest
 
 import omop_pu
 from omop_pu import InputError
+from omop_pu.review.consensus import opinions_of
+from omop_pu.review.key import read_key
+from omop_pu.review.store import Reading, Role, add_readings, all_readings
 from omop_pu.runs.finished import read_store
 from tests.release import studies
 from tests.release.test_folders import leaves
@@ -130,3 +133,32 @@ def test_its_lost_answers_are_rebuilt_from_its_table(home):
     assert (
         omop_pu.estimate_review(folder, folder / "private/chart_answers.csv").review == then.review
     )
+
+
+@pytest.mark.parametrize("taken_over", [False, True])
+def test_its_file_of_verdicts_becomes_a_signal_for_the_drawn_too(home, taken_over):
+    folder = home / "table"
+    review = folder / "private/review"
+    drawn = set(read_key(review).charts.values())
+    # That release stored a file's drawn persons as charts, and the others as not drawn.
+    verdicts = [
+        Reading(
+            person=str(person),
+            answer="yes" if case else "no",
+            role=Role.FIRST if str(person) in drawn else Role.OUTSIDE,
+            source="verdicts.csv",
+        )
+        for person, case in studies.leaky_table().case[:1000].items()
+    ]
+    add_readings(review, verdicts)
+    if taken_over:
+        table = studies.leaky_table()
+        new = omop_pu.estimate_table(table, "coded", home / "new", **studies.TABLE_OPTIONS)
+        found = omop_pu.estimate_review(new, folder)
+    else:
+        found = omop_pu.estimate_review(folder)
+    assert (found.reference, found.signals["verdicts (imported)"].covered) == (None, 1000)
+    charts = opinions_of(all_readings(found.folder / "private/review"))
+    assert len(charts) == 200
+    assert {x.source for each in charts.values() for x in each.readings} == {"table_answers.csv"}
+    assert omop_pu.review_status(found.folder).answered == 200

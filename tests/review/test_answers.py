@@ -17,7 +17,7 @@ from omop_pu import (
 )
 from omop_pu.review.store import Reading, add_readings
 from omop_pu.runs.finished import read_store
-from tests.review.small_study import CASE, PERSONS, STUDY, K, codes, filled, run
+from tests.review.small_study import PERSONS, STUDY, K, codes, filled, run
 from tests.support.in_process import command
 
 
@@ -157,24 +157,3 @@ def test_redcap_takes_the_wave_and_its_export_is_read_back(folder, labels):
     found = estimate_review(folder, export).review
     assert found == estimate_review(folder, sheet, replace_all=True).review
     assert pd.read_csv(folder / "private/chart_answers.csv").onset[0] == "2018-02-01"
-
-
-def test_keepers_verdicts_on_the_drawn_are_charts(folder):
-    sheet = filled(folder)
-    sheet.loc[:4, "case"] = "I don't know"
-    keeper = pd.DataFrame({"personId": sheet.person_id * 1.0, "isCase": sheet.case, "indexDay": 0})
-    found = estimate_review(folder, keeper)
-    assert (found.basis, found.review.unreviewed, found.reference) == ("review", 5, None)
-
-
-def test_a_registry_is_a_test_and_cannot_outweigh_the_charts(folder):
-    registry = pd.DataFrame({"person_id": K, "case": CASE})[:4000]
-    few = estimate_review(folder, registry[:30])
-    assert (few.basis, "outside_answers_unused" in codes(few)) == ("records", True)
-    found = estimate_review(folder, registry[:1000])
-    assert (found.basis, found.review, found.reference.tested) == ("reference", None, 950)
-    assert holds(found) and run(folder).prevalence == found.prevalence
-
-    enriched = registry[CASE[:4000] | (K[:4000] % 10 == 1)]
-    both = estimate_review(folder, [filled(folder), enriched], replace_all=True)
-    assert both.basis == "review" and holds(both)

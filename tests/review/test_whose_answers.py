@@ -90,7 +90,7 @@ def dealt_anew(ids):
 def test_no_answer_stays_on_an_id_that_now_means_somebody_else(folder):
     sheet = filled(folder)
     registry = pd.DataFrame({"person_id": K, "case": CASE})[:4000].drop(sheet.person_id)[:1000]
-    before = estimate_review(folder, [sheet, registry])
+    before = estimate_review(folder, [sheet, registry], as_test=True)
     ids = np.r_[sheet.person_id[:30], registry.person_id[:90]]
     persons = dealt_anew(ids)
     now = persons.set_index("person_id").loc[ids, ["sex", "age"]]
@@ -136,7 +136,7 @@ def test_an_id_that_may_mean_two_persons_is_refused():
 
 def test_a_registry_with_padded_ids_counts_whole(folder):
     registry = pd.DataFrame({"person_id": [f"{n:04}" for n in K], "case": CASE})[:1200]
-    assert estimate_review(folder, registry).reference.tested == 1140
+    assert estimate_review(folder, registry, as_test=True).reference.tested == 1140
 
 
 def test_an_old_sheet_undoes_no_correction_from_a_sheet_or_the_page(folder, tmp_path):
@@ -161,16 +161,11 @@ def test_an_old_sheet_undoes_no_correction_from_a_sheet_or_the_page(folder, tmp_
     assert wrong == set(sheet.person_id[2:6].astype(str))
 
 
-@pytest.mark.parametrize("registry_first", [False, True])
-@pytest.mark.parametrize("source", ["registry", "keeper"])
-def test_another_source_overrides_no_reviewer(folder, source, registry_first):
+@pytest.mark.parametrize("keeper_first", [False, True])
+def test_a_decision_in_keeper_overrides_no_reviewer(folder, keeper_first):
     sheet = filled(folder)
-    other = flipped(sheet)[["person_id", "case"]]
-    if source == "keeper":
-        other.columns = ["personId", "isCase"]
-    else:
-        other.loc[300] = np.setdiff1d(K, sheet.person_id)[0], "no"
-    for given_now in (other, sheet[:290]) if registry_first else (sheet[:290], other):
+    other = pd.DataFrame({"personId": sheet.person_id, "decision": flipped(sheet).case})
+    for given_now in (other, sheet[:290]) if keeper_first else (sheet[:290], other):
         estimate_review(folder, given_now)
     said = sheet.person_id.astype(str).map(verdicts(folder))
     assert (said == sheet.person_id.map(CASE)).tolist() == [True] * 290 + [False] * 10

@@ -8,9 +8,11 @@ are shown as they were stored, until charts or a rerun have them built anew. For
 from omop_pu.runs.upgrade.results import shared_minimum, upgraded_results
 from omop_pu.runs.upgrade.review import review_totals, upgrade_review
 from omop_pu.runs.upgrade.store import EarlierStore, upgrade_answers, upgrade_store
+from omop_pu.runs.upgrade.verdicts import refiled_verdicts
 
 __all__ = [
     "EarlierStore",
+    "refiled_verdicts",
     "review_totals",
     "shared_minimum",
     "upgrade_answers",

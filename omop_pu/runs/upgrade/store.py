@@ -21,7 +21,7 @@ from omop_pu.report.tables.table import unguarded
 from omop_pu.results.models import Results
 from omop_pu.review.key import read_key, store_key
 from omop_pu.review.roster import Roster
-from omop_pu.review.store import all_readings
+from omop_pu.review.store import add_readings, all_readings
 from omop_pu.runs.manifest import (
     ANALYSIS,
     COLUMNS,
@@ -40,6 +40,7 @@ from omop_pu.runs.upgrade.analysis import stored_analysis
 from omop_pu.runs.upgrade.results import upgraded_results
 from omop_pu.runs.upgrade.review import upgrade_review
 from omop_pu.runs.upgrade.standardised import with_swaying_counts
+from omop_pu.runs.upgrade.verdicts import refiled_verdicts
 from omop_pu.study.groups import OWN_FACTOR, factor_of, factors_of
 
 FACTORS = ("sex", "race", "ethnicity", "care_site")
@@ -174,9 +175,11 @@ def upgrade_store(earlier: EarlierStore) -> None:
 
 
 def upgrade_answers(folder: Path, roster: Roster) -> None:
-    """Record the sex and age of all who have an answer, which were kept only of the drawn."""
+    """Refile the verdicts that passed for charts, and record the sex and age of all answered."""
     upgrade_review(folder, lambda: roster)
     home = folder / REVIEW_FOLDER
+    if refiled := refiled_verdicts(all_readings(home), lambda: roster):
+        add_readings(home, refiled)
     key = read_key(home)
     if names := [*key.listed, *(reading.person for reading in all_readings(home))]:
         store_key(home, key.with_traits(roster, names))

@@ -1,0 +1,87 @@
+"""Verdicts that are no readings of charts: signals, and the test that the user has declared."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from omop_pu.estimation.inputs import Floats
+from omop_pu.review.consensus import latest_answers, opinions_of
+from omop_pu.review.roster import Roster
+from omop_pu.review.store import Reading, Role, standing
+
+SIGNAL_NAMES = {Role.OUTSIDE: "verdicts (imported)", Role.MACHINE: "machine verdicts (imported)"}
+"""A file's own name would reach the shared files, so each kind of verdict has a fixed one."""
+OF_VERDICTS = (Role.OUTSIDE, Role.MACHINE, Role.TEST)
+
+
+@dataclass(frozen=True, eq=False)
+class Verdicts:
+    """Each array has 1, 0 or NaN for every person of the run."""
+
+    signals: dict[str, Floats]
+    test: Floats | None
+
+
+def verdicts_in(readings: Sequence[Reading], roster: Roster) -> Verdicts:
+    """Give the signals and the test that say something of any person in the run."""
+    answers = _without_declared(readings)
+    signals = {}
+    for role, name in SIGNAL_NAMES.items():
+        values = _by_person(answers, role, roster)
+        if values is not None:
+            signals[name] = values
+    return Verdicts(signals, _by_person(answers, Role.TEST, roster))
+
+
+def _by_person(readings: Sequence[Reading], role: Role, roster: Roster) -> Floats | None:
+    opinions = opinions_of(readings, [role])
+    if not opinions:
+        return None
+    said = pd.Series({person: each.verdict for person, each in opinions.items()}, dtype=float)
+    values = said.reindex(roster.names)
+    return values.to_numpy() if values.notna().any() else None
+
+
+def _without_declared(readings: Sequence[Reading]) -> list[Reading]:
+    """Give the verdicts that stand. A file that is the test is no signal, however it was given."""
+    verdicts = [each for each in standing(readings) if each.role in OF_VERDICTS]
+    files = defaultdict(list)
+    for answers in latest_answers(verdicts).values():
+        for reading in answers:
+            files[reading.role, reading.at, reading.source].append(reading)
+    declared = _said_by_the_test(verdicts)
+    kept = []
+    for (role, _, _), rows in files.items():
+        if role != Role.OUTSIDE or not _said(rows) <= declared:
+            kept += rows
+    return kept
+
+
+def _said(readings: Sequence[Reading]) -> set[tuple[str, str]]:
+    return {(each.person, each.answer) for each in readings if each.answer}
+
+
+def _said_by_the_test(readings: Sequence[Reading]) -> set[tuple[str, str]]:
+    return _said([each for each in standing(readings) if each.role == Role.TEST])
+
+
+def remark_on(file: Sequence[Reading], stored: Sequence[Reading]) -> str | None:
+    """Say what became of a file, unless it holds only readings of charts or is the test."""
+    roles = {each.role for each in file}
+    source = file[0].source
+    if Role.MACHINE in roles:
+        return (
+            f"The verdicts in {source} that are a machine's count as the signal "
+            f'"{SIGNAL_NAMES[Role.MACHINE]}", and as nobody\'s reading of a chart.'
+        )
+    if roles == {Role.OUTSIDE} and not _said(file) <= _said_by_the_test(stored):
+        return (
+            f"Some persons in {source} were not drawn, so all its verdicts count as the signal "
+            f'"{SIGNAL_NAMES[Role.OUTSIDE]}", and none as a chart. If it is a registry whose '
+            "accuracy you know, give it again with --as-test."
+        )
+    if roles == {Role.LISTED}:
+        return f"The persons in {source} were listed for their scores, so it moves no estimate."
+    return None
