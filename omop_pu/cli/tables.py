@@ -57,6 +57,12 @@ def estimate(
         list[str] | None,
         Option("--signal", metavar="COLUMN", help="An imperfect flag. Not a feature. Repeatable."),
     ] = None,
+    weights: Annotated[
+        str | None, Option(metavar="COLUMN", help="Holds sampling weights. Not a feature.")
+    ] = None,
+    positive_predictive_value: Annotated[
+        float, Option(metavar="P", help="The share of the coded who are cases, if it is known.")
+    ] = 1.0,
     methods: options.Methods = None,
     headline: options.Headline = None,
     seed: options.Seed = 0,
@@ -87,6 +93,8 @@ def estimate(
             reference_specificity=reference_specificity,
             reference_overrules_codes=reference_overrules_codes,
             signals=signals or (),
+            weights=weights,
+            positive_predictive_value=positive_predictive_value,
             methods=methods,
             headline=headline,
             seed=seed,

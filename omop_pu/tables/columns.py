@@ -24,6 +24,7 @@ from omop_pu.tables.cells import (
     yes_or_no,
 )
 from omop_pu.tables.table import Table, column_key, plain, quoted
+from omop_pu.tables.weights import is_sampling_weight, may_be_sampling_weight
 
 MAX_CATEGORIES = 50
 MIN_CARRIERS = 20
@@ -67,9 +68,12 @@ def encode_features(
     columns: Sequence[str],
     categories: Collection[str],
     code_days: pd.Series | None = None,
+    is_weighted: bool = False,
 ) -> Features:
     """Encode columns as features, sorted by name so that their order changes nothing."""
     numbers, texts, left_out = _sort_by_kind(table, columns, categories)
+    # Large whole weights can look like ids.
+    _refuse_sampling_weights([*numbers, *left_out["id_column"]])
     for column, cells in list(numbers.items()):
         if code_days is not None and _counts_the_code(
             np.nan_to_num(_floats(cells)), code_days.to_numpy()
@@ -91,7 +95,27 @@ def encode_features(
             "The table has no usable feature. Give columns besides the label that differ between "
             f"persons: numbers, or categories that {MIN_CARRIERS} or more share. {reasons}".strip()
         )
+    possible_weights = [name for name in numbers if _may_hold_weights(name, numbers[name])]
+    if possible_weights and not is_weighted:
+        notices.append(Notice("weight_column", values={"columns": _listed(possible_weights)}))
     return Features(sparse.vstack(parts).T.tocsr(), names, notices)
+
+
+def _refuse_sampling_weights(numeric_columns: Sequence[str]) -> None:
+    if weights := list(filter(is_sampling_weight, numeric_columns)):
+        raise InputError(
+            f"Columns named like sampling weights ({_listed(weights)}) cannot be features. Name "
+            "the one to weight by with --weights, and any other with --ignore. If a column holds "
+            "something else, rename it."
+        )
+
+
+def _may_hold_weights(column: str, cells: pd.Series) -> bool:
+    if not may_be_sampling_weight(column):
+        return False
+    values = pd.Series(_floats(cells)).dropna()
+    is_flag = values.isin([0, 1]).all()
+    return bool(values.nunique() > 1 and values.min() >= 0 and not is_flag)
 
 
 def _sort_by_kind(

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -27,6 +27,7 @@ from omop_pu.tables.reading import TableSource, read_table
 from omop_pu.tables.table import Table, column_key, quoted
 from omop_pu.tables.variables import variable_text
 from omop_pu.tables.verdicts import signal_values
+from omop_pu.tables.weights import read_weights
 
 MOST = 50_000
 NOT_A_COUNT = f"Write a whole number from 0 to {MOST:,}."
@@ -78,6 +79,10 @@ class LabelledTable:
     """1 for a positive result, 0 for a negative one and NaN for none."""
     row_digests: NDArray[np.uint64] | None = None
     """Without ids, a hash of each row's cells, whatever their roles."""
+    weights: NDArray[np.float64] | None = None
+    """Sampling weights, all above 0."""
+    zero_weight_rows: int = 0
+    """The number of rows that were left out for a weight of 0."""
 
     def digest(self) -> str:
         """A hash of everything that the results depend on."""
@@ -89,6 +94,9 @@ class LabelledTable:
             digest.update(b"" if values is None else values.tobytes())
         if self.reference is not None:
             digest.update(np.nan_to_num(self.reference, nan=-1).tobytes())
+        if self.weights is not None:
+            # Charts are drawn in proportion to the weights, so a folder cannot take others.
+            digest.update(b"weights" + self.weights.tobytes())
         # Without ids the signals help to order the rows, by which a review knows them.
         for frame in (self.counts, self.factors, self.signals)[
             : 2 + (self.ids.name != "person_id")
@@ -112,20 +120,36 @@ def read_labelled(
     age_groups: AgeGrouping = pd.Series,
     reference: str | None = None,
     signals: Sequence[str] = (),
+    weights: str | None = None,
 ) -> LabelledTable:
     table = read_table(source, label)
     label = table.find(label)
-    id_column, truth, code_days, visits, reference = (
-        None if name is None else table.find(name)
-        for name in (id_column, truth, code_days, visits, reference)
-    )
-    ignored, as_categories = ({table.find(n) for n in names} for names in (ignore, categories))
-    by, signals = ([*dict.fromkeys(map(table.find, names))] for names in (by, signals))
-    never_features = label, id_column, truth, code_days, reference, *signals
+    id_column = _find_if_named(table, id_column)
+    truth = _find_if_named(table, truth)
+    code_days = _find_if_named(table, code_days)
+    visits = _find_if_named(table, visits)
+    reference = _find_if_named(table, reference)
+    weights = _find_if_named(table, weights)
+    ignored = set(map(table.find, ignore))
+    as_categories = set(map(table.find, categories))
+    by = list(dict.fromkeys(map(table.find, by)))
+    signals = list(dict.fromkeys(map(table.find, signals)))
+    never_features = label, id_column, truth, code_days, reference, weights, *signals
     with_role = [name for name in (*never_features, *{visits, *as_categories, *by}) if name]
     for name in with_role:
         if with_role.count(name) > 1:
             raise InputError(f"Column {quoted(name)} was given two roles. Give each its own.")
+    not_features = {*never_features, *ignored}
+    columns = [name for name in table.cells.columns if name not in not_features]
+
+    rows_read = len(table.cells)
+    sampling_weights = None
+    if weights:
+        quantities = [name for name in columns if name not in as_categories]
+        sampling_weights = read_weights(table, weights, quantities)
+        # Surveys give 0 to those outside the sample, whose other cells are often empty.
+        table = replace(table, cells=table.cells[sampling_weights > 0])
+        sampling_weights = sampling_weights[sampling_weights > 0]
 
     coded = flags(table, label, "Write 1 for the coded and 0 for everyone else.")
     if coded.all() or not coded.any():
@@ -136,22 +160,25 @@ def read_labelled(
     cases = flags(table, truth, "Give the truth for every person.") if truth else None
     results = _results(table, reference) if reference else None
     ids = _ids(table, id_column)
-    counts, least = pd.DataFrame(index=range(len(coded))), 1
+    counts = pd.DataFrame(index=range(len(coded)))
+    least = 1
     factors = pd.DataFrame(read_factors(table, by, as_categories, age_groups), counts.index)
     flagged = pd.DataFrame({name: signal_values(table, name) for name in signals}, counts.index)
     if code_days:
         counts["code_days"], least = read_code_days(table, code_days, label, coded)
     if visits:
         counts["visit_days"] = read_counts(table, visits)
-    not_features = {*never_features, *ignored}
-    columns = [name for name in table.cells.columns if name not in not_features]
-    features = encode_features(table, columns, as_categories, counts.get("code_days"))
+    features = encode_features(
+        table, columns, as_categories, counts.get("code_days"), is_weighted=bool(weights)
+    )
 
     others = [
         coded,
         *(each for frame in (counts, factors, flagged.fillna(-1)) for _, each in frame.items()),
     ]
-    others += [None if results is None else np.nan_to_num(results, nan=-1), cases]
+    others += [None if results is None else np.nan_to_num(results, nan=-1)]
+    # The weights only order rows that the fits cannot tell apart.
+    others += [sampling_weights, cases]
     # The features lose their value labels, which a regression needs.
     labelled = {name for name in columns if name in table.value_labels} - as_categories
     for_regressions = sorted({*ignored, *labelled} - {*never_features})
@@ -174,7 +201,13 @@ def read_labelled(
         least,
         None if results is None else results[order],
         None if id_column else _row_digests(table)[order],
+        weights=None if sampling_weights is None else sampling_weights[order],
+        zero_weight_rows=rows_read - len(coded),
     )
+
+
+def _find_if_named(table: Table, name: str | None) -> str | None:
+    return None if name is None else table.find(name)
 
 
 def _row_digests(table: Table) -> NDArray[np.uint64]:

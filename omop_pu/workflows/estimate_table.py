@@ -4,20 +4,22 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
+from pydantic import TypeAdapter, ValidationError
 
 from omop_pu.core.errors import InputError
 from omop_pu.core.progress import Progress, silent
 from omop_pu.fitting.inputs import Inputs, checked_settings
 from omop_pu.prevalence.analysis import Assumptions, analyse, scored
 from omop_pu.prevalence.truth import accuracy_of
-from omop_pu.results.counts import Counts, Population
+from omop_pu.results.counts import AttritionRow, Counts, Population
 from omop_pu.results.disclosure import check_rules
 from omop_pu.runs.finished import DEFAULT_MINIMUM, DEFAULT_ROUNDING
 from omop_pu.runs.run import Analysed, Run
 from omop_pu.runs.workspace import open_workspace
-from omop_pu.study.groups import OWN_FACTOR, SIGNAL, age_groups
+from omop_pu.study.groups import OWN_FACTOR, SIGNAL, WEIGHT, age_groups
+from omop_pu.study.model import Condition
 from omop_pu.study.reference import check_accuracy
-from omop_pu.tables.labelled import read_labelled
+from omop_pu.tables.labelled import LabelledTable, read_labelled
 from omop_pu.tables.reading import TableSource
 from omop_pu.tables.table import column_key
 
@@ -48,6 +50,8 @@ def estimate_table(
     reference_specificity: float = 1.0,
     reference_overrules_codes: bool = False,
     signals: Sequence[str] = (),
+    weights: str | None = None,
+    positive_predictive_value: float = 1.0,
 ) -> Run:
     """Estimate a prevalence from a table with one row for each person.
 
@@ -103,6 +107,11 @@ def estimate_table(
     signals : sequence of str
         Columns that hold an imperfect flag: yes, no, a probability, or empty. They are never
         features, and count once charts or tests have measured them.
+    weights : str, optional
+        The column of sampling weights. It is never a feature. Rows with a weight of 0 are left
+        out. Counts stay counts of rows, and rows are taken as independent.
+    positive_predictive_value : float, default 1.0
+        The share of the coded who are cases, if it is known.
 
     Returns
     -------
@@ -119,6 +128,7 @@ def estimate_table(
     settings = checked_settings(methods, seed, jobs, headline)
     check_rules(min_cell_count, round_counts_to)
     check_accuracy(reference_sensitivity, reference_specificity)
+    ppv = _checked_ppv(positive_predictive_value)
     test = Assumptions(
         sensitivity=reference_sensitivity,
         specificity=reference_specificity,
@@ -141,6 +151,7 @@ def estimate_table(
             age_groups=age_groups,
             reference=reference,
             signals=_names(signals),
+            weights=weights,
         )
         progress("Reading the table", 1, 1)
         # The digest is taken after the column options are applied, so it covers them.
@@ -152,17 +163,21 @@ def estimate_table(
         persons = persons.join(read.signals.add_prefix(SIGNAL))
         if read.reference is not None:
             persons["reference"] = read.reference
+        if read.weights is not None:
+            persons[WEIGHT] = read.weights
         features = pd.DataFrame({"name": read.feature_names})
         inputs = Inputs(persons, read.matrix, features, min_code_days=read.min_code_days)
         population = Population(persons=len(persons), coded=int(read.coded.sum()))
-        counts = Counts(population=population, warnings=read.notices)
+        counts = Counts(population=population, attrition=_attrition(read), warnings=read.notices)
         fits = work.fit(inputs, settings)
         persons = scored(persons, fits)
         described: dict[str, object] = {"name": f"Prevalence from the label “{label}”"}
         if read.truth is not None:
             found = {key: each for key, x in fits.methods.items() if (each := x.result.prevalence)}
             described["truth"] = accuracy_of(read.truth, persons, found)
-        assumed = test.model_copy(update={"columns": tuple(read.factors)})
+        assumed = test.model_copy(
+            update={"columns": tuple(read.factors), "ppv": ppv, "weights": weights}
+        )
         analysis = analyse(described, counts, persons, fits, settings, assumed)
         rows = None
         if read.row_digests is not None:
@@ -171,6 +186,30 @@ def estimate_table(
             analysis, inputs, persons, cases=read.truth, columns=read.ignored, rows=rows
         )
         return work.finish(analysed, (min_cell_count, round_counts_to))
+
+
+def _checked_ppv(value: float) -> float:
+    """Check a positive predictive value by the rule of the study file's key."""
+    field = Condition.model_fields["positive_predictive_value"]
+    try:
+        return float(TypeAdapter(field.rebuild_annotation()).validate_python(value))
+    except ValidationError:
+        raise InputError(
+            f"A positive predictive value cannot be {value!r}. Write a share above 0 and at most "
+            "1, such as 0.85."
+        ) from None
+
+
+def _attrition(read: LabelledTable) -> list[AttritionRow]:
+    """Count the rows that were left out, if there are any."""
+    excluded = read.zero_weight_rows
+    if not excluded:
+        return []
+    studied = len(read.ids)
+    return [
+        AttritionRow(reason="Rows in the table", excluded=0, remaining=studied + excluded),
+        AttritionRow(reason="Sampling weight of 0", excluded=excluded, remaining=studied),
+    ]
 
 
 def _names(given: Sequence[str]) -> Sequence[str]:
