@@ -12,7 +12,7 @@ from benchmarks.jobs import run_jobs
 from benchmarks.pages import benchmark_parser, markdown_table, publish
 from benchmarks.populations import reported_seeds
 from omop_pu import Scores, suppress
-from omop_pu.prevalence.network import pooled_figures
+from omop_pu.pooling.network import pooled_figures
 from omop_pu.results.models import SharedResults
 from tests.support.analysis import RULES, charts_from, from_scores
 from tests.support.mixtures import coded_population

@@ -5,18 +5,19 @@ variable or estimate of a prevalence, so that no filter or pivot can take one fo
 """
 
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
-from functools import partial
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
 from omop_pu.report import findings
-from omop_pu.report.formats import UNKNOWN_CDM, sensitivity
+from omop_pu.report.formats import UNKNOWN_CDM
 from omop_pu.report.tables.table import HIDDEN_CELL, csv_text
 from omop_pu.results.estimate import Estimate
 from omop_pu.results.models import SharedResults, Stratum
+from omop_pu.results.rows import EstimateRow, Estimator, Quantity, estimate_rows, levels_key
 
 COLUMNS = (
     *("result_id", "cdm_name", "group_name", "group_level", "strata_name", "strata_level"),
@@ -24,7 +25,9 @@ COLUMNS = (
     *("additional_name", "additional_level"),
 )
 GROUP = "outcome_cohort_name"
-JOINER, OVERALL, MISSING = " &&& ", "overall", "NA"
+JOINER = " &&& "
+OVERALL = "overall"
+MISSING = "NA"
 
 
 @dataclass(frozen=True)
@@ -37,11 +40,27 @@ class _Cell:
     strata: dict[str, str] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class _Group:
+    """The whole population or one stratum, with its rows of estimates."""
+
+    results: SharedResults | Stratum
+    levels: dict[str, str]
+    period: dict[str, str]
+    rows: dict[tuple[Quantity, Estimator], EstimateRow]
+
+    def cell(self, variable: str, name: str, kind: str, value: Any) -> _Cell:
+        return _Cell(variable, name, kind, value, self.period, self.levels)
+
+
 def summarised_result(results: SharedResults, cdm_name: str = UNKNOWN_CDM) -> str:
-    modelled = list(_stratified(results, partial(_modelled, results)))
-    calibrated = list(_stratified(results, partial(_calibrated, results)))
+    """Give the text of summarised_result.csv."""
+    groups = _groups(results)
+    counted = [cell for group in groups for cell in _counted(group)]
+    modelled = [cell for group in groups for cell in _modelled(results, group)]
+    calibrated = [cell for group in groups for cell in _calibrated(results, group)]
     parts: tuple[tuple[str, list[_Cell], dict[str, Any]], ...] = (
-        ("omop_pu_coded_prevalence", list(_stratified(results, _counted)), {}),
+        ("omop_pu_coded_prevalence", counted, {}),
         ("omop_pu_model_estimate", modelled, _model_settings(results)),
         ("omop_pu_attrition", list(_attrition(results)), {}),
         ("omop_pu_calibrated_estimate", calibrated, {"basis": results.basis}),
@@ -63,6 +82,9 @@ def summarised_result(results: SharedResults, cdm_name: str = UNKNOWN_CDM) -> st
             "study_name": results.name,
             **own_settings,
         }
+        if results.weights:
+            # A weighted prevalence is not the outcome count over the denominator count.
+            settings["sampling_weights"] = results.weights.column
         rows += [
             _row(result_id, MISSING, OVERALL, OVERALL, _Cell("settings", name, "character", value))
             for name, value in settings.items()
@@ -85,86 +107,93 @@ def _name_and_level(pairs: dict[str, str]) -> tuple[str, str]:
     return JOINER.join(pairs) or OVERALL, JOINER.join(levels) or OVERALL
 
 
-def _stratified(
-    results: SharedResults,
-    cells: Callable[[SharedResults | Stratum, dict[str, str]], Iterator[_Cell]],
-) -> Iterator[_Cell]:
-    yield from cells(results, _period(results))
-    for stratum in results.strata:
-        for cell in cells(stratum, _period(results, stratum.levels.get("year"))):
-            yield replace(cell, strata=stratum.levels)
+def _groups(results: SharedResults) -> list[_Group]:
+    """Give the whole population and then each stratum."""
+    rows_by_levels = defaultdict(list)
+    for row in estimate_rows(results):
+        rows_by_levels[levels_key(row.levels)].append(row)
+    groups = []
+    for stratum in (None, *results.strata):
+        levels = stratum.levels if stratum else {}
+        rows = rows_by_levels[levels_key(levels)]
+        groups.append(
+            _Group(
+                results=stratum or results,
+                levels=levels,
+                period=_period(results, levels.get("year")),
+                rows={(row.quantity, row.estimator): row for row in rows},
+            )
+        )
+    return groups
 
 
 def _period(results: SharedResults, year: str | None = None) -> dict[str, str]:
     if not results.study:
         return {}
-    start, end = str(results.study.period.start), str(results.study.period.end)
+    start = str(results.study.period.start)
+    end = str(results.study.period.end)
     if year:
-        start, end = max(start, f"{year}-01-01"), min(end, f"{year}-12-31")
+        start = max(start, f"{year}-01-01")
+        end = min(end, f"{year}-12-31")
     return {"prevalence_start_date": start, "prevalence_end_date": end}
 
 
-def _interval(variable: str, name: str, value: Estimate, period: dict[str, str]) -> Iterator[_Cell]:
-    yield _Cell(variable, name, "numeric", value.estimate, period)
-    yield _Cell(variable, f"{name}_95CI_lower", "numeric", value.lower, period)
-    yield _Cell(variable, f"{name}_95CI_upper", "numeric", value.upper, period)
+def _interval(group: _Group, variable: str, name: str, row: EstimateRow | None) -> Iterator[_Cell]:
+    value = row.interval if row else Estimate()
+    yield group.cell(variable, name, "numeric", value.estimate)
+    yield group.cell(variable, f"{name}_95CI_lower", "numeric", value.lower)
+    yield group.cell(variable, f"{name}_95CI_upper", "numeric", value.upper)
 
 
-def _counted(results: SharedResults | Stratum, period: dict[str, str]) -> Iterator[_Cell]:
-    population = results.population.model_copy(update=findings.zero_counts(results))
-    yield _Cell("Denominator", "denominator_count", "integer", population.persons, period)
-    yield _Cell("Outcome", "outcome_count", "integer", population.coded, period)
-    yield from _interval("Outcome", "prevalence", results.prevalence.coded, period)
+def _counted(group: _Group) -> Iterator[_Cell]:
+    coded = group.rows["prevalence", "coded"]
+    counts = {"persons": coded.persons, "coded": coded.coded} | findings.zero_counts(group.results)
+    yield group.cell("Denominator", "denominator_count", "integer", counts["persons"])
+    yield group.cell("Outcome", "outcome_count", "integer", counts["coded"])
+    yield from _interval(group, "Outcome", "prevalence", coded)
 
 
-def _modelled(
-    total: SharedResults, row: SharedResults | Stratum, period: dict[str, str]
-) -> Iterator[_Cell]:
+def _modelled(results: SharedResults, group: _Group) -> Iterator[_Cell]:
     variable = "Model-estimated outcome"
-    if total.basis == "records":
-        yield from _estimated(row, variable, "model", period)
+    if results.basis == "records":
+        yield from _estimated(group, variable, "model")
         return
-    records = total.records_only if row is total else None
-    if records:
-        yield _Cell(variable, "verdict", "character", records.verdict, period)
-    if found := row.prevalence.from_records:
-        yield from _interval(variable, "model_estimated_prevalence", found, period)
-        yield _Cell(variable, "model_method", "character", found.method, period)
-        yield _Cell(variable, "model_range_only", "logical", str(found.range_only).upper(), period)
+    if results.records_only and not group.levels:
+        yield group.cell(variable, "verdict", "character", results.records_only.verdict)
+    if row := group.rows.get(("prevalence", "from_records")):
+        yield from _interval(group, variable, "model_estimated_prevalence", row)
+        yield group.cell(variable, "model_method", "character", row.method)
+        yield group.cell(variable, "model_range_only", "logical", str(row.range_only).upper())
 
 
-def _calibrated(
-    total: SharedResults, row: SharedResults | Stratum, period: dict[str, str]
-) -> Iterator[_Cell]:
-    if total.basis != "records":
-        yield from _estimated(row, "Calibrated outcome", "calibrated", period)
+def _calibrated(results: SharedResults, group: _Group) -> Iterator[_Cell]:
+    if results.basis != "records":
+        yield from _estimated(group, "Calibrated outcome", "calibrated")
 
 
-def _estimated(
-    results: SharedResults | Stratum, variable: str, kind: str, period: dict[str, str]
-) -> Iterator[_Cell]:
+def _estimated(group: _Group, variable: str, kind: str) -> Iterator[_Cell]:
     """Where there is no estimate, the verdict stands alone: a dash would read as a small cell."""
-    prevalence = results.prevalence
-    yield _Cell(variable, "verdict", "character", results.verdict, period)
-    if results.verdict == "not_estimable":
+    yield group.cell(variable, "verdict", "character", group.results.verdict)
+    if group.results.verdict == "not_estimable":
         return
-    corrected = prevalence.corrected or Estimate()
-    yield from _interval(variable, f"{kind}_estimated_prevalence", corrected, period)
-    if headline := prevalence.corrected:
-        range_only = str(headline.range_only).upper()
-        yield _Cell(variable, f"{kind}_range_only", "logical", range_only, period)
-        yield _Cell(variable, f"{kind}_method", "character", headline.method, period)
-    if prevalence.coding_sensitivity_interval:
-        name = f"{kind}_coding_sensitivity"
-        yield from _interval(variable, name, sensitivity(prevalence), period)
+    corrected = group.rows.get(("prevalence", "corrected"))
+    yield from _interval(group, variable, f"{kind}_estimated_prevalence", corrected)
+    if corrected:
+        range_only = str(corrected.range_only).upper()
+        yield group.cell(variable, f"{kind}_range_only", "logical", range_only)
+        yield group.cell(variable, f"{kind}_method", "character", corrected.method)
+    if group.results.prevalence.coding_sensitivity_interval:
+        sensitivity = group.rows["coding_sensitivity", "corrected"]
+        yield from _interval(group, variable, f"{kind}_coding_sensitivity", sensitivity)
 
 
 def _model_settings(results: SharedResults) -> dict[str, Any]:
-    found = results.prevalence
-    if not (headline := found.corrected if results.basis == "records" else found.from_records):
+    prevalence = results.prevalence
+    modelled = prevalence.corrected if results.basis == "records" else prevalence.from_records
+    if not modelled:
         return {}
     return {
-        "method": headline.method,
+        "method": modelled.method,
         "positive_predictive_value": findings.stated_ppv(results),
         "method_chosen_by": "user" if results.headline_named else "rule",
     }

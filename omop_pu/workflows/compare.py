@@ -7,7 +7,7 @@ from pathlib import Path
 from omop_pu.core.errors import InputError
 from omop_pu.core.files import file_errors, is_partial, write_atomically
 from omop_pu.core.stored import read_stored
-from omop_pu.prevalence.comparison import compared
+from omop_pu.pooling.comparison import compared
 from omop_pu.report.share import comparison_files
 from omop_pu.results.comparison import Comparison
 from omop_pu.runs.run import Findings, folder_of
@@ -54,10 +54,10 @@ def compare(
     names = [name.strip() for name in names] or _default_names(shares)
     if len(set(names) - {""}) != len(runs) or len(names) != len(runs):
         raise InputError(f"Give a different name for each of the {len(runs)} runs, or give none.")
-    found = compared({name: x.results for name, x in zip(names, shares, strict=True)}, pool)
+    comparison = compared({name: x.results for name, x in zip(names, shares, strict=True)}, pool)
     if out is not None:
-        _write(Path(out), comparison_files(found))
-    return found
+        _write(Path(out), comparison_files(comparison))
+    return comparison
 
 
 def _default_names(shares: Sequence[Share]) -> list[str]:

@@ -11,7 +11,7 @@ from statsmodels.stats.meta_analysis import combine_effects
 
 from benchmarks.disclosure import results_of
 from omop_pu import InputError, compare, preset_study, suppress
-from omop_pu.prevalence.pooling import Measured, pool
+from omop_pu.pooling.random_effects import Measurement, pool
 from omop_pu.results.estimate import Estimate, Z, proportion
 from tests.conftest import REPOSITORY
 from tests.support.in_process import command
@@ -32,7 +32,7 @@ def site(home, name, coded, persons=9000, basis="records", **condition):
 
 
 def pooled(estimates, basis="review", scale="share"):
-    return pool({str(k): [Measured(x, basis)] for k, x in enumerate(estimates)}, scale)
+    return pool({str(k): [Measurement(x, basis)] for k, x in enumerate(estimates)}, scale)
 
 
 def test_a_comparison_names_what_differs_and_warns_of_subtraction(tmp_path):
@@ -172,10 +172,10 @@ def test_sites_with_charts_pool_as_in_statsmodels(unit):
 
 
 def test_one_site_with_charts_corrects_the_records_of_all():
-    records = Measured(Estimate.of([0.05, 0.025, 0.1]), "records")
+    records = Measurement(Estimate.of([0.05, 0.025, 0.1]), "records")
     sites = {name: [records] for name in "abcde"}
     before = pool(sites).mean
-    after = pool(sites | {"a": [Measured(proportion(100, 1000), "review"), records]}).mean
+    after = pool(sites | {"a": [Measurement(proportion(100, 1000), "review"), records]}).mean
     assert before.estimate == pytest.approx(0.05) and 0.09 < after.estimate < 0.1
     assert after.upper / after.lower < 0.5 * before.upper / before.lower
 

@@ -62,6 +62,8 @@ def flow_drawing(results: SharedResults) -> Drawing:
     top, middle = studied.bottom + GAP, (SPLIT + WIDTH) / 2
     share = results.prevalence.coded.estimate
     of_all = "" if share is None else f"{f.percent(share)} of persons"
+    if of_all and results.weights:
+        of_all = f"{f.percent(share)}, weighted"
     coded = chart.box(EDGE, top, f"Coded: {count(population.coded)}", of_all, right=SPLIT - 0.15)
     others = chart.box(
         SPLIT,

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from omop_pu.report import findings, regressions
 from omop_pu.report.tables.estimates import estimate_tables
+from omop_pu.report.tables.every_estimate import every_estimate
 from omop_pu.report.tables.population import population_tables
 from omop_pu.report.tables.table import Table
 from omop_pu.report.tables.validation import validation_tables
@@ -14,13 +15,17 @@ from omop_pu.results.models import SharedResults
 def report_tables(results: SharedResults) -> dict[str, Table]:
     """Each table that has a row, by the name of its CSV file, marked with what it rests on."""
     require_shared(results)
-    found = estimate_tables(results) | population_tables(results) | validation_tables(results)
-    found |= regressions.regression_tables(results)
-    return {name: _marked(table, results) for name, table in found.items() if len(table)}
+    tables = estimate_tables(results)
+    tables |= population_tables(results)
+    tables |= validation_tables(results)
+    tables |= regressions.regression_tables(results)
+    tables["estimates"] = every_estimate(results)
+    return {name: _marked(table, results) for name, table in tables.items() if len(table)}
 
 
 def _marked(table: Table, results: SharedResults) -> Table:
-    frame, caption = table.frame, table.caption
+    frame = table.frame
+    caption = table.caption
     if table.basis:
         frame = frame if "basis" in frame else frame.assign(basis=table.basis)
         caption += f" Rests on {findings.rests_on(results, table.basis)}."

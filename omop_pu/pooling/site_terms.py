@@ -1,10 +1,12 @@
 """Says which regression terms of different sites are the same contrast, and why others are not."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from omop_pu.results.models import SharedResults, Term
-from omop_pu.results.term_names import parts_of, references_of, with_levels_exchanged
+from omop_pu.results.models import SharedResults
+from omop_pu.results.rows import EstimateRow, LevelsKey, levels_key, regression_rows
+from omop_pu.results.term_names import parts_of, with_levels_exchanged
 from omop_pu.study.formula import is_spline
 
 NAME_THE_LEVEL = 'name one level at every site, as in C(race, Treatment("White"))'
@@ -16,7 +18,7 @@ class TermKey(NamedTuple):
     formula: str
     measure: str
     name: str
-    reference: tuple[tuple[str, str], ...] | None
+    reference: LevelsKey | None
     """The reference level of each factor, or None if one is not known."""
     on_spline: bool = False
     """A spline's knots are each site's own quantiles, so its terms differ in meaning."""
@@ -35,26 +37,29 @@ class TermKey(NamedTuple):
         for factor, level in reference.items():
             if exchanged := with_levels_exchanged(self.name, factor, level):
                 name, new_level = exchanged
-                return self._replace(name=name, reference=_sorted(reference | {factor: new_level}))
+                new_reference = levels_key(reference | {factor: new_level})
+                return self._replace(name=name, reference=new_reference)
         return None
 
 
-def site_terms(results: SharedResults) -> Iterator[tuple[TermKey, Term]]:
-    """Each shared term of a site, with its meaning."""
-    for fit in results.regressions:
-        formula = " ".join(fit.formula.replace("~", " ~ ").replace("+", " + ").split())
-        factors = {name: parts_of(name).keys() for name in fit.terms}
-        with_spline = [codes for codes in factors.values() if any(map(is_spline, codes))]
-        for name, term in fit.terms.items():
-            levels = references_of(fit, name, results.characteristics)
-            reference = None if levels is None else _sorted(levels)
-            on_spline = any(factors[name] <= codes for codes in with_spline)
-            yield TermKey(formula, fit.measure, name, reference, on_spline), term
+def site_terms(results: SharedResults) -> Iterator[tuple[TermKey, EstimateRow]]:
+    """Give each row of a site's regressions, with its meaning."""
+    by_model = defaultdict(list)
+    for row in regression_rows(results):
+        by_model[row.name or "", row.measure or ""].append(row)
+    for (formula, measure), rows in by_model.items():
+        spaced_formula = " ".join(formula.replace("~", " ~ ").replace("+", " + ").split())
+        factors = {row.term: parts_of(row.term or "").keys() for row in rows}
+        with_spline = [each for each in factors.values() if any(map(is_spline, each))]
+        for row in rows:
+            reference = None if row.reference is None else levels_key(row.reference)
+            on_spline = any(factors[row.term] <= each for each in with_spline)
+            yield TermKey(spaced_formula, measure, row.term or "", reference, on_spline), row
 
 
 def why_unlike(wanted: TermKey, results: SharedResults) -> str | None:
-    """Why a site's terms of the same factors are not this contrast, if its reference is why."""
-    for key, _ in site_terms(results):
+    """Say why a site's terms of the same factors are not this contrast, if its reference is why."""
+    for key in _term_keys(results):
         if not key.is_of_same_factors(wanted):
             continue
         if key.reference is None:
@@ -66,9 +71,9 @@ def why_unlike(wanted: TermKey, results: SharedResults) -> str | None:
 
 
 def unlike_terms(runs: Mapping[str, SharedResults]) -> list[str]:
-    """The terms of a common model that a site cannot pool for their reference levels or knots."""
-    keys = {site: [key for key, _ in site_terms(results)] for site, results in runs.items()}
-    found = []
+    """Name the terms of a common model that cannot be pooled for their references or knots."""
+    keys = {site: _term_keys(results) for site, results in runs.items()}
+    names = []
     for site, own in keys.items():
         others = {key for other, theirs in keys.items() if other != site for key in theirs}
         for key in own:
@@ -76,9 +81,9 @@ def unlike_terms(runs: Mapping[str, SharedResults]) -> list[str]:
                 continue
             alike = [other for other in others if key.is_of_same_factors(other)]
             if any(not key.comparable or other.reference != key.reference for other in alike):
-                found.append(f"{':'.join(parts_of(key.name))} in “{key.formula}” at {site}")
-    return list(dict.fromkeys(found))
+                names.append(f"{':'.join(parts_of(key.name))} in “{key.formula}” at {site}")
+    return list(dict.fromkeys(names))
 
 
-def _sorted(levels: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
-    return tuple(sorted(levels.items()))
+def _term_keys(results: SharedResults) -> list[TermKey]:
+    return [key for key, row in site_terms(results) if row.estimator == "corrected"]

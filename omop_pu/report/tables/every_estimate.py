@@ -1,0 +1,29 @@
+"""The long table of every estimate, for programs. No page shows it."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+
+from omop_pu.report.tables.table import Record, Table, frame_of
+from omop_pu.results.models import SharedResults
+from omop_pu.results.rows import EstimateRow, estimate_rows
+
+
+def every_estimate(results: SharedResults) -> Table:
+    """Give one row for each estimate that is shared."""
+    frame = frame_of(_record(row) for row in estimate_rows(results) if not _is_hidden(row))
+    return Table("Every estimate, with its 95% limits.", frame, columns={})
+
+
+def _is_hidden(row: EstimateRow) -> bool:
+    return row.estimate is None and row.lower is None and row.upper is None
+
+
+def _record(row: EstimateRow) -> Record:
+    return asdict(row) | {"levels": _spelled(row.levels), "reference": _spelled(row.reference)}
+
+
+def _spelled(levels: Mapping[str, str] | None) -> str | None:
+    """Write levels as in "sex = female; year = 2019"."""
+    if not levels:
+        return None
+    return "; ".join(f"{factor} = {level}" for factor, level in levels.items())
