@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,15 +9,18 @@ from typing import Any
 from filelock import BaseFileLock
 
 from omop_pu.core.errors import InputError
-from omop_pu.core.files import Content, file_errors, is_partial, write_atomically
+from omop_pu.core.files import file_errors, is_partial, numbered_paths, write_atomically
 from omop_pu.core.stored import json_text
 from omop_pu.report.share import UNKNOWN_CDM, csv_text
-from omop_pu.runs.answers_file import answer_files, refuse_lost_answers
+from omop_pu.results.models import Source
+from omop_pu.runs.answers_file import refuse_lost_answers
 from omop_pu.runs.cache.checkpoints import write_matrix
 from omop_pu.runs.cache.keys import study_question
-from omop_pu.runs.finished import as_shared, read_store, shared_files, with_rules
+from omop_pu.runs.estimates import Files, exported_files
+from omop_pu.runs.finished import read_store, with_rules
 from omop_pu.runs.manifest import (
     FEATURES_EXPORT,
+    IMPUTED_EXPORT,
     LOCK,
     MANIFEST,
     MATRIX,
@@ -29,10 +31,9 @@ from omop_pu.runs.manifest import (
 )
 from omop_pu.runs.overview import refresh_overview
 from omop_pu.runs.publishing import publish, take_lock
-from omop_pu.runs.reviewed import review_for_rerun
-from omop_pu.runs.run import Analysed, Run
+from omop_pu.runs.reviewed import Review
+from omop_pu.runs.run import Run, RunData
 from omop_pu.runs.store import store_files
-from omop_pu.runs.updating import exported_files, imputed_files
 
 
 class RunFolder:
@@ -88,43 +89,28 @@ class RunFolder:
             for path in self._made:
                 path.rmdir()
 
-    def save(
-        self,
-        analysed: Analysed,
-        rules: tuple[int, int],
-        matrix_file: Path | None = None,
-        cdm_name: str | None = None,
-        reuse: Path | None = None,
-    ) -> Run:
-        """Builds the results, with the chart review of this folder or of the one to `reuse`.
+    def manifest_for(
+        self, rules: tuple[int, int], cdm_name: str | None, source: Source | None
+    ) -> Manifest:
+        """Settle a new run's disclosure rules and site name. The folder remembers earlier ones."""
+        manifest = with_rules(self.path, read_manifest(self.path), *rules)
+        # A name that the user gave earlier outranks the database's own.
+        earlier = manifest.cdm_name if manifest.cdm_name != UNKNOWN_CDM else None
+        site = cdm_name or earlier or (source and source.name) or UNKNOWN_CDM
+        return manifest.model_copy(update={"cdm_name": site, "fingerprint": self.fingerprint})
 
-        `matrix_file` holds the run's matrix already, and is moved into place.
-        """
+    def save(self, manifest: Manifest, files: Files) -> None:
+        """Write a finished run's files in place of the last run's, and release the folder."""
         try:
-            self.claim()
-            manifest = with_rules(self.path, read_manifest(self.path), *rules)
-            review = review_for_rerun(self.path, analysed, reuse)
-            evidence = review.evidence if review.key.applies_to(review.roster) else ()
-            analysed = replace(analysed, analysis=review.analysis, rows=review.roster.rows)
-            run = analysed.run(manifest.rules, *evidence)
-            # A name that the user gave earlier outranks the database's own.
-            earlier = manifest.cdm_name if manifest.cdm_name != UNKNOWN_CDM else None
-            site = cdm_name or earlier or (run.source and run.source.name) or UNKNOWN_CDM
-            manifest = manifest.model_copy(
-                update={"cdm_name": site, "fingerprint": self.fingerprint}
-            )
-            files = _private_files(analysed, run, matrix_file)
-            files |= shared_files(as_shared(run, manifest), manifest, self.path)
-            files |= answer_files(self.path, review.roster)
             publish(self.path, manifest, files, [*manifest.files, *imputed_files(self.path)])
             refresh_overview(self.path)
         finally:
             self.release()
-        return run.model_copy(update={"folder": self.path.resolve()})
 
     def _refuse_if_taken(self) -> None:
         if (self.path / MANIFEST).exists():
-            held, own = read_manifest(self.path).fingerprint, self.fingerprint
+            held = read_manifest(self.path).fingerprint
+            own = self.fingerprint
             if own and held.get("study") != own.get("study") and self._stores_the_study():
                 held = held | {"study": own["study"]}
             if own and held != own:
@@ -156,17 +142,16 @@ class RunFolder:
         return all(path in own or is_partial(path) for path in self.path.rglob("*"))
 
 
-def _private_files(
-    analysed: Analysed, run: Run, matrix_file: Path | None
-) -> dict[str, Content | Path]:
+def private_files(run: Run, data: RunData, review: Review, matrix_file: Path | None) -> Files:
+    """Give a new run's store and exports. `matrix_file` holds its matrix already."""
     files = store_files(
         run,
-        analysed.analysis,
+        review.analysis,
         run.persons,
         features=run.inputs.features,
-        years=analysed.years,
-        columns=analysed.columns,
-        rows=analysed.rows,
+        years=data.years,
+        columns=data.columns,
+        rows=review.roster.rows,
     )
     files |= exported_files(run, run.persons)
     files[MATRIX] = matrix_file or partial(write_matrix, run.inputs.matrix)
@@ -174,3 +159,9 @@ def _private_files(
     for number, (name, text) in enumerate(run.inputs.statements, 1):
         files[f"private/sql/{number:02}_{name}.sql"] = text + "\n"
     return files
+
+
+def imputed_files(folder: Path) -> list[str]:
+    """List the imputed data sets, which new estimates make outdated."""
+    paths = numbered_paths(folder / IMPUTED_EXPORT)
+    return [path.relative_to(folder).as_posix() for path in paths]

@@ -12,12 +12,10 @@ from omop_pu.core.errors import InputError
 from omop_pu.estimation.inputs import Flags
 from omop_pu.fitting.inputs import Inputs
 from omop_pu.prevalence.analysis import Analysis
-from omop_pu.prevalence.charts import Charts
-from omop_pu.prevalence.results import build_results
-from omop_pu.prevalence.tests import Registry
 from omop_pu.report import share
 from omop_pu.results.disclosure import suppress
 from omop_pu.results.models import Results, SharedResults
+from omop_pu.runs.estimates import Estimates
 
 
 class Findings(Results):
@@ -90,41 +88,41 @@ class Run(Findings):
 
 
 @dataclass(frozen=True, eq=False)
-class Analysed:
-    """A study that lacks only its results, which wait for the folder's charts."""
+class RunData:
+    """All that a run's results are built from, apart from its chart review."""
 
     analysis: Analysis
     inputs: Inputs
     persons: pd.DataFrame
     years: Mapping[int, pd.DataFrame] = field(default_factory=dict)
-    cases: Flags | None = None
+    """The persons of each year that has its own."""
+    truth: Flags | None = None
     """A table's truth column."""
     columns: pd.DataFrame = field(default_factory=pd.DataFrame)
     """A table's ignored columns."""
     rows: pd.DataFrame | None = None
     """For a table without ids, each row's `digest` and the `id` that stands in for one."""
 
-    def run(
-        self,
-        rules: tuple[int, int],
-        charts: Charts | None = None,
-        outside: Registry | None = None,
-    ) -> Run:
-        """`rules` are the minimum cell count and the rounding, which its study then records."""
-        results, probabilities = build_results(
-            self.analysis, self.persons, self.years, charts, self.cases, outside
-        )
-        persons = self.persons
-        if probabilities is not None:
-            persons = persons.assign(
-                probability=pd.Series(probabilities, persons.index, copy=False)
-            )
-        study, disclosure = results.study, (int(rules[0]), int(rules[1]))
-        if study:
-            asked = dict(zip(("min_cell_count", "round_counts_to"), disclosure, strict=True))
-            study = study.model_copy(update={"report": study.report.model_copy(update=asked)})
-        own = {"study": study, "disclosure": disclosure, "inputs": self.inputs, "persons": persons}
-        return Run.model_validate(dict(results) | own)
+
+# The name by which runs/reviewed.py imports it.
+Analysed = RunData
+
+
+def as_run(estimates: Estimates, inputs: Inputs, rules: tuple[int, int]) -> Run:
+    """Give estimates the form that users hold, with its minimum cell count and rounding."""
+    min_cell_count = int(rules[0])
+    round_counts_to = int(rules[1])
+    study = estimates.results.study
+    if study:
+        applied = {"min_cell_count": min_cell_count, "round_counts_to": round_counts_to}
+        study = study.model_copy(update={"report": study.report.model_copy(update=applied)})
+    own = {
+        "study": study,
+        "disclosure": (min_cell_count, round_counts_to),
+        "inputs": inputs,
+        "persons": estimates.persons,
+    }
+    return Run.model_validate(dict(estimates.results) | own)
 
 
 def folder_of(run: Findings | str | Path) -> Path:

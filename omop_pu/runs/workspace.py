@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from omop_pu.core.errors import InputError
-from omop_pu.core.progress import WARNING, Progress
+from omop_pu.core.progress import Progress
 from omop_pu.fitting.fit import Fits, fit
 from omop_pu.fitting.inputs import Inputs, Settings
 from omop_pu.runs.cache.checkpoints import Checkpoints, ResumingWorkers, discard_checkpoints
@@ -15,12 +15,7 @@ from omop_pu.runs.cache.keys import fit_key
 from omop_pu.runs.cluster import Cluster, connect_cluster
 from omop_pu.runs.folder import RunFolder
 from omop_pu.runs.manifest import read_manifest
-from omop_pu.runs.run import Analysed, Run, folder_of
-
-STRICTER = (
-    "The folder keeps its stricter disclosure rules: --min-cell-count {} --round-counts-to {}. "
-    "Give those options to change them."
-)
+from omop_pu.runs.run import Run, folder_of
 
 
 @dataclass(frozen=True)
@@ -61,7 +56,8 @@ class Workspace:
 
     def fit(self, inputs: Inputs, settings: Settings, year: int | None = None) -> Fits:
         """The stored fits if they still apply, and otherwise new ones."""
-        cache, progress = self.cache(year), self.progress_in(year)
+        cache = self.cache(year)
+        progress = self.progress_in(year)
         key = fit_key(inputs, settings) if cache else ""
         if cache and (fits := cache.load_value("fits", key, Fits)):
             progress("Reusing the stored fits", 1, 1)
@@ -71,18 +67,11 @@ class Workspace:
             cache.store_value("fits", key, fits)
         return fits
 
-    def finish(
-        self, analysed: Analysed, rules: tuple[int, int], cdm_name: str | None = None
-    ) -> Run:
-        """Builds the results under these disclosure rules, and writes them if there is a folder."""
-        if not (self.folder and (cache := self.cache())):
-            return analysed.run(rules)
-        self.progress("Writing the results", 0, 1)
-        run = self.folder.save(analysed, rules, cache.matrix_file, cdm_name, self.reuse)
-        self.progress("Writing the results", 1, 1)
-        if run.disclosure != rules:
-            self.progress(WARNING + STRICTER.format(*run.disclosure), 1, 1)
-        return run
+    @property
+    def matrix_file(self) -> Path | None:
+        """The file in the cache that holds the whole period's matrix, if one does."""
+        cache = self.cache()
+        return cache.matrix_file if cache else None
 
 
 @contextmanager

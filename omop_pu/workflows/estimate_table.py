@@ -8,13 +8,14 @@ from pydantic import TypeAdapter, ValidationError
 
 from omop_pu.core.errors import InputError
 from omop_pu.core.progress import Progress, silent
-from omop_pu.fitting.inputs import Inputs, checked_settings
+from omop_pu.fitting.fit import Fits
+from omop_pu.fitting.inputs import Inputs, Settings, checked_settings
 from omop_pu.prevalence.analysis import Assumptions, analyse, scored
 from omop_pu.prevalence.truth import accuracy_of
 from omop_pu.results.counts import AttritionRow, Counts, Population
 from omop_pu.results.disclosure import check_rules
 from omop_pu.runs.finished import DEFAULT_MINIMUM, DEFAULT_ROUNDING
-from omop_pu.runs.run import Analysed, Run
+from omop_pu.runs.run import Run, RunData
 from omop_pu.runs.workspace import open_workspace
 from omop_pu.study.groups import OWN_FACTOR, SIGNAL, WEIGHT, age_groups
 from omop_pu.study.model import Condition
@@ -22,6 +23,7 @@ from omop_pu.study.reference import check_accuracy
 from omop_pu.tables.labelled import LabelledTable, read_labelled
 from omop_pu.tables.reading import TableSource
 from omop_pu.tables.table import column_key
+from omop_pu.workflows.run_study import estimate_and_report
 
 
 def estimate_table(
@@ -158,34 +160,54 @@ def estimate_table(
         content = [read.digest(), column_key(label)]
         work.claim({"table or choice of columns": content, "seed": seed}, fresh)
 
-        persons = read.ids.to_frame().assign(coded=read.coded)
-        persons = persons.join(read.counts).join(read.factors.add_prefix(OWN_FACTOR))
-        persons = persons.join(read.signals.add_prefix(SIGNAL))
-        if read.reference is not None:
-            persons["reference"] = read.reference
-        if read.weights is not None:
-            persons[WEIGHT] = read.weights
-        features = pd.DataFrame({"name": read.feature_names})
-        inputs = Inputs(persons, read.matrix, features, min_code_days=read.min_code_days)
-        population = Population(persons=len(persons), coded=int(read.coded.sum()))
-        counts = Counts(population=population, attrition=_attrition(read), warnings=read.notices)
-        fits = work.fit(inputs, settings)
-        persons = scored(persons, fits)
-        described: dict[str, object] = {"name": f"Prevalence from the label “{label}”"}
-        if read.truth is not None:
-            found = {key: each for key, x in fits.methods.items() if (each := x.result.prevalence)}
-            described["truth"] = accuracy_of(read.truth, persons, found)
         assumed = test.model_copy(
             update={"columns": tuple(read.factors), "ppv": ppv, "weights": weights}
         )
-        analysis = analyse(described, counts, persons, fits, settings, assumed)
-        rows = None
-        if read.row_digests is not None:
-            rows = pd.DataFrame({"digest": read.row_digests, "id": range(len(persons))})
-        analysed = Analysed(
-            analysis, inputs, persons, cases=read.truth, columns=read.ignored, rows=rows
-        )
-        return work.finish(analysed, (min_cell_count, round_counts_to))
+        inputs = _inputs(read)
+        fits = work.fit(inputs, settings)
+        data = _analyse_table(read, label, inputs, fits, settings, assumed)
+        return estimate_and_report(data, work, (min_cell_count, round_counts_to))
+
+
+def _inputs(read: LabelledTable) -> Inputs:
+    """Give a table's persons and features the form that a CDM's have."""
+    persons = read.ids.to_frame().assign(coded=read.coded)
+    persons = persons.join(read.counts)
+    persons = persons.join(read.factors.add_prefix(OWN_FACTOR))
+    persons = persons.join(read.signals.add_prefix(SIGNAL))
+    if read.reference is not None:
+        persons["reference"] = read.reference
+    if read.weights is not None:
+        persons[WEIGHT] = read.weights
+    features = pd.DataFrame({"name": read.feature_names})
+    return Inputs(persons, read.matrix, features, min_code_days=read.min_code_days)
+
+
+def _analyse_table(
+    read: LabelledTable,
+    label: str,
+    inputs: Inputs,
+    fits: Fits,
+    settings: Settings,
+    assumed: Assumptions,
+) -> RunData:
+    """Turn the fits into all that the results are built from."""
+    persons = scored(inputs.persons, fits)
+    population = Population(persons=len(persons), coded=int(read.coded.sum()))
+    counts = Counts(population=population, attrition=_attrition(read), warnings=read.notices)
+    described: dict[str, object] = {"name": f"Prevalence from the label “{label}”"}
+    if read.truth is not None:
+        prevalences = {
+            key: method.result.prevalence
+            for key, method in fits.methods.items()
+            if method.result.prevalence
+        }
+        described["truth"] = accuracy_of(read.truth, persons, prevalences)
+    analysis = analyse(described, counts, persons, fits, settings, assumed)
+    rows = None
+    if read.row_digests is not None:
+        rows = pd.DataFrame({"digest": read.row_digests, "id": range(len(persons))})
+    return RunData(analysis, inputs, persons, truth=read.truth, columns=read.ignored, rows=rows)
 
 
 def _checked_ppv(value: float) -> float:

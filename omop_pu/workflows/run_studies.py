@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from omop_pu import cdm
 from omop_pu.cdm.db.addresses import DatabaseSource
@@ -11,6 +12,7 @@ from omop_pu.cdm.notes import signal_tables
 from omop_pu.core.errors import InputError, OmopPuError, SystemFailure
 from omop_pu.core.files import file_errors, is_partial
 from omop_pu.core.progress import WARNING, Progress, silent
+from omop_pu.fitting.inputs import Settings
 from omop_pu.report.overview import PAGE, SHEET
 from omop_pu.results.disclosure import suppress
 from omop_pu.results.models import SharedResults
@@ -21,11 +23,20 @@ from omop_pu.runs.workspace import Workspace, open_workspace
 from omop_pu.study.file import load_study
 from omop_pu.study.model import Study
 from omop_pu.workflows.read_profiles import prepare_for_profiles
-from omop_pu.workflows.reading import Reading
-from omop_pu.workflows.run_study import checked_choices
+from omop_pu.workflows.reading import Reading, analyse_study, fit_study, read_study
+from omop_pu.workflows.run_study import checked_choices, estimate_and_report
 
 MAX_STUDIES = 100
 Given = Study | str | Path
+
+
+class _Plan(NamedTuple):
+    """A study whose choices are checked, and whose folder is locked."""
+
+    study: Study
+    settings: Settings
+    rules: tuple[int, int]
+    work: Workspace
 
 
 def run_studies(
@@ -77,67 +88,78 @@ def run_studies(
     InputError
         If two studies have one name, `out` holds other files, or the CDM cannot be opened.
     """
-    given, out, cdm_name = _named(studies), Path(out), checked_site_name(cdm_name)
+    given = _named(studies)
+    out = Path(out)
+    cdm_name = checked_site_name(cdm_name)
     _refuse_if_taken(out)
     if reuse is not None and not any((Path(reuse) / name).is_dir() for name in given):
         raise InputError(f"{reuse} holds no run of these studies. Give the --out of earlier ones.")
-    found: dict[str, SharedResults | OmopPuError] = {}
+    outcomes: dict[str, SharedResults | OmopPuError] = {}
 
     @contextmanager
-    def alone(name: str) -> Iterator[None]:
+    def failing_alone(name: str) -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            unforeseen = SystemFailure(f"{type(error).__name__}: {error}")
-            # Its traceback would keep the study's data in memory.
-            found[name] = (
-                error.with_traceback(None) if isinstance(error, OmopPuError) else unforeseen
-            )
-            progress(f"{WARNING}The study {name} failed, and the others go on. {found[name]}", 1, 1)
+            failure: OmopPuError = SystemFailure(f"{type(error).__name__}: {error}")
+            if isinstance(error, OmopPuError):
+                # Its traceback would keep the study's data in memory.
+                failure = error.with_traceback(None)
+            outcomes[name] = failure
+            progress(f"{WARNING}The study {name} failed, and the others go on. {failure}", 1, 1)
 
     def own_progress(name: str, stage: str, done: int, total: int) -> None:
         progress(f"{stage} ({name})", done, total)
 
+    def run_one(plan: _Plan, reading: Reading, folder: Path) -> SharedResults:
+        """Take a study from its reading on. Its data are freed before the next one starts."""
+        fits = fit_study(reading, plan.settings, plan.work)
+        data = analyse_study(reading, fits, plan.settings, plan.work.progress)
+        prepare_for_profiles(folder, plan.study, db, cdm_schema, vocab_schema)
+        run = estimate_and_report(data, plan.work, plan.rules, cdm_name)
+        return suppress(run, *run.disclosure)
+
     with ExitStack() as folders:
-        waiting, choices, readings = {}, {}, {}
+        plans = {}
         for name, each in given.items():
-            with alone(name):
-                signal_tables(study := each if isinstance(each, Study) else load_study(each))
-                asked = methods, headline, seed, jobs, min_cell_count, round_counts_to
-                choices[name] = checked_choices(study, *asked)
+            with failing_alone(name):
+                study = each if isinstance(each, Study) else load_study(each)
+                # A fault in one study's signals would otherwise stop the reading for all.
+                signal_tables(study)
+                settings, rules = checked_choices(
+                    study, methods, headline, seed, jobs, min_cell_count, round_counts_to
+                )
                 earlier = Path(reuse, name) if reuse and Path(reuse, name).is_dir() else None
                 space = open_workspace(out / name, scheduler, partial(own_progress, name), earlier)
-                waiting[name] = study, folders.enter_context(space)
-        works = [work for _, work in waiting.values()]
-        while waiting:
-            files, tables = file_stamps(db), signal_tables(*_studies(waiting))
+                plans[name] = _Plan(study, settings, rules, folders.enter_context(space))
+
+        readings = {}
+        unread = {name: plan.study for name, plan in plans.items()}
+        while unread:
+            files = file_stamps(db)
+            tables = signal_tables(*unread.values())
             with cdm.open_cdm(db, cdm_schema, vocab_schema, tables) as database:
-                extractor, opening = Extractor(database, files, seed, progress), database.statements
-                for name in list(waiting):
-                    (study, work), database.statements = waiting.pop(name), list(opening)
-                    with alone(name):
-                        others = _studies(waiting)
-                        readings[name] = Reading.of(study, extractor, work, sample, fresh, others)
-                    if name in found and not _still_answers(database):
+                extractor = Extractor(database, files, seed, progress)
+                opening_statements = database.statements
+                for name in list(unread):
+                    study = unread.pop(name)
+                    others = list(unread.values())
+                    work = plans[name].work
+                    database.statements = list(opening_statements)
+                    with failing_alone(name):
+                        readings[name] = read_study(study, extractor, work, sample, fresh, others)
+                    if name in outcomes and not _still_answers(database):
                         break
-        for work in works:
-            work.discard_records()
+        for plan in plans.values():
+            plan.work.discard_records()
+
         for name in list(readings):
-            with alone(name):
-                reading, (settings, rules) = readings.pop(name), choices[name]
-                analysed = reading.analysed(settings)
-                prepare_for_profiles(out / name, reading.period.study, db, cdm_schema, vocab_schema)
-                run = reading.work.finish(analysed, rules, cdm_name)
-                found[name] = suppress(run, *run.disclosure)
-                del reading, analysed, run
-    found = {name: found[name] for name in given}
-    if not all(isinstance(each, OmopPuError) for each in found.values()):
-        write_overview(out, found)
-    return found
-
-
-def _studies(waiting: Mapping[str, tuple[Study, Workspace]]) -> list[Study]:
-    return [study for study, _ in waiting.values()]
+            with failing_alone(name):
+                outcomes[name] = run_one(plans[name], readings.pop(name), out / name)
+    in_order = {name: outcomes[name] for name in given}
+    if not all(isinstance(each, OmopPuError) for each in in_order.values()):
+        write_overview(out, in_order)
+    return in_order
 
 
 def _still_answers(database: cdm.Database) -> bool:

@@ -1,22 +1,32 @@
-"""A study on an OMOP CDM."""
+"""A study on an OMOP CDM, from its first step to its last.
+
+The road is: cohort and features, fits, analysis, the folder's review, estimates, disclosure, report
+files, folder. Tables, demos and lists of studies join it at `estimate_and_report`.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
 
-from omop_pu import cdm
 from omop_pu.cdm.db.addresses import DatabaseSource
-from omop_pu.cdm.notes import signal_tables
-from omop_pu.core.progress import Progress, silent
+from omop_pu.core.progress import WARNING, Progress, silent
 from omop_pu.fitting.inputs import Settings, checked_settings
 from omop_pu.results.disclosure import check_rules
-from omop_pu.runs.cache.extraction import Extractor, file_stamps
-from omop_pu.runs.finished import asked_or, checked_site_name
-from omop_pu.runs.run import Analysed, Run
+from omop_pu.runs.answers_file import answer_files
+from omop_pu.runs.estimates import estimate
+from omop_pu.runs.finished import as_shared, asked_or, checked_site_name, shared_files
+from omop_pu.runs.folder import private_files
+from omop_pu.runs.reviewed import review_for_rerun
+from omop_pu.runs.run import Run, RunData, as_run
 from omop_pu.runs.workspace import Workspace, open_workspace
 from omop_pu.study.file import load_study
 from omop_pu.study.model import Study
 from omop_pu.workflows.read_profiles import prepare_for_profiles
-from omop_pu.workflows.reading import Reading
+from omop_pu.workflows.reading import analyse_study, fit_study, read_cdm
+
+STRICTER = (
+    "The folder keeps its stricter disclosure rules: --min-cell-count {} --round-counts-to {}. "
+    "Give those options to change them."
+)
 
 
 def run_study(
@@ -93,11 +103,56 @@ def run_study(
     )
     cdm_name = checked_site_name(cdm_name)
     with open_workspace(out, scheduler, progress, reuse) as work:
-        options = {"cdm_schema": cdm_schema, "vocab_schema": vocab_schema}
-        analysed = analysed_study(study, db, settings, work, sample=sample, fresh=fresh, **options)
+        reading = read_cdm(
+            study,
+            db,
+            work,
+            settings.seed,
+            cdm_schema=cdm_schema,
+            vocab_schema=vocab_schema,
+            sample=sample,
+            fresh=fresh,
+        )
+        fits = fit_study(reading, settings, work)
+        data = analyse_study(reading, fits, settings, progress)
+        # The extraction and the fits are large, and no later step reads them.
+        del reading, fits
         if work.folder:
             prepare_for_profiles(work.folder.path, study, db, cdm_schema, vocab_schema)
-        return work.finish(analysed, rules, cdm_name)
+        return estimate_and_report(data, work, rules, cdm_name)
+
+
+def estimate_and_report(
+    data: RunData, work: Workspace, rules: tuple[int, int], cdm_name: str | None = None
+) -> Run:
+    """Take the last steps of any run: review, estimates, disclosure, report and folder.
+
+    `rules` are the minimum cell count and the rounding that were asked for.
+    """
+    folder = work.folder
+    if folder is None:
+        estimates = estimate(data.analysis, data.persons, data.years, truth=data.truth)
+        return as_run(estimates, data.inputs, rules)
+
+    work.progress("Writing the results", 0, 1)
+    folder.claim()
+    manifest = folder.manifest_for(rules, cdm_name, data.analysis.fitted.source)
+
+    review = review_for_rerun(folder.path, data, work.reuse)
+    charts, registry = review.evidence if review.key.applies_to(review.roster) else (None, None)
+    estimates = estimate(review.analysis, review.persons, data.years, charts, registry, data.truth)
+    run = as_run(estimates, data.inputs, manifest.rules)
+    shared = as_shared(run, manifest)
+
+    files = private_files(run, data, review, work.matrix_file)
+    files |= answer_files(folder.path, review.roster)
+    files |= shared_files(shared, manifest, folder.path)
+    folder.save(manifest, files)
+
+    work.progress("Writing the results", 1, 1)
+    if manifest.rules != rules:
+        work.progress(WARNING + STRICTER.format(*manifest.rules), 1, 1)
+    return run.model_copy(update={"folder": folder.path.resolve()})
 
 
 def checked_choices(
@@ -118,22 +173,3 @@ def checked_choices(
     )
     check_rules(*rules)
     return settings, rules
-
-
-def analysed_study(
-    study: Study,
-    db: DatabaseSource,
-    settings: Settings,
-    work: Workspace,
-    *,
-    cdm_schema: str | None = None,
-    vocab_schema: str | None = None,
-    sample: int | None = None,
-    fresh: bool = False,
-) -> Analysed:
-    """The road from the study to all that its results are built from."""
-    files = file_stamps(db)
-    with cdm.open_cdm(db, cdm_schema, vocab_schema, signal_tables(study)) as database:
-        extractor = Extractor(database, files, settings.seed, work.progress)
-        reading = Reading.of(study, extractor, work, sample, fresh)
-    return reading.analysed(settings)

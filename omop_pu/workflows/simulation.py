@@ -22,7 +22,8 @@ from omop_pu.runs.run import Run
 from omop_pu.runs.workspace import Workspace
 from omop_pu.study.file import parse_study, study_template
 from omop_pu.workflows.read_profiles import prepare_for_profiles
-from omop_pu.workflows.run_study import analysed_study
+from omop_pu.workflows.reading import analyse_study, fit_study, read_cdm
+from omop_pu.workflows.run_study import estimate_and_report
 from synthetic_cdm import questionnaire
 from synthetic_cdm.dense import ordinary_batches
 from synthetic_cdm.simulation import PERSONS_RANGE
@@ -156,9 +157,16 @@ def run_demo(
     _write(simulated, database_url(database), None, None, progress)
 
     study = parse_study({**tomllib.loads(template), "name": "PTSD in a simulated population"})
-    analysed = analysed_study(study, database, settings, Workspace(progress))
+    without_cache = Workspace(progress)
+    reading = read_cdm(study, database, without_cache, settings.seed)
+    fits = fit_study(reading, settings, without_cache)
+    data = analyse_study(reading, fits, settings, progress)
     prepare_for_profiles(folder.path, study, database)
-    run = folder.save(analysed, (min_cell_count, DEFAULT_ROUNDING))
+    rules = (min_cell_count, DEFAULT_ROUNDING)
+    try:
+        run = estimate_and_report(data, Workspace(progress, folder), rules)
+    finally:
+        folder.release()
     cases = simulated.truth.set_index("person_id")["case"]
     return Demo(run, float(cases.loc[run.persons["person_id"]].mean()))
 

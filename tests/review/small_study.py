@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 
 from omop_pu import Scores, preset_study
-from omop_pu.runs.folder import RunFolder
-from tests.support.analysis import RULES, from_scores
+from tests.support.analysis import from_scores
 
 K = np.arange(6000)
 CASE = pd.Series(K % 10 == 0)
@@ -22,7 +21,7 @@ def run(folder, rows=K[:4000], study=STUDY, reuse=None, persons=PERSONS):
         Scores(LOGITS[rows], persons.coded.to_numpy()[rows]),
         study=study,
     )
-    return RunFolder(folder, {"database": "updated in place"}).save(analysed, RULES, reuse=reuse)
+    return analysed.save(folder, {"database": "updated in place"}, reuse)
 
 
 def filled(folder, name="sheet", errs=None, **columns):

@@ -8,10 +8,9 @@ import pandas as pd
 import pytest
 
 from omop_pu import InputError, Scores, preset_study, sample_review
-from omop_pu.runs.folder import RunFolder
 from omop_pu.workflows.serve_review import serve_review
 from tests.review.page_server import started
-from tests.support.analysis import RULES, from_scores
+from tests.support.analysis import from_scores
 
 
 def test_the_page_needs_a_sample_leaves_the_folder_free_and_ends_quietly(tmp_path):
@@ -20,7 +19,7 @@ def test_the_page_needs_a_sample_leaves_the_folder_free_and_ends_quietly(tmp_pat
     persons["case"] = k % 10 == 0
     scores = Scores(np.random.default_rng(0).normal(2.5 * persons["case"] - 4), k % 20 == 0)
     analysed = from_scores(persons, scores, study=preset_study("ptsd", "2018-01-01", "2019-12-31"))
-    folder = RunFolder(tmp_path / "out", {"database": "none"}).save(analysed, RULES).folder
+    folder = analysed.save(tmp_path / "out", {"database": "none"}).folder
     with pytest.raises(InputError, match="has no review sample"):
         serve_review(folder, port=0)
     first = pd.read_csv(sample_review(folder, 20))["person_id"][0]

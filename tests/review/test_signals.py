@@ -8,7 +8,6 @@ import pytest
 
 from omop_pu import InputError, Scores, estimate_review, estimate_table, sample_review
 from omop_pu.review.key import read_bands
-from omop_pu.runs.folder import RunFolder
 from tests.support.analysis import RULES, charts_from, from_scores
 from tests.support.in_process import command
 
@@ -66,9 +65,9 @@ def test_a_signal_that_comes_after_the_first_wave_steers_the_next(tmp_path):
         sheet = pd.read_csv(path)
         return sheet.assign(case=CASE[sheet.person_id])
 
-    RunFolder(tmp_path).save(study(), RULES)
+    study().save(tmp_path)
     estimate_review(tmp_path, answered(sample_review(tmp_path, 100)))
-    RunFolder(tmp_path).save(study(GOOD), RULES)
+    study(GOOD).save(tmp_path)
     second = answered(sample_review(tmp_path, 200))
     uncoded = second.person_id[~CODED[second.person_id]]
     assert GOOD[uncoded].mean() > 1.5 * GOOD[~CODED].mean()

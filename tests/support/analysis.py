@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from omop_pu import Counts, RepeatCodes, RocMixture
+from omop_pu.core.progress import silent
 from omop_pu.fitting import summaries
 from omop_pu.fitting.coding import weigh_coding, with_code_days
 from omop_pu.fitting.fit import Fits, MethodFit, fit
@@ -14,11 +15,30 @@ from omop_pu.prevalence.analysis import Assumptions, analyse, scored
 from omop_pu.prevalence.charts import Chart, Charts
 from omop_pu.prevalence.results import undrawn_sample
 from omop_pu.results.estimate import Estimate
-from omop_pu.runs.run import Analysed
+from omop_pu.runs.estimates import estimate
+from omop_pu.runs.folder import RunFolder
+from omop_pu.runs.run import RunData, as_run
+from omop_pu.runs.workspace import Workspace
 from omop_pu.validation import checks
 from omop_pu.validation.trials import Workers
+from omop_pu.workflows.run_study import estimate_and_report
 
 RULES = (5, 0)
+
+
+class MadeUpData(RunData):
+    def run(self, rules, charts=None, outside=None):
+        """Build the results with answers that no folder holds."""
+        estimates = estimate(self.analysis, self.persons, self.years, charts, outside, self.truth)
+        return as_run(estimates, self.inputs, rules)
+
+    def save(self, path, identity=None, reuse=None):
+        """Build the results with a folder's review, and write them there."""
+        folder = RunFolder(path, identity)
+        try:
+            return estimate_and_report(self, Workspace(silent, folder, reuse=reuse), RULES)
+        finally:
+            folder.release()
 
 
 def analysed(inputs, settings=None, fits=None, years=(), study=None, **assumed):
@@ -28,7 +48,7 @@ def analysed(inputs, settings=None, fits=None, years=(), study=None, **assumed):
     persons = scored(inputs.persons, fits)
     described, assumed = {"name": "Test", "study": study}, Assumptions(**assumed)
     analysis = analyse(described, counts, persons, fits, settings, assumed, years)
-    return Analysed(analysis, inputs, persons, {year.year: each for year, each in years})
+    return MadeUpData(analysis, inputs, persons, {year.year: each for year, each in years})
 
 
 def from_scores(persons, scores, testing_logits=None, **more):
