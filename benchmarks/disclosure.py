@@ -17,12 +17,12 @@ from benchmarks.planted_studies import Planted, planted_studies
 from benchmarks.share_attacks import ATTACKS, check_coverage
 from omop_pu import Results, suppress
 from omop_pu.prevalence.analysis import Analysis, Assumptions
-from omop_pu.prevalence.records import MIXTURE, TWICE, from_records
+from omop_pu.prevalence.records import records_of
 from omop_pu.prevalence.results import build_results
 from omop_pu.results.classes import significant
 from omop_pu.results.counts import Population
 from omop_pu.results.estimate import Estimate
-from omop_pu.results.models import Fitted, MethodResult
+from omop_pu.results.models import MIXTURE, TWICE, Fitted, MethodResult
 
 Cells = dict[str, tuple[int, int]]
 """Each group's persons and coded."""
@@ -45,11 +45,13 @@ def results_of(cells: Cells, method: str) -> Results:
         alpha=alpha, prevalence=found, corrected=Estimate.of(found * np.r_[1, 0.9, 1.1])
     )
     population = Population(persons=len(persons), coded=persons["coded"].sum())
+    fitted = Fitted(name="", population=population, methods={MIXTURE: own}, seed=0, versions={})
+    leading = fitted if method == MIXTURE else fitted.model_copy(update={"methods": {}})
     analysis = Analysis(
-        fitted=Fitted(name="", population=population, methods={MIXTURE: own}, seed=0, versions={}),
+        fitted=fitted,
         assumed=Assumptions(columns=("site",)),
         checks=[],
-        records=from_records(share, method, {MIXTURE: found}, None),
+        records=records_of(leading, persons, counted=False, named=method),
     )
     return build_results(analysis, persons, {})[0]
 

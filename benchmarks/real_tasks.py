@@ -1,305 +1,196 @@
-"""The real tasks, and the product's runs on them: from records alone, with charts and with tests.
+"""The product's runs on the real tasks, and the jobs that judge them from records alone.
 
-A task is a table of real persons with a label, and a truth from another source.
+A task is a table of real persons with a label, and a truth from another source. Each job gives rows
+in which an estimate and its limits are divided by the truth.
 """
 
 import shutil
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from scipy.special import expit
 from statsmodels.genmod.families import Poisson
 from statsmodels.genmod.generalized_linear_model import GLM
 
 from benchmarks.jobs import CACHE
-from omop_pu import estimate_table
-from omop_pu.estimation.inputs import Flags, Floats
-from omop_pu.fitting.fit import fit_testing
-from omop_pu.fitting.inputs import Inputs, checked_settings
-from omop_pu.prevalence.analysis import Analysis
-from omop_pu.prevalence.breakdown import Breakdown, ratio, summary
-from omop_pu.prevalence.charts import Chart, Charts
-from omop_pu.prevalence.curve import risks_with_mean
-from omop_pu.prevalence.finding import ranked, yields
-from omop_pu.prevalence.model import Answers
-from omop_pu.prevalence.records import Calibration, from_records
-from omop_pu.prevalence.regression import Imputer
-from omop_pu.prevalence.results import case_model, undrawn_sample
-from omop_pu.prevalence.tests import tests_of
+from benchmarks.real_variants import NO_FEATURES, WEIGHTED, read_task
+from omop_pu import Run, estimate_table
+from omop_pu.estimation.inputs import Flags
+from omop_pu.prevalence.evidence import Evidence, Modeller
+from omop_pu.prevalence.imputation import Imputer
+from omop_pu.prevalence.model import PRIORS, Normal, Priors
+from omop_pu.prevalence.regression import regression_of
+from omop_pu.prevalence.strata import Part, Stratifier
 from omop_pu.results.estimate import Estimate
-from omop_pu.review.consensus import Opinions, next_role
-from omop_pu.review.store import Reading
 from omop_pu.runs.finished import read_store
 from omop_pu.study.formula import Formula
-from omop_pu.study.groups import SIGNAL, factors_of
-from omop_pu.tables.review_sheet import NO, YES
-from omop_pu.validation.checks import MIN_PERSONS
-from omop_pu.validation.trials import Workers
+from omop_pu.study.groups import factor_of
 
-SOURCES = {
-    **dict.fromkeys(["meps", "meps2"], "MEPS"),
-    **dict.fromkeys(["rx", "exam"], "NHANES"),
-    **dict.fromkeys(["emergency", "admitted"], "NHAMCS"),
-    "office": "NAMCS",
-    "icu": "eICU",
-}
-TESTED_SHARE = 0.2
+GROUPS = ["female", "age", "exposed"]
+HIGHEST_STATED_PPV = 0.999
 
-Rows = list[dict[str, Any]]
+Row = dict[str, Any]
 
 
-def source_of(task: str) -> str:
-    return SOURCES[task.partition("_")[0]]
-
-
-def read_task(task: str, data: Path) -> pd.DataFrame:
-    table = pd.read_parquet(data / "real" / f"{task}.parquet")
-    return table.drop(columns="code_days_year_2", errors="ignore").set_index("id", drop=False)
-
-
-def fitted_task(task: str, data: Path) -> dict[str, Any]:
-    """Runs the task without its truth, into a folder that the other jobs read."""
-    table, folder = read_task(task, data), CACHE / "real_runs" / task
+def fitted_task(name: str, data: Path) -> Row:
+    """Run a task without its truth, into a folder that the other jobs read."""
+    table = read_task(name, data)
+    folder = CACHE / "real_runs" / name
     shutil.rmtree(folder, ignore_errors=True)
-    run = estimate_table(
-        table.drop(columns="truth"),
-        "label",
-        folder,
-        id_column="id",
-        by=list(table.filter(["female", "age"])),
-        # The headline reads no other method. PULSCAR runs beside these.
-        methods=["roc_mixture", "repeat_codes"],
-        jobs=1,
-        **{name: name for name in table.filter(["code_days", "visits"])},
-    )
+    roles = {column: column for column in table.filter(["code_days", "visits"])}
+    if name.endswith(WEIGHTED):
+        roles["weights"] = "weight"
+
+    def run(ppv: float) -> Run:
+        return estimate_table(
+            table.drop(columns="truth"),
+            "label",
+            folder,
+            id_column="id",
+            by=list(table.filter(GROUPS)),
+            # The estimate reads no other method. PULSCAR runs beside these.
+            methods=["roc_mixture", "repeat_codes"],
+            jobs=1,
+            positive_predictive_value=ppv,
+            **roles,  # type: ignore[arg-type]
+        )
+
+    truth = true_table(name, data)["truth"].mean()
+    ppv = float(table["truth"][table["label"] == 1].mean())
+    stated = None
+    if "code_days" in table and name.partition(".")[2][:3] in ("", "ppv"):
+        stated = over_truth(run(min(ppv, HIGHEST_STATED_PPV)).prevalence.corrected, truth)
+    plain = run(1)
+    pulscar = plain.methods["pulscar"]
+    records = read_store(folder).analysis.records
+    assert records is not None
     return {
-        "task": task,
-        "truth": float(table["truth"].mean()),
-        "coded": float(table["label"].mean()),
-        **run.model_dump(mode="json", include={"methods", "verdict"}),
+        "task": name,
+        "truth": truth,
+        "ppv": ppv,
+        "coded": plain.prevalence.coded.estimate,
+        "pulscar": pulscar.corrected.estimate if pulscar.corrected else pulscar.prevalence,
+        "anchor": records.anchor,
+        "counted": records.counted,
+        "stated": stated,
+        **over_truth(plain.prevalence.corrected, truth),
     }
 
 
-def stored_task(task: str, data: Path, rule: Calibration) -> tuple[Analysis, pd.DataFrame, Flags]:
-    """The task's analysis under this calibration, with its persons and their truth."""
-    store = read_store(CACHE / "real_runs" / task)
-    analysis = store.analysis
-    persons = store.persons
-    assert analysis.records is not None
-    found = {key: x.corrected for key, x in analysis.fitted.methods.items() if x.corrected}
-    values = {key: each.ends[0] for key, each in found.items()}
-    method, count = analysis.records.method, found.get("repeat_codes")
-    again = from_records(persons["coded"].mean(), method, values, count, rule=rule)
-    records = replace(again, at_random=analysis.records.at_random, groups=analysis.records.groups)
-    cases = read_task(task, data).loc[persons["person_id"].astype(int), "truth"].to_numpy(bool)
-    return analysis.model_copy(update={"records": records}), persons, cases
+def true_table(name: str, data: Path) -> pd.DataFrame:
+    """Give the persons whose truth counts. A weighted sample stands for its whole task."""
+    return read_task(name.removesuffix(f".{WEIGHTED}"), data)
 
 
-def judged(
-    analysis: Analysis, persons: pd.DataFrame, cases: Flags, answers: Answers | None = None
-) -> Rows:
-    """The total, each stratum by sex and by age, and each one's ratio to the largest."""
-    factors = factors_of(persons)
-    breakdown = Breakdown(persons, factors, case_model(analysis, persons, factors, [answers]))
-
-    def row(kind: str, found: Estimate | None, coded: float, truth: float) -> dict[str, Any]:
-        estimate, lower, upper = ((found or Estimate()).ends / truth).tolist()
-        ends = {"estimate": estimate, "lower": lower, "upper": upper}
-        return {"kind": kind, "codes": float(coded / truth), **ends}
-
-    total = breakdown.total()
-    rows = [row("total", summary(total.corrected), total.coded[0], cases.mean())]
-    for factor in factors.filter(["female", "age"]):
-        groups = [x for x in breakdown.by(factor).values() if len(x.rows) >= MIN_PERSONS]
-        base = max(groups, key=lambda each: len(each.rows))
-        for group in (each for each in groups if each.coded_persons):
-            truth = cases[group.rows].mean()
-            rows.append(row("stratum", summary(group.corrected), group.coded[0], truth))
-            if group is not base:
-                found, coded = ratio(group.corrected, base.corrected), group.coded / base.coded
-                rows.append(row(factor, found, coded[0], truth / cases[base.rows].mean()))
-    return rows
-
-
-def records_alone(task: str, data: Path, rule: Calibration) -> Rows:
-    return judged(*stored_task(task, data, rule))
-
-
-def reviewed(task: str, data: Path, rule: Calibration, size: int, reviews: int) -> Rows:
-    """Reviews whose charts are answered from the truth."""
-    analysis, persons, cases = stored_task(task, data, rule)
-    undrawn, rows = undrawn_sample(analysis, persons), []
-    for seed in range(reviews):
-        sample = undrawn.with_wave(size, seed)
-        charts = Charts(sample, [Chart(bool(each)) for each in cases[sample.rows]])
-        rows += judged(analysis, persons, cases, charts.answers())
-    return rows
-
-
-def read_by(cases: Flags, design: str, accuracy: tuple[float, float], seed: int) -> list[Chart]:
-    """Charts that independent readers of this accuracy answer, as the product queues them."""
-    rng, charts = np.random.default_rng([seed, 1]), []
-    said = (rng.random((2, len(cases))) < np.where(cases, accuracy[0], 1 - accuracy[1])).tolist()
-    for number, case in enumerate(cases.tolist()):
-        chart = f"{seed} {number}"
-        found = Opinions([Reading(person="", reviewer="1", answer=YES if said[0][number] else NO)])
-        if design != "once" and next_role(chart, found):
-            second = Reading(person="", reviewer="2", answer=YES if said[1][number] else NO)
-            found = Opinions([*found.readings, second])
-        if design == "adjudicated" and next_role(chart, found):
-            found = Opinions(found.readings, [Reading(person="", answer=YES if case else NO)])
-        charts.append(found.chart)
-    return charts
-
-
-def misread(
-    task: str,
-    data: Path,
-    rule: Calibration,
-    design: str,
-    sensitivity: float,
-    specificity: float,
-    reviews: int,
-) -> Rows:
-    """Reviews of 300 charts whose readers err. The design "stated" has one reading."""
-    analysis, persons, cases = stored_task(task, data, rule)
-    undrawn, rows, accuracy = undrawn_sample(analysis, persons), [], (sensitivity, specificity)
-    for seed in range(reviews):
-        sample = undrawn.with_wave(300, seed)
-        read = read_by(cases[sample.rows], design.replace("stated", "once"), accuracy, seed)
-        charts = Charts(sample, read, stated=accuracy if design == "stated" else None)
-        rows.append(total(analysis, persons, cases, charts.answers()))
-    return rows
-
-
-def signalled(
-    task: str,
-    data: Path,
-    rule: Calibration,
-    of_cases: float,
-    of_others: float,
-    of_coded: float,
-    reviews: int,
-) -> Rows:
-    """300 charts beside a signal that flags these shares. `of_coded` counts unless it is 0."""
-    analysis, persons, cases = stored_task(task, data, rule)
-    chances, rows = np.where(cases, of_cases, of_others), []
-    chances = np.where(persons["coded"], of_coded or chances, chances)
-    for seed in range(reviews):
-        flagged = np.random.default_rng([seed, 2]).random(len(cases)) < chances
-        given = persons.assign(**{SIGNAL + "x": flagged.astype(float)})
-        sample = undrawn_sample(analysis, given).with_wave(300, seed)
-        charts = Charts(sample, [Chart(bool(each)) for each in cases[sample.rows]])
-        rows.append(total(analysis, given, cases, charts.answers()))
-    return rows
-
-
-def regressed(task: str, data: Path, rule: Calibration, size: int, reviews: int) -> Rows:
-    """Each term of one regression, over that of the same regression on the truth.
-
-    The terms are sex and age in decades, where known, and two features that 5% to 50% carry: the
-    commonest, and the one that goes most with the code.
-    """
-    analysis, persons, cases = stored_task(task, data, rule)
-    table = read_task(task, data).loc[persons["person_id"].astype(int)].set_axis(persons.index)
-    flags = (
-        table.drop(
-            columns=["id", "label", "truth", "female", "age", "code_days", "visits"],
-            errors="ignore",
-        )
-        != 0
-    )
-    flags = flags.loc[:, flags.mean().between(0.05, 0.5)].astype(float)
-    chosen = dict.fromkeys([flags.mean().idxmax(), flags.corrwith(table["label"]).idxmax()])
-    variables = table.filter(["female"]).join(table.filter(["age"]) / 10).astype(float)
-    variables = variables.assign(**{f"x{k}": flags[name] for k, name in enumerate(chosen)})
-    formula, known = Formula.parse("case ~ " + " + ".join(variables)), variables.notna().all(axis=1)
-    truth = GLM(cases[known] * 1.0, variables[known].assign(one=1), Poisson()).fit().params
-    undrawn, rows = undrawn_sample(analysis, persons), []
-    for seed in range(reviews):
-        sample = undrawn.with_wave(size, seed)
-        read = Charts(sample, [Chart(bool(each)) for each in cases[sample.rows]]).answers()
-        imputer = Imputer(analysis, persons, [read] if read else [], formula, variables)
-        for name, term in imputer.regression("ratio").terms.items():
-            over = np.r_[term.ends, term.of_codes.ends] / np.exp(truth[name])
-            names = ("estimate", "lower", "upper", "codes", "codes_lower", "codes_upper")
-            rows.append({"term": name, **dict(zip(names, over.tolist(), strict=True))})
-    return rows
-
-
-def listed(task: str, data: Path, rule: Calibration, size: int, reviews: int) -> Rows:
-    """The top 100 of the uncoded and of the coded, among the persons whose chart was not read."""
-    analysis, persons, cases = stored_task(task, data, rule)
-    undrawn, factors, rows = undrawn_sample(analysis, persons), factors_of(persons), []
-    for seed in range(reviews):
-        sample = undrawn.with_wave(size, seed)
-        read = Charts(sample, [Chart(bool(each)) for each in cases[sample.rows]]).answers()
-        whole = Breakdown(persons, factors, case_model(analysis, persons, factors, [read]))
-        for coded in (False, True):
-            order = ranked(whole, coded, 100 + size)
-            if len(top := order[~np.isin(order, sample.rows)][:100]):
-                found = yields(whole, top, np.zeros(len(top)))[-1].expected or Estimate()
-                wrong = cases != coded
-                shares = {
-                    "precision": wrong[top].mean(),
-                    "usual": wrong[whole.model.coded == coded].mean(),
-                }
-                rows.append({"coded": coded, **shares, **found.model_dump()})
-    return rows
-
-
-def stopped(task: str, data: Path, rule: Calibration, reviews: int) -> Rows:
-    """Reviews by 90/95 readers that look every 50 charts, and stop at a fifth of the truth."""
-    analysis, persons, cases = stored_task(task, data, rule)
-    undrawn, rows = undrawn_sample(analysis, persons), []
-    for seed in range(reviews):
-        sample = undrawn.with_wave(min(1000, len(cases)), seed)
-        read = read_by(cases[sample.rows], "adjudicated", (0.9, 0.95), seed)
-        for size in range(100, len(read) + 1, 50):
-            charts = Charts(replace(sample, rows=sample.rows[:size]), read[:size], margin=0.2)
-            found = total(analysis, persons, cases, charts.answers())
-            if charts.may_stop(Estimate(lower=found["lower"], upper=found["upper"])):
-                break
-        rows.append(found | {"charts": size})
-    return rows
-
-
-def total(
-    analysis: Analysis, persons: pd.DataFrame, cases: Flags, answers: Answers | None
-) -> dict[str, Any]:
-    factors = factors_of(persons)
-    whole = Breakdown(persons, factors, case_model(analysis, persons, factors, [answers])).total()
-    ends = (summary(whole.corrected) or Estimate()).ends / cases.mean()
+def over_truth(estimate: Estimate | None, truth: float) -> Row:
+    ends = (estimate or Estimate()).ends / truth
     return dict(zip(("estimate", "lower", "upper"), ends.tolist(), strict=True))
 
 
-def tested(task: str, data: Path, rule: Calibration, draws: int) -> Rows:
-    """A fifth have a perfect test. It may overrule codes, or by default leave the coded alone."""
-    analysis, persons, cases = stored_task(task, data, rule)
-    table = read_task(task, data).loc[persons["person_id"].astype(int)]
-    features = table.drop(columns=["id", "label", "truth", "code_days"], errors="ignore")
-    matrix, rows = sparse.csr_matrix(features.to_numpy(dtype=np.float32)), []
-    for seed in range(draws):
-        chosen = np.random.default_rng(seed).random(len(cases)) < _chances_of_a_test(table)
-        given = persons.assign(reference=np.where(chosen, cases, np.nan))
-        logits = fit_testing(Inputs(given, matrix, pd.DataFrame()), checked_settings(), Workers())
-        given["testing_score"] = expit(logits)
-        for overrules in (False, True):
-            assumed = analysis.assumed.model_copy(update={"overrules_codes": overrules})
-            answers = next(iter(tests_of(given, factors_of(given), assumed).answers), None)
-            found, naive = total(analysis, given, cases, answers), cases[chosen].mean()
-            own = {"overrules": overrules, "used": bool(answers), "naive": naive / cases.mean()}
-            rows.append(found | own)
-    return rows
+@dataclass(frozen=True, eq=False)
+class Task:
+    """A stored run, with its truth."""
+
+    modeller: Modeller
+    table: pd.DataFrame
+    """In the order of the run's persons."""
+    truth: float
+
+    @classmethod
+    def stored(cls, name: str, data: Path, priors: Priors = PRIORS) -> Self:
+        store = read_store(CACHE / "real_runs" / name)
+        persons = store.persons
+        table = read_task(name, data).loc[persons["person_id"].astype(int)].set_axis(persons.index)
+        truth = true_table(name, data)["truth"].mean()
+        return cls(Modeller(store.analysis, persons, priors), table, truth)
+
+    @cached_property
+    def cases(self) -> Flags:
+        return self.table["truth"].to_numpy(dtype=bool)
+
+    def with_persons(self, **columns: Any) -> Self:
+        persons = self.modeller.persons.assign(**columns)
+        return replace(self, modeller=replace(self.modeller, persons=persons))
+
+    def stratifier(self, evidence: Evidence) -> tuple[Stratifier, bool]:
+        """Fit the model. Also tell whether it converged."""
+        breakdown = self.modeller.breakdown(evidence)
+        period = Part(breakdown, None, modelled=True)
+        return Stratifier(self.modeller.analysis, evidence, period), breakdown.model.converged
+
+    def judged(self, evidence: Evidence, by_group: bool = False) -> list[Row]:
+        """Judge the total and, if asked, each stratum and each ratio."""
+        stratifier, converged = self.stratifier(evidence)
+        total = stratifier.total()
+        rows = [_row("total", total.corrected, total.coded, total.design_based, self.truth)]
+        rows[0]["converged"] = converged
+        if not by_group:
+            return rows
+        parts = stratifier.strata([], [])
+        for stratum in (each for each in parts.strata if each.prevalence.corrected):
+            own = stratum.prevalence
+            truth = self._truth_of(stratum.levels)
+            rows.append(_row("stratum", own.corrected, own.coded, own.design_based, truth))
+        for gap in (each for each in parts.differences if each.coded_ratio):
+            truth = self._truth_of(gap.levels) / self._truth_of(gap.reference)
+            ratios = gap.corrected_ratio, gap.coded_ratio, gap.design_based_ratio
+            rows.append(_row(factor_of(gap.factor), *ratios, truth))
+        return rows
+
+    def _truth_of(self, levels: dict[str, str]) -> float:
+        [(name, level)] = levels.items()
+        members = self.modeller.factors[factor_of(name)].astype(str) == level
+        return float(self.cases[members].mean())
+
+    def regressed(self, evidence: Evidence) -> list[Row]:
+        """Judge each term of one regression against that of the same regression on the truth.
+
+        The terms are any exposure, sex and age in decades, and two features that 5% to 50% carry:
+        the commonest, and the one that goes most with the code.
+        """
+        table = self.table
+        flags = table.drop(columns=[*NO_FEATURES, *GROUPS, "visits"], errors="ignore") != 0
+        flags = flags.loc[:, flags.mean().between(0.05, 0.5)].astype(float)
+        chosen = dict.fromkeys([flags.mean().idxmax(), flags.corrwith(table["label"]).idxmax()])
+        variables = table.filter(["exposed", "female"]).join(table.filter(["age"]) / 10)
+        variables = variables.assign(**{f"x{k}": flags[name] for k, name in enumerate(chosen)})
+        variables = variables.astype(float)
+        known = variables.notna().all(axis=1)
+        design = variables[known].assign(one=1)
+        truth = np.exp(GLM(self.cases[known] * 1.0, design, Poisson()).fit().params)
+        formula = Formula.parse("case ~ " + " + ".join(variables))
+        regression = regression_of(Imputer(self.modeller, evidence, formula, variables), "ratio")
+        return [
+            _row(name, term, term.of_codes, None, truth[name])
+            for name, term in regression.terms.items()
+        ]
 
 
-def _chances_of_a_test(table: pd.DataFrame) -> Floats:
-    """The odds rise with age and with visits, and are tripled by a code."""
-    traits = table.filter(["age"]).join(np.log1p(table.filter(["visits"]))).fillna(0)
-    log_odds = 0.6 * ((traits - traits.mean()) / traits.std()).fillna(0).sum(axis=1)
-    log_odds = (log_odds + np.log(3) * table["label"]).to_numpy(dtype=float)[:, None]
-    return risks_with_mean(log_odds, np.ones(len(table)), np.array([TESTED_SHARE]))[:, 0]
+def _row(
+    kind: str,
+    corrected: Estimate | None,
+    coded: Estimate | None,
+    design_based: Estimate | None,
+    truth: float,
+) -> Row:
+    row = {"kind": kind, **over_truth(corrected, truth)}
+    row |= {f"codes_{key}": value for key, value in over_truth(coded, truth).items()}
+    return row | {f"design_{key}": value for key, value in over_truth(design_based, truth).items()}
+
+
+def records_alone(name: str, data: Path) -> list[Row]:
+    return Task.stored(name, data).judged(Evidence(), by_group=True)
+
+
+def records_regressed(name: str, data: Path) -> list[Row]:
+    return Task.stored(name, data).regressed(Evidence())
+
+
+def records_calibrated(name: str, data: Path, mean: float, sd: float) -> list[Row]:
+    """Judge the total under another prior around the records' estimate."""
+    prior = Normal(mean, sd)
+    priors = replace(PRIORS, total_with_code_days=prior, total_without_code_days=prior)
+    return Task.stored(name, data, priors).judged(Evidence())

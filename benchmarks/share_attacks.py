@@ -19,11 +19,11 @@ COUNT_MEASURES = ["tested", "positive", "unreviewed", "unavailable", "read_twice
 WITH_COUNTS = (
     *("attrition", "codes", "codes_by_year", "characteristics", "prevalence", "strata"),
     *("features", "review_bands", "signals", "algorithms", "signal_accuracy"),
-    *("review", "reference", "steps", "summarised_result"),
+    *("review", "reference", "steps", "summarised_result", "estimates"),
 )
 BY_GROUP = (
     *("prevalence", "strata", "standardised", "differences", "ratios", "trends"),
-    *("characteristics", "coding_by_group", "summarised_result"),
+    *("characteristics", "coding_by_group", "summarised_result", "estimates"),
 )
 OF_EVERYBODY = ("basis", "methods", "repeat_codes", "review_plan", "truth_scores", "truth")
 WITHOUT_FIGURES = ("checks", "provenance")
@@ -73,6 +73,8 @@ def exact_counts(study: Planted) -> Iterator[bool]:
         elif name == "summarised_result":
             is_count = rows["estimate_name"].isin(["count", "outcome_count", "denominator_count"])
             counts = rows["estimate_value"][is_count]
+        elif name == "estimates":
+            counts = rows.filter(regex="^(reference_)?(persons|coded)$")
         else:
             is_age = rows.filter(["level"]).eq("mean age").any(axis=1)
             counts = rows[~is_age].filter(COUNT_COLUMNS)
@@ -93,6 +95,13 @@ def rates_of_a_hidden_count(study: Planted) -> Iterator[bool]:
             own &= rows["strata_level"].str.startswith("yes")
             own &= ~rows["strata_level"].str.endswith(tuple(f"{year:.0f}" for year in years))
             figures = rows["estimate_value"][own & (rows["estimate_name"] != "denominator_count")]
+        elif name == "estimates":
+            own = pd.Series(False, rows.index)
+            for side in ("levels", "reference"):
+                levels = rows[side].fillna("").astype(str)
+                is_exempt = levels.str.endswith(tuple(f"year = {year:.0f}" for year in years))
+                own |= levels.str.contains("few_coded = yes") & ~is_exempt
+            figures = rows[own].filter(["estimate", "lower", "upper"])
         elif "level" in rows:
             own = (rows["factor"] == "few_coded") & (rows["level"] == "yes")
             figures = rows[own].filter(regex="^(un)?coded|^coding")

@@ -19,6 +19,10 @@ COPYING_STANDARD_ERRORS = 2
 # At least this share of the uncoded cases is taken to outscore the median barely coded person.
 LEAST_ABOVE_MEDIAN = 1 / 3
 RELATIVE_MODEL_ERROR = 0.1
+# The shares of the falsely coded with the fewest code days, one more, and so on. The rest have more
+# days than the line is fitted to. Single codes are the least reliable (Gravely and others, 2011).
+FALSE_CODE_DAYS = (0.75, 0.125, 0.04, 0.015, 0, 0)
+LEAST_TRUE_SHARE = 0.1
 
 
 def obstacle(code_days: Integers, min_days: int) -> str | None:
@@ -29,6 +33,15 @@ def obstacle(code_days: Integers, min_days: int) -> str | None:
     if commonest - fewest > COPYING_STANDARD_ERRORS * np.sqrt(commonest + fewest):
         return "copied"
     return "too_few" if min(fewest, one_more) < MIN_IN_FIRST_RATIO else None
+
+
+def most_uncoded_cases(scores: Scores, weights: Floats | None = None) -> float:
+    """Give three times the unlabelled who outscore the median of the barely coded."""
+    assert scores.code_days is not None
+    barely = scores.code_days == scores.code_days[scores.labels].min()
+    above = ~scores.labels & (scores.logits > np.median(scores.logits[barely]))
+    persons = above.sum() if weights is None else weights[above].sum()
+    return float(persons / LEAST_ABOVE_MEDIAN)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -49,6 +62,9 @@ class RepeatCodes(ScoreEstimator):
         The number of code days that makes a row labelled.
     line_slope : float, optional
         The slope on log(k + 1), where it is known from a larger population.
+    positive_predictive_value : float, default 1
+        The share of the labelled who are positive. The others are taken out of f(k) first, three
+        in four of them out of the fewest code days.
 
     Attributes
     ----------
@@ -86,6 +102,7 @@ class RepeatCodes(ScoreEstimator):
 
     min_code_days: int = 1
     line_slope: float | None = None
+    positive_predictive_value: float = 1.0
 
     def fit(self, X: Any, s: ArrayLike, code_days: ArrayLike | None = None) -> Self:
         """Estimate alpha from features, labels and code days.
@@ -111,9 +128,7 @@ class RepeatCodes(ScoreEstimator):
         if days is None or ((days >= least) != labels).any():
             raise InputError(f"Give code days, of which the labelled alone have {least} or more.")
         slope, count = self._extend(days.astype(int, copy=False), scores.covariates)
-        barely = days == days[labels].min()
-        above = (scores.logits[~labels] > np.median(scores.logits[barely])).sum()
-        most = above / LEAST_ABOVE_MEDIAN
+        most = most_uncoded_cases(scores)
         limit = "scores" if most < count else "none"
         if most < count:
             seen = min(most, fit_mixture(scores).alpha * (~labels).sum())
@@ -128,6 +143,9 @@ class RepeatCodes(ScoreEstimator):
 
         least = self.min_code_days
         counts, traits = _frequencies(days - least, covariates)
+        falsely_coded = (1 - self.positive_predictive_value) * (days >= least).sum()
+        false_shares = falsely_coded * np.array(FALSE_CODE_DAYS) / counts.sum(axis=0)
+        counts = counts * np.maximum(1 - false_shares, LEAST_TRUE_SHARE)
         steps = np.tile(np.log(least + 1 + np.arange(RATIOS)), len(counts))
         design = np.repeat(traits, RATIOS, axis=0)
         # Of the persons with k or k + 1 days, the odds of k + 1 are the ratio.

@@ -4,33 +4,39 @@ It is stored with a run, so that a chart review needs neither the database nor t
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from datetime import date
+from dataclasses import replace
 from hashlib import sha256
 from importlib.metadata import version
 from typing import Self
 
-import numpy as np
 import pandas as pd
 import xgboost
 from pydantic import BaseModel
 from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
-from omop_pu.core.errors import EmptyPopulation, InputError, NobodyCoded
-from omop_pu.estimation import METHODS, Scores
-from omop_pu.estimation.scores import finite_logit
-from omop_pu.fitting.coding import with_code_days
 from omop_pu.fitting.fit import Fits
 from omop_pu.fitting.inputs import Settings
-from omop_pu.prevalence import records as rules
-from omop_pu.prevalence.records import Records
+from omop_pu.prevalence.records import Records, records_of
+from omop_pu.prevalence.weighting import weighted
+from omop_pu.prevalence.years import Year, with_gaps
 from omop_pu.results.counts import Counts, Signal
 from omop_pu.results.estimate import Estimate
-from omop_pu.results.models import ChartReview, Difference, Fitted, Stratum, Trend
-from omop_pu.study.groups import CARRIES, SIGNAL, factors_of, with_prefix
-from omop_pu.study.model import Period, Study
-from omop_pu.study.strata import USE_OF_CARE, Strata
+from omop_pu.results.models import (
+    MIXTURE,
+    PULSCAR,
+    REPEAT_CODES,
+    REPEATERS,
+    ChartReview,
+    Difference,
+    Fitted,
+    Stratum,
+    Trend,
+    leading_estimator,
+)
+from omop_pu.study.groups import CARRIES, SIGNAL, with_prefix
+from omop_pu.study.model import Study
+from omop_pu.study.strata import Strata
 from omop_pu.validation import bias_checks, checks
 from omop_pu.validation.checks import BiasFactor, Check
 
@@ -45,6 +51,7 @@ class Assumptions(BaseModel, frozen=True):
     """What the figures depend on, and the fits do not."""
 
     ppv: float = 1.0
+    """1 means that the user states none."""
     strata: Strata = Strata()
     min_age: int = 0
     columns: tuple[str, ...] = ()
@@ -55,6 +62,10 @@ class Assumptions(BaseModel, frozen=True):
     specificity: float = 1.0
     overrules_codes: bool = False
     """These three are the reference test's."""
+
+    @property
+    def stated_ppv(self) -> float | None:
+        return self.ppv if self.ppv < 1 else None
 
     @property
     def by(self) -> list[tuple[str, ...]]:
@@ -69,32 +80,6 @@ class Assumptions(BaseModel, frozen=True):
             min_age=study.population.min_age,
             **(study.reference.model_dump(include=test) if study.reference else {}),
         )
-
-
-@dataclass(frozen=True)
-class Year:
-    """One calendar year, as far as it could be read and scored."""
-
-    year: int
-    checks: tuple[Check, ...] = ()
-    gap: tuple[float, float] | None = None
-    """Its log odds less the whole period's, with the standard error."""
-    alpha: tuple[float, float] | None = None
-    """The leading method's own, with its standard error, where the year's fits give it."""
-
-    @classmethod
-    def of(
-        cls, period: Period, found: Sequence[Check] = (), alpha: tuple[float, float] | None = None
-    ) -> Self:
-        year = period.start.year
-        if (period.start, period.end) != (date(year, 1, 1), date(year, 12, 31)):
-            found = [checks.warned("partial_year", year=year), *found]
-        return cls(year, tuple(found), alpha=alpha)
-
-    @classmethod
-    def unread(cls, year: int, error: InputError) -> Self:
-        causes = {EmptyPopulation: "year_without_persons", NobodyCoded: "year_without_codes"}
-        return cls(year, (checks.warned(causes.get(type(error), "year_unreadable"), year=year),))
 
 
 class PartResults(BaseModel, frozen=True):
@@ -117,14 +102,6 @@ class Analysis(BaseModel, frozen=True):
     """Figures whose persons or answers are gone, and which are shown as they are."""
 
 
-def yearly_periods(study: Study) -> Iterator[Period]:
-    """None, unless the study asks for years."""
-    if any("year" in names for names in study.strata.by):
-        start, end = study.period.start, study.period.end
-        for year in range(start.year, end.year + 1):
-            yield Period(start=max(start, date(year, 1, 1)), end=min(end, date(year, 12, 31)))
-
-
 def scored(persons: pd.DataFrame, fits: Fits) -> pd.DataFrame:
     """The persons with their scores, and with the leading features that each carries."""
     columns = {}
@@ -139,11 +116,6 @@ def scored(persons: pd.DataFrame, fits: Fits) -> pd.DataFrame:
     )
 
 
-def scores_of(persons: pd.DataFrame) -> Scores:
-    scores = persons["score"].to_numpy() if "score" in persons else np.full(len(persons), 0.5)
-    return with_code_days(Scores(finite_logit(scores), persons["coded"].to_numpy()), persons)
-
-
 @threadpool_limits.wrap(limits=1)
 def analyse(
     described: Mapping[str, object],
@@ -155,53 +127,67 @@ def analyse(
     years: Sequence[tuple[Year, pd.DataFrame | None]] = (),
 ) -> Analysis:
     """`described` are further fields of `Fitted`, such as its name. The persons are `scored`."""
-    methods = {key: each.result for key, each in fits.methods.items()}
-    if "code_days" not in persons and settings.headline != rules.REPEAT_CODES:
-        methods.pop(rules.REPEAT_CODES, None)
-    leak = fits.leak
-    if leak and leak.prevalence_without:
-        leak = leak.model_copy(update={"prevalence_without": assumed.ppv * leak.prevalence_without})
-    fitted = Fitted.model_validate(
-        {
-            **dict(counts),
-            **described,
-            "signals": {
-                name: Signal.of(values.to_numpy(float), persons["coded"].to_numpy(bool))
-                for name, values in with_prefix(persons, SIGNAL).items()
-            },
-            "site_digest": site_digest(persons) if described.get("study") else None,
-            "methods": methods,
-            "headline_named": settings.headline is not None,
-            "favoured_method": fits.favoured_method,
-            "coding": fits.coding and fits.coding.evidence,
-            "leak": leak,
-            "classifier": fits.classifier,
-            "seed": settings.seed,
-            "versions": {each: version(each) for each in PACKAGES}
-            | {"xgboost": xgboost.__version__},
-        }
-    )
-    records, found = None, list(fits.checks)
-    if settings.headline in methods:
-        named = methods[settings.headline]
+    fitted = _fitted(described, counts, persons, fits, settings, assumed)
+    made = list(fits.checks)
+    if settings.headline in fitted.methods:
+        named = fitted.methods[settings.headline]
         failure = {"method": named.display_name, "error": named.error}
-        found.append(checks.judged("headline_failed", bool(named.error), **failure))
-    if fits.coding and checks.verdict_of(found) != "not_estimable":
-        biases = [*fits.biases, _leak_bias(fitted, assumed.ppv)]
-        # The count has done without a leak already.
-        by_count = fits.coding.count and settings.headline in (None, rules.REPEAT_CODES)
-        factors = [each.factor for each in (fits.biases if by_count else biases)]
+        made.append(checks.judged("headline_failed", bool(named.error), **failure))
+    records = None
+    if fits.coding and checks.verdict_of(made) != "not_estimable":
         records = records_of(
-            fitted, persons, assumed, settings.headline, fits.coding.count, factors
+            fitted,
+            persons,
+            counted=fits.coding.count is not None,
+            named=settings.headline,
+            known_ppv=assumed.stated_ppv,
+            rule_outs=bool(fits.coding.rule_outs and fits.coding.rule_outs.status == "failed"),
         )
-        found += [each.stated(assumed.ppv * records.estimate) for each in biases]
-        found += _coding_checks(fits, records, assumed.ppv)
-    done = {check.code: check for check in found}
+        leak = _leak_bias(fitted)
+        # The rules for code days have done without a leak already.
+        doubts = (
+            fits.biases if records.method in (REPEATERS, REPEAT_CODES) else (*fits.biases, leak)
+        )
+        records = replace(records, doubt=max([1.0, *(each.factor for each in doubts)]))
+        made += [each.stated(records.estimate) for each in (*fits.biases, leak)]
+        made += _coding_checks(fitted, fits, records, assumed.ppv)
+    done = {check.code: check for check in made}
     every = [check for check in done.values() if check.code not in CHECK_ORDER]
     wanted = [code for code in CHECK_ORDER if code != "headline_failed" or settings.headline]
     every += [done.get(code, Check(code, "not_run")) for code in wanted]
-    beside = _beside(fitted, records, persons, years)
+    beside = with_gaps(fitted, records, persons, years)
     return Analysis(fitted=fitted, assumed=assumed, checks=every, records=records, years=beside)
+
+
+def _fitted(
+    described: Mapping[str, object],
+    counts: Counts,
+    persons: pd.DataFrame,
+    fits: Fits,
+    settings: Settings,
+    assumed: Assumptions,
+) -> Fitted:
+    methods = {key: each.result for key, each in fits.methods.items()}
+    if "code_days" not in persons and settings.headline != REPEAT_CODES:
+        methods.pop(REPEAT_CODES, None)
+    coded = persons["coded"].to_numpy(bool)
+    signals = with_prefix(persons, SIGNAL)
+    versions = {each: version(each) for each in PACKAGES} | {"xgboost": xgboost.__version__}
+    fields = {
+        "signals": {name: Signal.of(x.to_numpy(float), coded) for name, x in signals.items()},
+        "site_digest": site_digest(persons) if described.get("study") else None,
+        "methods": methods,
+        "headline_named": settings.headline is not None,
+        "stated_ppv": assumed.stated_ppv,
+        "favoured_method": fits.favoured_method,
+        "coding": fits.coding and fits.coding.evidence,
+        "leak": fits.leak,
+        "classifier": fits.classifier,
+        "seed": settings.seed,
+        "versions": versions,
+    }
+    fitted = Fitted.model_validate({**dict(counts), **described, **fields})
+    return weighted(fitted, persons, assumed.weights) if assumed.weights else fitted
 
 
 def site_digest(persons: pd.DataFrame) -> str:
@@ -213,92 +199,43 @@ def site_digest(persons: pd.DataFrame) -> str:
     return digest.hexdigest()[:8]
 
 
-def records_of(
-    fitted: Fitted,
-    persons: pd.DataFrame,
-    assumed: Assumptions,
-    named: str | None,
-    count: Estimate | None,
-    biases: Sequence[float],
-) -> Records:
-    """The term of the case model that the records give."""
-    found = {key: x.corrected.ends[0] for key, x in fitted.methods.items() if x.corrected}
-    if named in fitted.methods and (raw := fitted.methods[named].prevalence):
-        # A method that fails label removal leads only where it is named, and then uncorrected.
-        found.setdefault(named, raw)
-    coded = float(persons["coded"].mean())
-    # A classifier that reads the label cannot sharpen the count.
-    leaks = bool(fitted.leak and fitted.leak.prevalence_without)
-    at_random = fitted.coding is not None and fitted.coding.selective is False and not leaks
-    method = named or rules.leading_method(coded, found.get(rules.MIXTURE), count, at_random)
-    records = rules.from_records(coded, method, found, count, biases)
-    records = replace(records, at_random=at_random and method != rules.REPEAT_CODES)
-    # Visits include the coded ones, so a count within a level of them is biased.
-    groups = factors_of(persons, assumed.strata.age_groups).drop(
-        columns=USE_OF_CARE, errors="ignore"
-    )
-    return replace(
-        records, groups=rules.group_cases(records, scores_of(persons), groups, fitted.seed)
-    )
-
-
-def _leak_bias(fitted: Fitted, ppv: float) -> BiasFactor:
-    leak, found = fitted.leak, [x.prevalence for x in fitted.methods.values() if x.prevalence]
-    if not (leak and leak.prevalence_without and found):
+def _leak_bias(fitted: Fitted) -> BiasFactor:
+    leak = fitted.leak
+    with_leak = [method.prevalence for method in fitted.methods.values() if method.prevalence]
+    if not (leak and leak.prevalence_without and with_leak):
         return BiasFactor(Check("label_leak", "passed"))
-    check = bias_checks.leak_check(leak.features, leak.prevalence_without)
-    return BiasFactor(check, leak.prevalence_without / (ppv * found[0]))
+    check = bias_checks.leak_check(
+        leak.features, (fitted.stated_ppv or 1) * leak.prevalence_without
+    )
+    return BiasFactor(check, leak.prevalence_without / with_leak[0])
 
 
-def _coding_checks(fits: Fits, records: Records, ppv: float) -> Iterator[Check]:
+def _coding_checks(fitted: Fitted, fits: Fits, records: Records, ppv: float) -> Iterator[Check]:
     assert fits.coding is not None
     evidence = fits.coding.evidence
     if fits.coding.obstacle == "copied":
         yield checks.warned("codes_copied_forward")
-    unequal = [name for name, own in records.groups.items() if own.unequal > 0.5]
-    yield (selection := bias_checks.selection_check(evidence.selective, evidence.thinning, unequal))
+    selection = bias_checks.selection_check(evidence.selective, evidence.thinning)
+    yield selection
     # Rule-outs cannot be told from selective coding, and that warning says so.
     if rule_outs := fits.coding.rule_outs:
         masked = rule_outs.status == selection.status == "failed"
         yield Check(rule_outs.code, "inconclusive") if masked else rule_outs
-    leading = fits.methods.get(records.method)
-    if leading and leading.slope_check:
-        yield leading.slope_check
-    if leading and leading.slope_check and (own := leading.result.corrected):
-        others = {
-            METHODS[key].display_name: ppv * (other.result.prevalence or 0)
-            for key in (rules.MIXTURE, "pulscar")
-            if (other := fits.methods.get(key)) and other is not leading and other.slope_check
-        }
-        if others:
-            yield bias_checks.agreement_check(Estimate.of(ppv * own.ends), others)
 
-
-def _beside(
-    fitted: Fitted,
-    records: Records | None,
-    persons: pd.DataFrame,
-    years: Sequence[tuple[Year, pd.DataFrame | None]],
-) -> list[Year]:
-    """Set each year beside the period, by the period's method."""
-    method = records.method if records else rules.TWICE
-    read = [(year, own) for year, own in years if own is not None and own["coded"].any()]
-    if method != rules.TWICE:
-        # Twice the coded alone needs no score.
-        read = [each for each in read if checks.verdict_of(each[0].checks) != "not_estimable"]
-    if not read:
-        return [year for year, _ in years]
-    if method in METHODS and not METHODS[method].leads_by_evidence:
-        whole = rules.Alpha(fitted.methods[method].alpha or 0, 0, persons["coded"].mean())
-        alphas = {
-            year.year: rules.Alpha(*year.alpha, own["coded"].mean())
-            for year, own in read
-            if year.alpha
-        }
-    else:
-        scores = [scores_of(own) for _, own in read]
-        whole, *found = rules.year_alphas(method, scores_of(persons), scores, fitted.seed)
-        alphas = {year.year: alpha for (year, _), alpha in zip(read, found, strict=True)}
-    counted = bool(records and records.counted)
-    gaps = dict(zip(alphas, rules.year_gaps(whole, list(alphas.values()), counted), strict=True))
-    return [replace(year, gap=gaps.get(year.year)) for year, _ in years]
+    name = leading_estimator(records.method)
+    leading = fits.methods.get(name)
+    if not (leading and leading.slope_check):
+        return
+    own = fitted.methods[name].corrected
+    if own is None and not fitted.headline_named:
+        # The user chose no method, and so need not choose another.
+        yield checks.warned("slope_not_one.widened")
+        return
+    yield leading.slope_check
+    others = {
+        other.display_name: ppv * other.prevalence
+        for key in (MIXTURE, PULSCAR)
+        if key != name and (other := fitted.methods.get(key)) and other.prevalence
+    }
+    if own and others:
+        yield bias_checks.agreement_check(Estimate.of(ppv * own.ends), others)

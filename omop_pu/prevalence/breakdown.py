@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from omop_pu.estimation.inputs import Floats, Integers
-from omop_pu.prevalence.model import CaseModel
-from omop_pu.prevalence.terms import cell_keys
-from omop_pu.results.estimate import Contrast, Estimate
+from omop_pu.prevalence.case_model import CaseModel
+from omop_pu.prevalence.cell_keys import cell_numbers
+from omop_pu.results.estimate import Estimate
+from omop_pu.study.groups import WEIGHT
 
 Levels = tuple[str, ...]
 # Added to each of the four kinds of person, which gives Jeffreys' interval for any two of them.
@@ -27,7 +28,7 @@ class Group:
     rows: Integers
     coded_persons: int
     counts: Floats
-    """As [draw, coded or not, case or not]."""
+    """By weight, as [draw, coded or not, case or not]."""
 
     @property
     def coded(self) -> Floats:
@@ -66,46 +67,66 @@ class Breakdown:
 
     def by(self, *names: str) -> dict[Levels, Group]:
         """The cells of these factors that hold somebody."""
-        factors, size = self.factors[list(names)], len(self.persons)
-        keys = cell_keys((column.cat.codes.to_numpy() for _, column in factors.items()), size)
-        numbers = pd.factorize(keys, sort=True, size_hint=1000)[0].astype(np.int32)
-        del keys
+        factors = self.factors[list(names)]
+        size = len(self.persons)
+        numbers = cell_numbers((column.cat.codes.to_numpy() for _, column in factors.items()), size)
         return {
             tuple(map(str, factors.iloc[each.rows[0]])): each
             for each in self.split(np.arange(size, dtype=np.int32), numbers, repr(names))
         }
 
     def split(self, rows: Integers, numbers: Integers, label: str) -> list[Group]:
-        """The `rows` in groups, which `numbers` count from 0."""
+        """Give the `rows` in groups, which `numbers` count from 0."""
         expected = self.model.counts(rows, numbers)
-        counts = self._resampled(expected + JEFFREYS, label)
-        counts[0] = expected[0]
+        counts = self._resampled(expected, JEFFREYS, self._design_effects(rows, numbers), label)
         # Small integers sort in one pass.
         order = np.argsort(numbers.astype(np.min_scalar_type(counts.shape[1])), kind="stable")
-        sizes = expected[0].sum(axis=(1, 2)).round().astype(int)
-        members = np.split(rows[order], np.cumsum(sizes)[:-1])
+        members = np.split(rows[order], np.cumsum(np.bincount(numbers))[:-1])
         return [
-            Group(each, round(expected[0, k, 1].sum()), counts[:, k])
-            for k, each in enumerate(members)
+            Group(own, int(self.model.coded[own].sum()), counts[:, number])
+            for number, own in enumerate(members)
         ]
 
     def standardised(self, rows: Integers, cells: Integers, weights: Sequence[float]) -> Group:
-        """The `rows` as if their `cells`, each of which holds somebody, had these weights."""
+        """Give the `rows` as if their `cells`, each of which holds somebody, had these weights."""
         expected = self.model.counts(rows, cells)
         each_person = np.asarray(weights) / np.bincount(cells)
         # As in Fay and Feuer's interval, the cell that weighs most allows for one unseen case.
         heaviest = np.arange(len(weights)) == each_person.argmax()
-        counts = self._resampled(expected + JEFFREYS * heaviest[:, None, None], f"{rows[:9]}")
-        counts[0] = expected[0]
+        pseudo_counts = JEFFREYS * heaviest[:, None, None]
+        design_effects = self._design_effects(rows, cells)
+        counts = self._resampled(expected, pseudo_counts, design_effects, f"{rows[:9]}")
         counts = counts / np.maximum(counts.sum(axis=(2, 3), keepdims=True), 1e-300)
-        coded = round(expected[0, :, 1].sum())
+        coded = int(self.model.coded[rows].sum())
         return Group(rows, coded, np.einsum("dkij,k->dij", counts, weights))
 
-    def _resampled(self, expected: Floats, label: str) -> Floats:
-        """Adds the chance by which these persons differ from the population that they stand for."""
+    def rng(self, label: str) -> np.random.Generator:
+        """Give a stream of its own to each figure, so that asking for more changes none."""
         salt = crc32(f"{self.name} {label}".encode(errors="replace"))
-        shapes = np.concatenate([expected, *[expected[1:]] * (RESAMPLES - 1)])
-        return np.random.default_rng([self.model.seed, 13, salt]).gamma(shapes)
+        return np.random.default_rng([self.model.seed, 13, salt])
+
+    def _design_effects(self, rows: Integers, numbers: Integers) -> Floats | float:
+        """Give the weight of one effective person (Kish, 1965), as [group, coded or not, 1]."""
+        if WEIGHT not in self.persons:
+            return 1.0
+        kinds = 2 * numbers + self.model.coded[rows]
+        size = 2 * (int(numbers.max()) + 1)
+        sums = np.bincount(kinds, self.model.weights[rows], size)
+        squares = np.bincount(kinds, self.model.weights[rows] ** 2, size)
+        return np.divide(squares, sums, out=np.ones(size), where=sums > 0).reshape(-1, 2, 1)
+
+    def _resampled(
+        self,
+        expected: Floats,
+        pseudo_counts: Floats | float,
+        design_effects: Floats | float,
+        label: str,
+    ) -> Floats:
+        """Add the sampling error by which these persons differ from their population."""
+        draws = np.concatenate([expected, *[expected[1:]] * (RESAMPLES - 1)])
+        counts = design_effects * self.rng(label).gamma(draws / design_effects + pseudo_counts)
+        counts[0] = expected[0]
+        return counts
 
 
 def share(part: Floats, whole: Floats) -> Floats:
@@ -114,21 +135,10 @@ def share(part: Floats, whole: Floats) -> Floats:
 
 
 def summary(draws: Floats) -> Estimate | None:
-    return Estimate.of(_ends(draws)) if np.isfinite(draws[0]) else None
+    return Estimate.of(ends_of(draws)) if np.isfinite(draws[0]) else None
 
 
-def difference(one: Floats, other: Floats) -> Contrast:
-    defined = np.isfinite(one[0] - other[0])
-    return Contrast.against(0, _ends(one - other)) if defined else Contrast(direction="unclear")
-
-
-def ratio(one: Floats, other: Floats) -> Contrast | None:
-    """None where a group has no case."""
-    if not min(one[0], other[0]) > 1e-9:
-        return None
-    return Contrast.against(1, _ends(one / np.maximum(other, 1e-12)))
-
-
-def _ends(draws: Floats) -> Floats:
+def ends_of(draws: Floats) -> Floats:
+    """Give the estimate, which is the first of the draws, and the 95% limits."""
     lower, upper = np.nanquantile(draws[1:], [0.025, 0.975])
     return np.array([draws[0], min(lower, draws[0]), max(upper, draws[0])])

@@ -3,12 +3,13 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from omop_pu.estimation.inputs import Floats
 from omop_pu.prevalence.breakdown import Breakdown, Group, share, summary
 from omop_pu.prevalence.small_groups import smallest
 from omop_pu.results.models import Algorithm, Basis, Characteristic, MeanAge
-from omop_pu.study.groups import CARRIES, FLAGGED, factor_of, with_prefix
+from omop_pu.study.groups import CARRIES, FLAGGED, WEIGHT, factor_of, with_prefix
 from omop_pu.study.model import Study
 from omop_pu.study.strata import LEADING_FEATURES
 from omop_pu.validation.checks import MIN_PERSONS
@@ -19,8 +20,21 @@ SETTLED = 0.5
 
 def table_one(breakdown: Breakdown, modelled: bool, study: Study | None) -> dict[str, Any]:
     """Fields of the results."""
-    persons, coded = breakdown.persons, breakdown.model.coded
-    uncoded = breakdown.model.probabilities * ~coded
+    persons = breakdown.persons
+    coded = breakdown.model.coded
+    weights = breakdown.model.weights
+    uncoded = weights * breakdown.model.probabilities * ~coded
+
+    def counts(rows: np.ndarray) -> dict[str, Any]:
+        own = coded[rows]
+        fields = {"persons": len(own), "coded": own.sum()}
+        if modelled:
+            fields["uncoded_cases"] = uncoded[rows].sum()
+        if WEIGHT in persons:
+            fields["weighted_persons"] = weights[rows].sum()
+            fields["weighted_coded"] = weights[rows][own].sum()
+        return fields
+
     chosen = study.report.characteristics if study else None
     if chosen is None:
         varying = (str(name) for name, x in breakdown.factors.items() if x.nunique() > 1)
@@ -29,9 +43,7 @@ def table_one(breakdown: Breakdown, modelled: bool, study: Study | None) -> dict
         Characteristic(
             factor=factor,
             level=level,
-            persons=len(group.rows),
-            coded=group.coded_persons,
-            uncoded_cases=group.uncoded_cases[0] if modelled else None,
+            **counts(group.rows),
             coding_sensitivity=summary(group.coding_sensitivity)
             if modelled and group.coded_persons >= MIN_PERSONS
             else None,
@@ -45,27 +57,25 @@ def table_one(breakdown: Breakdown, modelled: bool, study: Study | None) -> dict
         Characteristic(
             factor="leading conditions and drugs" if study else LEADING_FEATURES,
             level=str(name),
-            persons=(has := column.to_numpy(dtype=bool)).sum(),
-            coded=(has & coded).sum(),
-            uncoded_cases=uncoded[has].sum() if modelled else None,
+            **counts(column.to_numpy(dtype=bool)),
         )
         for name, column in with_prefix(persons, CARRIES).items()
         if LEADING_FEATURES in chosen and str(name).partition(" = ")[0] not in shown
     ]
     mean_age = None
     if "age" in persons:
-        weights = np.ones(len(coded)), coded, uncoded, ~coded - uncoded
-        means = [np.average(persons["age"], weights=x) if x.sum() >= 1 else None for x in weights]
+        columns = [weights, weights * coded, uncoded, weights * ~coded - uncoded]
+        means = [np.average(persons["age"], weights=x) if x.sum() >= 1 else None for x in columns]
         mean_age = MeanAge(**dict(zip(MeanAge.model_fields, means, strict=True)))
     return {"characteristics": groups, "profile": profile, "mean_age": mean_age}
 
 
 def accuracies(
-    breakdown: Breakdown, prefix: str, modelled: bool, basis: Basis
+    breakdown: Breakdown, flags: pd.DataFrame, modelled: bool, basis: Basis
 ) -> dict[str, Algorithm]:
-    """The accuracy of each column with this prefix, among the persons of whom it says anything."""
+    """Give the accuracy of each column of `flags`, among the persons of whom it says anything."""
     found = {}
-    for name, column in with_prefix(breakdown.persons, prefix).items():
+    for name, column in flags.items():
         rows = np.flatnonzero(column.notna())
         flagged = (column.to_numpy(dtype=float)[rows] >= FLAGGED).astype(np.int64)
         counts = np.bincount(2 * flagged + breakdown.model.coded[rows]).tolist()

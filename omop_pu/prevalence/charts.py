@@ -9,18 +9,22 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from omop_pu.estimation.inputs import Flags, Floats
+from omop_pu.prevalence.answers import ValidationSample
+from omop_pu.prevalence.breakdown import summary
+from omop_pu.prevalence.design_based import WeightedAnswers
 from omop_pu.prevalence.model import Answers
-from omop_pu.prevalence.readers import Readers, fit_readers
 from omop_pu.prevalence.sample import Sample
 from omop_pu.results.estimate import Estimate
 from omop_pu.results.models import ChartReview, Prevalence, ReviewBand
 from omop_pu.validation import checks
 from omop_pu.validation.checks import Check
 
-ENOUGH_ANSWERS, ENOUGH_TO_STOP = 50, 100
+ENOUGH_ANSWERS = 50
+ENOUGH_TO_STOP = 100
 # With fewer charts read twice, the prior alone would mark a good reader down.
 ENOUGH_READ_TWICE = 20
-MOST_UNREAD, MOST_UNDRAWN = 0.1, 0.05
+MOST_UNREAD = 0.1
+MOST_UNDRAWN = 0.05
 JOINED = "Joined or flagged after the first draw"
 
 
@@ -64,50 +68,47 @@ class Charts:
     def unresolved(self) -> int:
         return sum(each.disputed and each.verdict is None for each in self.charts)
 
-    @cached_property
-    def _informative(self) -> Flags:
-        return np.array([x.verdict is not None or len(set(x.votes)) > 1 for x in self.charts])
+    @property
+    def allows_for_readers(self) -> bool:
+        """Whether their accuracy is stated or measured. Otherwise each answer is taken as true."""
+        return bool(self.stated) or self.read_twice >= ENOUGH_READ_TWICE
 
     @cached_property
-    def readers(self) -> Readers | None:
-        """None unless their accuracy is stated, or measured by second readings."""
-        if not (self.stated or self.read_twice >= ENOUGH_READ_TWICE) or not self._informative.any():
+    def validation_sample(self) -> ValidationSample | None:
+        """The answers as the case model takes them, if there are any."""
+        bands = self.sample.bands
+        if not self.allows_for_readers:
+            read = np.isfinite(self.values)
+            rows = self.sample.rows[read]
+            known = ValidationSample.of_results(rows, self.values[read], bands, at_random=True)
+            return known if read.any() else None
+        adjudicated = np.array([each.adjudicated for each in self.charts])
+        answers = Answers(
+            yeses=np.array([each.votes.count(True) for each in self.charts], dtype=float),
+            noes=np.array([each.votes.count(False) for each in self.charts], dtype=float),
+            if_case=np.where(adjudicated & (self.values == 0), 0.0, 1.0),
+            if_not=np.where(adjudicated & (self.values == 1), 0.0, 1.0),
+        )
+        read = answers.given
+        if not read.any():
             return None
-        readings = [
-            (x.votes.count(False), x.votes.count(True), x.verdict if x.adjudicated else -1)
-            for x in self.charts
-        ]
-        bands, used = self.sample.bands[self.sample.rows], self._informative
-        return fit_readers(np.array(readings)[used], bands[used], self.sample, self.stated)
+        return ValidationSample(
+            self.sample.rows[read], answers.take(read), bands, True, self.stated
+        )
+
+    @cached_property
+    def weighted_answers(self) -> WeightedAnswers:
+        return WeightedAnswers.of(self.sample, self.values)
 
     def if_unavailable(self, case: bool) -> Self:
         known = Chart(case, adjudicated=True)
         return replace(self, charts=[known if each.unavailable else each for each in self.charts])
 
-    def answers(self) -> Answers | None:
-        """The bands are a term too, since the chance of being drawn depends on them."""
-        values, support = np.full((2, len(self.sample.bands)), np.nan)
-        if not (readers := self.readers):
-            values[self.sample.rows] = self.values
-            return Answers(values, self.sample.bands) if np.isfinite(self.values).any() else None
-        rows, agreed = self.sample.rows[self._informative], self.values[self._informative] == 1
-        values[rows], support[rows] = agreed, readers.support
-        # A chart's readings together tell about as much as one test of this accuracy.
-        sensitivity, specificity = (
-            (weights @ right + single.ends[0]) / (weights.sum() + 1)
-            for weights, right, single in (
-                (readers.cases, agreed, readers.sensitivity),
-                (1 - readers.cases, ~agreed, readers.specificity),
-            )
-        )
-        return Answers(
-            values, self.sample.bands, sensitivity, specificity, 0, support, readers.kept
-        )
-
-    def may_stop(self, found: Estimate | None) -> bool:
-        """Whether the wanted margin is reached. A few charts can reach it by luck."""
-        enough = np.isfinite(self.values).sum() >= ENOUGH_TO_STOP
-        return bool(enough and found and self.margin and found.margin <= self.margin)
+    def may_stop(self, prevalence: Estimate | None) -> bool:
+        """Tell whether the wanted margin is reached. A few charts can reach it by luck."""
+        if not (prevalence and self.margin) or np.isfinite(self.values).sum() < ENOUGH_TO_STOP:
+            return False
+        return margin_at_worst(prevalence) <= self.margin
 
     def checks(self, found: Estimate | None) -> Iterator[Check]:
         read = np.isfinite(self.values)
@@ -128,50 +129,75 @@ class Charts:
             share = (undrawn & (self.sample.bands >= first)).mean()
             yield checks.judged("undrawn_persons", share > MOST_UNDRAWN, share=MOST_UNDRAWN)
         if read.any():
-            yield checks.judged("one_reading", not self.readers)
-        if self.readers and not self.stated:
+            yield checks.judged("one_reading", not self.allows_for_readers)
+        if self.allows_for_readers and not self.stated:
             due = any(each.second_due for each in self.charts)
             yield checks.judged("second_readings_due", due)
 
-    def summary(self, found: Prevalence, if_unavailable: Estimate | None) -> ChartReview:
-        first = self.sample.first_bands or len(self.sample.risks)
-        every, read = np.minimum(self.sample.bands, first), np.isfinite(self.values)
-        bands, sizes = every[self.sample.rows], np.bincount(every, minlength=first)
-        reviewed, cases = (
-            np.bincount(bands[x], minlength=len(sizes)) for x in (read, self.values == 1)
-        )
+    def summary(
+        self, prevalence: Prevalence, if_unavailable: Estimate | None, accuracy: Floats | None
+    ) -> ChartReview:
+        """`accuracy` has the case model's draws of the readers' sensitivity and specificity."""
+        read = np.isfinite(self.values)
+        bands = self._bands()
+        corrected = prevalence.corrected
         estimates = {
-            "prevalence": found.corrected and Estimate.model_validate(dict(found.corrected)),
-            "positive_predictive_value": found.positive_predictive_value_interval,
-            "sensitivity": found.coding_sensitivity_interval,
+            "prevalence": corrected and Estimate.model_validate(dict(corrected)),
+            "positive_predictive_value": prevalence.positive_predictive_value_interval,
+            "sensitivity": prevalence.coding_sensitivity_interval,
         }
         why_not = {} if estimates["sensitivity"] else {"sensitivity": "no chart shows a case"}
-        if not reviewed[0]:
+        if not bands[0].reviewed:
             why_not["positive_predictive_value"] = "no coded person's chart has an answer"
         if not read.any():
             why_not = dict.fromkeys(estimates, "no chart has an answer")
+        if accuracy is not None and self.allows_for_readers and self.validation_sample:
+            estimates["reader_sensitivity"] = summary(accuracy[0])
+            estimates["reader_specificity"] = summary(accuracy[1])
         return ChartReview.model_validate(
             {
                 **estimates,
                 **dict.fromkeys(why_not),
                 **_agreement([each.votes for each in self.charts if each.votes]),
-                **{x: getattr(self, x) for x in ("waves", "read_twice", "unresolved")},
+                "waves": self.waves,
+                "read_twice": self.read_twice,
+                "unresolved": self.unresolved,
                 "adjudicated": sum(each.disputed and each.adjudicated for each in self.charts),
                 "from_profile": sum(each.from_profile for each in self.charts),
-                "reader_sensitivity": self.readers and self.readers.sensitivity,
-                "reader_specificity": self.readers and self.readers.specificity,
                 "readers_stated": bool(self.stated),
                 "why_not": why_not,
                 "sampled": len(read),
                 "unreviewed": (~read).sum(),
                 "unavailable": self.unavailable.sum(),
                 "if_unavailable": if_unavailable,
-                "bands": [
-                    ReviewBand(name=name, persons=sizes[k], reviewed=reviewed[k], cases=cases[k])
-                    for k, name in enumerate([*_band_names(first), JOINED][: len(sizes)])
-                ],
+                "within_groups": self.sample.favour is not None,
+                "bands": bands,
             }
         )
+
+    def _bands(self) -> list[ReviewBand]:
+        first = self.sample.first_bands or len(self.sample.risks)
+        every = np.minimum(self.sample.bands, first)
+        sizes = np.bincount(every, minlength=first)
+        drawn = every[self.sample.rows]
+        reviewed = np.bincount(drawn[np.isfinite(self.values)], minlength=len(sizes))
+        cases = np.bincount(drawn[self.values == 1], minlength=len(sizes))
+        return [
+            ReviewBand(name=name, persons=sizes[k], reviewed=reviewed[k], cases=cases[k])
+            for k, name in enumerate([*_band_names(first), JOINED][: len(sizes)])
+        ]
+
+
+def margin_at_worst(prevalence: Estimate) -> float:
+    """Give the margin that these charts would leave if the prevalence were at its limit.
+
+    An estimate that is low by chance also has a narrow interval. Were a review stopped by its own
+    margin, it would favour those. So the limit counts that lies nearer to one half.
+    """
+    estimate, lower, upper = prevalence.ends
+    worst = np.clip(0.5, lower, upper)
+    variance = max(estimate * (1 - estimate), 1e-9)
+    return float(prevalence.margin * np.sqrt(worst * (1 - worst) / variance))
 
 
 def _agreement(votes: Sequence[Sequence[bool]]) -> dict[str, object]:

@@ -76,7 +76,7 @@ def yields(whole: Breakdown, rows: Integers, answers: Floats) -> list[Yield]:
 
 def make_up(whole: Breakdown, rows: Integers) -> list[MakeUp]:
     coded, chances = whole.model.coded, whole.model.probabilities
-    sought = np.abs(coded - chances) * (coded == coded[rows[0]])
+    sought = whole.model.weights * np.abs(coded - chances) * (coded == coded[rows[0]])
     return [
         MakeUp(
             factor=str(factor),

@@ -1,135 +1,90 @@
 """A regression on the true status, by multiple imputation from the case model (Rubin, 1987)."""
 
+import gc
 import warnings
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from omop_pu.core.errors import InputError
-from omop_pu.estimation.inputs import Flags, Floats
-from omop_pu.prevalence.analysis import Analysis, scores_of
-from omop_pu.prevalence.model import Answers, CaseModel
-from omop_pu.prevalence.records import group_cases
-from omop_pu.prevalence.results import case_model
+from omop_pu.estimation.inputs import Flags, Floats, Integers
+from omop_pu.prevalence.cell_keys import cell_keys
+from omop_pu.prevalence.charts import ENOUGH_ANSWERS
+from omop_pu.prevalence.contrasts import covering, readings_of
+from omop_pu.prevalence.imputation import IMPUTATIONS, Imputer
 from omop_pu.prevalence.small_groups import smallest_groups
-from omop_pu.prevalence.terms import cell_keys
 from omop_pu.results.estimate import Contrast, Z
 from omop_pu.results.models import Measure, Regression, Term
-from omop_pu.study.design import Design, design_of
-from omop_pu.study.formula import MOST_TERMS, Formula
-from omop_pu.study.groups import factors_of
+from omop_pu.study.design import Design
+from omop_pu.study.groups import weights_of
 
-IMPUTATIONS = 100
 # A log ratio with a larger standard error rests on no case at all.
 LARGEST_ERROR = 10
 # A fit whose residuals are all below this share of the outcome's range is perfect.
 PERFECT_FIT = 1e-3
 
 
-@dataclass(frozen=True, eq=False)
-class Imputer:
-    """The case model with a formula's terms in it."""
+class _Fit(NamedTuple):
+    coefficients: Floats
+    variances: Floats
 
-    analysis: Analysis
-    persons: pd.DataFrame
-    answers: Sequence[Answers]
-    formula: Formula
-    variables: pd.DataFrame
-    """A row for each person."""
 
-    @cached_property
-    def complete(self) -> Flags:
-        if not (found := self.variables.notna().all(axis=1).to_numpy()).any():
-            raise InputError("Nobody has a value for every variable of the formula. Check the ids.")
-        return found
+@threadpool_limits.wrap(limits=1)
+def regression_of(imputer: Imputer, measure: Measure) -> Regression:
+    """Fit the formula to the codes and to each imputation, and combine those by Rubin's rules."""
+    design = imputer.design
+    persons = imputer.modeller.persons
+    complete = imputer.complete
+    _check_outcome(design.outcome, measure)
+    kinds = _Kinds.of(design, weights_of(persons)[complete])
+    _check_rank(kinds.matrix)
 
-    @cached_property
-    def design(self) -> Design:
-        return design_of(self.formula, self.variables[self.complete])
+    coded = persons["coded"].to_numpy(dtype=bool)
+    of_codes = kinds.fit(coded[complete], measure)
+    fits = [kinds.fit(cases[complete], measure) for cases in imputer.statuses(IMPUTATIONS)]
+    coefficients = np.array([fit.coefficients for fit in fits])
+    # A draw in which a rare level has no case has a variance without bound.
+    within = np.median([fit.variances for fit in fits], axis=0)
+    between = (1 + 1 / IMPUTATIONS) * coefficients.var(axis=0, ddof=1)
+    combined = _Fit(coefficients.mean(axis=0), within + between)
 
-    @cached_property
-    def model(self) -> CaseModel:
-        # The design comes first, since it refuses a formula that is too large.
-        rows = np.column_stack([self.design.outcome, self.design.matrix])
-        persons = self.persons
-        records = self.analysis.records
-        factors = factors_of(persons, self.analysis.assumed.strata.age_groups)
-        known = {x.factorize()[0].tobytes() for _, x in (*factors.items(), ("", persons["coded"]))}
-        groups = pd.DataFrame(
-            {
-                f"\0{name}": values.astype(str).astype("category")
-                for name, values in self.variables.items()
-                if values.nunique() <= (MOST_TERMS + 1 if values.dtype == "category" else 2)
-                if values.factorize()[0].tobytes() not in known
-            },
-            persons.index,
+    answered = imputer.evidence.answered(len(persons)).sum() >= ENOUGH_ANSWERS
+    smallest = _smallest_groups(imputer, coded)
+    terms = {}
+    for place, column in enumerate(design.columns[1:], 1):
+        corrected = _contrast(combined, place, measure)
+        coded_term = _contrast(of_codes, place, measure)
+        if not answered and _contrasts_status(design, place):
+            corrected = covering(corrected, readings_of(coded_term, measure != "difference"))
+        terms[column.name] = Term(
+            **dict(corrected),
+            of_codes=coded_term,
+            reference=column.reference,
+            smallest_group=smallest[place - 1],
         )
-        if records:
-            own = group_cases(records, scores_of(persons), groups, self.analysis.fitted.seed)
-            records = replace(records, groups=records.groups | own)
-        columns = np.unique(np.column_stack(np.split(rows, 2)), axis=1)
-        columns = columns[:, np.ptp(columns, axis=0) > 0]
-        terms = np.zeros((len(persons), columns.shape[1]))
-        # Two standard deviations are the step from 0 to 1 of an even binary term.
-        spreads = np.where(np.isin(columns, [0, 1]).all(axis=0), 1, 2 * columns.std(axis=0))
-        terms[self.complete] = (columns - columns.mean(axis=0)) / spreads
-        analysis = self.analysis.model_copy(update={"records": records})
-        return case_model(analysis, persons, factors.join(groups), self.answers, terms, IMPUTATIONS)
+    return Regression(
+        formula=imputer.formula.text,
+        measure=measure,
+        persons=complete.sum(),
+        coded=coded[complete].sum(),
+        terms=terms,
+    )
 
-    def statuses(self, count: int) -> Iterator[Flags]:
-        """Who is a case, in each of so many draws."""
-        rng = np.random.default_rng([self.model.seed, 15])
-        for draw in range(1, count + 1):
-            yield rng.random(len(self.persons)) < self.model.risks[:, draw][self.model.cells]
 
-    @threadpool_limits.wrap(limits=1)
-    def regression(self, measure: Measure) -> Regression:
-        design = self.design
-        _check_outcome(design.outcome, measure)
-        other, case = np.split(np.column_stack([design.outcome, design.matrix]), 2)
-        keys = cell_keys((pd.factorize(x)[0] for x in np.c_[other, case].T), len(case))
-        _, first, kinds = np.unique(keys, return_index=True, return_inverse=True)
-        rows = np.r_[other[first], case[first]]
-        sizes = np.bincount(kinds)
-        _check_rank(rows[:, 1:])
+def _contrasts_status(design: Design, place: int) -> bool:
+    """Tell whether the outcome or this term depends on who is a case."""
+    as_non_case, as_case = np.split(np.c_[design.outcome, design.matrix[:, place]], 2)
+    return not np.array_equal(as_non_case, as_case)
 
-        def fit(cases: Flags) -> Floats:
-            found = np.bincount(kinds, cases[self.complete], len(sizes))
-            return _fit(rows, np.r_[sizes - found, found], measure)
 
-        coded = self.persons["coded"].to_numpy(dtype=bool)
-        of_codes = fit(coded)
-        draws = np.array([fit(each) for each in self.statuses(IMPUTATIONS)])
-        between = (1 + 1 / IMPUTATIONS) * draws[:, 0].var(axis=0, ddof=1)
-        # A draw in which a rare level has no case has a variance without bound.
-        combined = np.array([draws[:, 0].mean(axis=0), np.median(draws[:, 1], axis=0) + between])
-        smallest = self._smallest_groups(coded)
-        terms = {
-            column.name: Term(
-                **dict(_contrast(combined[:, place], measure)),
-                of_codes=_contrast(of_codes[:, place], measure),
-                reference=column.reference,
-                smallest_group=smallest[place - 1],
-            )
-            for place, column in enumerate(design.columns[1:], 1)
-        }
-        return Regression(
-            formula=self.formula.text,
-            measure=measure,
-            persons=self.complete.sum(),
-            coded=coded[self.complete].sum(),
-            terms=terms,
-        )
-
-    def _smallest_groups(self, coded: Flags) -> list[int]:
-        """By the codes, and by the likelier status where answers can all but settle it."""
-        statuses = [coded, self.model.probabilities > 0.5] if self.answers else [coded]
-        counts = [smallest_groups(self.design, each[self.complete]) for each in statuses]
-        return np.min(counts, axis=0).tolist()
+def _smallest_groups(imputer: Imputer, coded: Flags) -> list[int]:
+    """Count by the codes, and by the likelier status where answers can all but settle it."""
+    statuses = [coded, imputer.model.probabilities > 0.5] if imputer.evidence.samples else [coded]
+    counts = [smallest_groups(imputer.design, each[imputer.complete]) for each in statuses]
+    return np.min(counts, axis=0).tolist()
 
 
 def _check_outcome(outcome: Floats, measure: Measure) -> None:
@@ -147,37 +102,69 @@ def _check_rank(matrix: Floats) -> None:
         raise InputError("A term is constant, or follows from the others. Leave it out.")
 
 
-def _fit(rows: Floats, persons: Floats, measure: Measure) -> Floats:
-    """The coefficients and their robust variances (Zou, 2004). A row starts with its outcome."""
+@dataclass(frozen=True, eq=False)
+class _Kinds:
+    """Each distinct row of the design once: first as a non-case, and then as a case."""
+
+    outcome: Floats
+    matrix: Floats
+    members: Integers
+    """Each person's kind."""
+    weights: Floats
+
+    @classmethod
+    def of(cls, design: Design, weights: Floats) -> Self:
+        halves = (half for both in (design.outcome, *design.matrix.T) for half in np.split(both, 2))
+        keys = cell_keys((pd.factorize(half)[0] for half in halves), len(weights))
+        _, first, members = np.unique(keys, return_index=True, return_inverse=True)
+        rows = np.r_[first, first + len(weights)]
+        return cls(design.outcome[rows], design.matrix[rows], members, weights)
+
+    def fit(self, cases: Flags, measure: Measure) -> _Fit:
+        rows = self.members + len(self.outcome) // 2 * cases
+        sums = np.bincount(rows, self.weights, len(self.outcome)).astype(float)
+        squares = np.bincount(rows, self.weights**2, len(self.outcome)).astype(float)
+        used = sums > 0
+        fit = _robust_fit(self.outcome[used], self.matrix[used], sums[used], squares[used], measure)
+        # A fit of statsmodels refers to itself, so its copies of the design wait for a collection.
+        gc.collect(1)
+        return fit
+
+
+def _robust_fit(
+    outcome: Floats, matrix: Floats, weights: Floats, squared_weights: Floats, measure: Measure
+) -> _Fit:
+    """Give the coefficients and their robust variances (Zou, 2004). A row sums its persons."""
     from statsmodels.genmod import families
     from statsmodels.genmod.generalized_linear_model import GLM
 
     family = {"ratio": families.Poisson, "odds": families.Binomial}.get(
         measure, families.Gaussian
     )()
-    (outcome, *terms), persons = rows[persons > 0].T, persons[persons > 0]
-    design = np.column_stack(terms)
+    unknown = np.full(matrix.shape[1], np.nan)
     with warnings.catch_warnings(action="ignore"):
         try:
             # No fit starts from another's coefficients, from which a logistic one can diverge.
-            found = GLM(outcome, design, family, var_weights=persons).fit(tol=1e-4)
+            fitted = GLM(outcome, matrix, family, var_weights=weights).fit(tol=1e-4)
         except (ValueError, np.linalg.LinAlgError):
-            return np.full((2, len(terms)), np.nan)
-    if np.abs(outcome - found.mu).max() <= PERFECT_FIT * np.ptp(outcome):
+            return _Fit(unknown, unknown)
+    residuals = outcome - fitted.mu
+    if np.abs(residuals).max() <= PERFECT_FIT * np.ptp(outcome):
         # The terms hold the outcome itself, and without residuals there is no robust variance.
-        return np.array([found.params, np.full(len(terms), np.inf)])
-    bread = np.linalg.pinv(design.T * (persons * family.variance(found.mu)) @ design, 1e-30, True)
-    variances = np.diag(bread @ (design.T * (persons * (outcome - found.mu) ** 2) @ design) @ bread)
+        return _Fit(fitted.params, np.full(matrix.shape[1], np.inf))
+    bread = np.linalg.pinv(matrix.T * (weights * family.variance(fitted.mu)) @ matrix, 1e-30, True)
+    meat = matrix.T * (squared_weights * residuals**2) @ matrix
+    variances = np.diag(bread @ meat @ bread)
     # Where a level has no case, the robust variance shrinks as the plain one grows.
     unbounded = (measure != "difference") & (np.diag(bread) > LARGEST_ERROR**2)
-    return np.array([found.params, np.where(unbounded, np.inf, variances)])
+    return _Fit(fitted.params, np.where(unbounded, np.inf, variances))
 
 
-def _contrast(fitted: Floats, measure: Measure) -> Contrast:
-    estimate, variance = fitted
-    ends = estimate + Z * np.sqrt(variance) * np.array([0, -1, 1]) if variance < np.inf else None
-    if ends is None or (measure != "difference" and variance > LARGEST_ERROR**2):
+def _contrast(fit: _Fit, place: int, measure: Measure) -> Contrast:
+    variance = fit.variances[place]
+    if not variance < (np.inf if measure == "difference" else LARGEST_ERROR**2):
         return Contrast(direction="unclear")
-    return (
-        Contrast.against(0, ends) if measure == "difference" else Contrast.against(1, np.exp(ends))
-    )
+    ends = fit.coefficients[place] + Z * np.sqrt(variance) * np.array([0, -1, 1])
+    if measure == "difference":
+        return Contrast.against(0, ends)
+    return Contrast.against(1, np.exp(ends))

@@ -1,6 +1,7 @@
-"""Builds the results, once, from an analysis, its persons and any charts."""
+"""Builds the results, once, from an analysis, its persons and any charts or tests."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,32 +10,41 @@ from threadpoolctl import threadpool_limits
 
 from omop_pu.estimation.inputs import Flags, Floats
 from omop_pu.prevalence import truth
-from omop_pu.prevalence.analysis import Analysis, Year
+from omop_pu.prevalence.analysis import Analysis
 from omop_pu.prevalence.breakdown import Breakdown, summary
+from omop_pu.prevalence.case_model import codes_as_cases, model_with_levels
 from omop_pu.prevalence.characteristics import accuracies, table_one
 from omop_pu.prevalence.charts import Charts
-from omop_pu.prevalence.levels import EDGE
-from omop_pu.prevalence.model import (
-    Answers,
-    CaseModel,
-    Covariates,
-    codes_as_cases,
-    fit_case_model,
-    model_with_levels,
-)
-from omop_pu.prevalence.records import vague_prior
-from omop_pu.prevalence.sample import Sample
-from omop_pu.prevalence.strata import Part, Stratifier
-from omop_pu.prevalence.tests import Registry, Tests, outside_tests, reference_of, tests_of
+from omop_pu.prevalence.evidence import Evidence, Modeller, undrawn_sample
+from omop_pu.prevalence.model.levels import Levels
+from omop_pu.prevalence.strata import Part, Stratifier, answer_checks
+from omop_pu.prevalence.terms import Covariates
+from omop_pu.prevalence.tests import Registry, outside_tests, reference_of
+from omop_pu.prevalence.years import Year
 from omop_pu.results.estimate import Estimate
-from omop_pu.results.models import Basis, CheckRow, RecordsOnly, Results
+from omop_pu.results.models import (
+    ChartReview,
+    CheckRow,
+    Prevalence,
+    RecordsOnly,
+    Reference,
+    Results,
+)
 from omop_pu.results.warnings import pack_notices
-from omop_pu.study.groups import ALGORITHM, SIGNAL, factors_of, with_prefix
+from omop_pu.study.groups import ALGORITHM, factors_of, with_prefix
 from omop_pu.validation import checks
 from omop_pu.validation.checks import Check
 
 # Copies of persons narrow every interval, whatever it rests on.
 FAULTS_OF_ANY_BASIS = ("duplicate_persons",)
+EDGE = 1e-9
+
+
+class _Checks(NamedTuple):
+    counting: list[Check]
+    """Those that decide the verdict."""
+    of_records: list[Check]
+    of_charts: list[Check]
 
 
 @threadpool_limits.wrap(limits=1)
@@ -44,143 +54,119 @@ def build_results(
     years: Mapping[int, pd.DataFrame],
     charts: Charts | None = None,
     cases: Flags | None = None,
-    outside: Registry | None = None,
+    registry: Registry | None = None,
 ) -> tuple[Results, Floats | None]:
-    """Gives each person's probability too. `cases` are a known truth, which only judges them."""
-    fitted, assumed, as_stored = analysis.fitted, analysis.assumed, analysis.as_stored
-    factors = factors_of(persons, assumed.strata.age_groups)
-    tests, read = answers_for(analysis, persons, charts, outside)
-    with_tests = persons, assumed
-    if outside is not None and "reference" not in persons:
-        with_tests = outside.persons, outside_tests(outside, factors)[1]
-    basis: Basis = "review" if read else "reference" if tests.answers else "records"
+    """Give the results and each person's probability. A known truth, `cases`, only judges them."""
+    fitted = analysis.fitted
+    modeller = Modeller(analysis, persons)
+    evidence = modeller.evidence(charts, registry)
+    basis = evidence.basis
 
-    def fit(*answers: Answers | None, given: Analysis = analysis) -> Breakdown:
-        return Breakdown(persons, factors, case_model(given, persons, factors, answers))
-
-    alone = fit() if analysis.records else None
-    tested = fit(*tests.answers) if tests.answers else None
-    full = fit(*tests.answers, read) if read else tested or alone
-    period = Part(full or Breakdown(persons, factors, codes_as_cases(persons)), alone, bool(full))
-    if basis != "records":
-        vague = analysis.model_copy(update={"records": None})
-        own = fit(*tests.answers, read, given=vague) if alone else full
-        period = period._replace(from_answers=own)
+    period = _period(modeller, evidence)
     assert period.breakdown is not None
-    answered = np.zeros(len(persons), dtype=bool)
-    for each in filter(None, (*tests.answers, read)):
-        answered |= np.isfinite(each.values)
-    stratifier = Stratifier(analysis, basis, period, answered)
-    prevalence, probabilities = stratifier.total(), full.model.probabilities if full else None
+    whole = period.breakdown
+    probabilities = whole.model.probabilities if period.modelled else None
+    stratifier = Stratifier(analysis, evidence, period)
+    prevalence = stratifier.total()
 
+    judged = _checks(analysis, evidence, period, prevalence)
+    warnings = checks.warnings_of([*judged.counting, *judged.of_charts]) + fitted.warnings
+    warnings += [*evidence.tests.refusals, *pack_notices(fitted.study)]
+    rows = [CheckRow(code=x.code, status=x.status, basis=basis) for x in judged.counting]
+    superseded = [check for check in analysis.checks if check not in judged.counting]
+    rows += [CheckRow(code=check.code, status=check.status) for check in superseded]
+
+    of_years = [_year(analysis, period, year, years.get(year.year)) for year in analysis.years]
+    parts = stratifier.strata(of_years, judged.counting)
+    sample = charts.sample if charts else undrawn_sample(analysis, persons)
+    algorithms = with_prefix(persons, ALGORITHM)
+    estimates = {
+        "warnings": warnings,
+        "verdict": checks.verdict_of(judged.counting),
+        "checks": rows,
+        "prevalence": prevalence,
+        "review": _review(modeller, evidence, whole, prevalence) or analysis.as_stored.review,
+        "review_plan": sample.plan(charts.values if charts else None, analysis.records),
+        "reference": _reference(modeller, evidence, whole, registry),
+        "records_only": None if basis == "records" else _records_only(judged.of_records),
+        "algorithms": accuracies(whole, algorithms, period.modelled, basis),
+        "signal_accuracy": accuracies(whole, modeller.measured_signals(evidence), True, basis),
+        "truth": truth.judged(fitted, prevalence.corrected, whole.model, cases),
+        "strata": parts.strata + analysis.as_stored.strata,
+        "differences": parts.differences + analysis.as_stored.differences,
+        "trends": parts.trends + analysis.as_stored.trends,
+        **table_one(whole, period.modelled, fitted.study),
+    }
+    return Results.model_validate(dict(fitted) | estimates), probabilities
+
+
+def _period(modeller: Modeller, evidence: Evidence) -> Part:
+    """Fit the whole period with all the evidence, and with the records and the answers apart."""
+    from_records = modeller.breakdown(Evidence()) if modeller.analysis.records else None
+    if evidence.basis == "records":
+        codes = Breakdown(modeller.persons, modeller.factors, codes_as_cases(modeller.persons))
+        return Part(from_records or codes, from_records, modelled=from_records is not None)
+    full = modeller.breakdown(evidence)
+    from_answers = full
+    if from_records and not evidence.tests.samples:
+        from_answers = modeller.breakdown(evidence, with_records=False)
+    return Part(full, from_records, modelled=True, from_answers=from_answers)
+
+
+def _checks(analysis: Analysis, evidence: Evidence, period: Part, total: Prevalence) -> _Checks:
     of_records = list(analysis.checks)
     if records := analysis.records:
-        of_records.append(checks.warned("records_alone" + ".no_count" * (not records.counted)))
-    counting, of_charts = of_records, list(charts.checks(prevalence.corrected)) if charts else []
-    if basis != "records" and prevalence.corrected:
-        counting = [*of_charts, *tests.checks, checks.precision_check(prevalence.corrected)]
-        counting += [each for each in of_records if each.code in FAULTS_OF_ANY_BASIS]
-    others = [each for each in analysis.checks if each not in counting]
-    warnings = checks.warnings_of([*counting, *of_charts]) + fitted.warnings
-    warnings += [*tests.refusals, *pack_notices(fitted.study)]
-
-    review, if_unavailable = as_stored.review, None
-    if charts and read and charts.unavailable.any():
-        ends = (charts.if_unavailable(case).answers() for case in (False, True))
-        lower, upper = (fit(*tests.answers, each).model.probabilities for each in ends)
-        if_unavailable = Estimate(lower=lower.mean(), upper=upper.mean())
-    if charts:
-        review = charts.summary(prevalence, if_unavailable)
-    sample = charts.sample if charts else undrawn_sample(analysis, persons)
-    from_tests = (summary(tested.total().corrected), tested.model.probabilities) if tested else ()
-    parts = [_year(analysis, period, year, years.get(year.year)) for year in analysis.years]
-    strata = stratifier.strata(parts, counting)
-    misses = None
-    if cases is not None and probabilities is not None:
-        misses = (probabilities - cases)[~persons["coded"].to_numpy(dtype=bool)]
-    found = {
-        "warnings": warnings,
-        "verdict": checks.verdict_of(counting),
-        "checks": [CheckRow(code=each.code, status=each.status, basis=basis) for each in counting]
-        + [CheckRow(code=each.code, status=each.status) for each in others],
-        "prevalence": prevalence,
-        "review": review,
-        "review_plan": sample.plan(charts.values if charts else None, records),
-        "reference": reference_of(*with_tests, *from_tests),
-        "records_only": None if basis == "records" else _records_only(of_records),
-        "algorithms": accuracies(period.breakdown, ALGORITHM, period.modelled, basis),
-        "signal_accuracy": accuracies(period.breakdown, SIGNAL, True, basis)
-        if basis != "records"
-        else {},
-        "truth": fitted.truth and truth.with_model(fitted.truth, prevalence.corrected, misses),
-        **{
-            x: getattr(strata, x) + getattr(as_stored, x)
-            for x in ("strata", "differences", "trends")
-        },
-        **table_one(period.breakdown, period.modelled, fitted.study),
-    }
-    return Results.model_validate(dict(fitted) | found), probabilities
+        entry = "records_alone" if records.counted else "records_alone.no_count"
+        of_records.append(checks.warned(entry))
+    of_charts = list(evidence.charts.checks(total.corrected)) if evidence.charts else []
+    if evidence.basis == "records":
+        return _Checks(of_records, of_records, of_charts)
+    fits = [each.model for each in (period.breakdown, period.from_answers) if each]
+    counting = [*of_charts, *evidence.tests.checks, *answer_checks(total)]
+    counting.append(checks.judged("not_converged", not all(fit.converged for fit in fits)))
+    counting += [check for check in of_records if check.code in FAULTS_OF_ANY_BASIS]
+    return _Checks(counting, of_records, of_charts)
 
 
-def answers_for(
-    analysis: Analysis, persons: pd.DataFrame, charts: Charts | None, outside: Registry | None
-) -> tuple[Tests, Answers | None]:
-    """The tests that count, and the charts."""
-    factors = factors_of(persons, analysis.assumed.strata.age_groups)
-    tests, read = tests_of(persons, factors, analysis.assumed), charts.answers() if charts else None
-    if outside is not None:
-        more = outside_tests(outside, factors)[0]
-        tests = Tests._make([*first, *second] for first, second in zip(tests, more, strict=True))
-    models = (case_model(analysis, persons, factors, x) for x in (tests.answers, [read]))
-    if tests.answers and read and _apart(*(Breakdown(persons, factors, x) for x in models)):
-        # A compromise would lie where neither puts the prevalence, and have a narrow interval.
-        tests = Tests(checks=[checks.warned("tests_contradicted")])
-    return tests, read
+def _review(
+    modeller: Modeller, evidence: Evidence, whole: Breakdown, prevalence: Prevalence
+) -> ChartReview | None:
+    charts = evidence.charts
+    if charts is None:
+        return None
+    if_unavailable = None
+    if evidence.basis == "review" and charts.unavailable.any():
+        limits = []
+        for case in (False, True):
+            model = modeller.fit(evidence._replace(charts=charts.if_unavailable(case)))
+            limits.append(np.average(model.probabilities, weights=model.weights))
+        if_unavailable = Estimate(lower=limits[0], upper=limits[1])
+    return charts.summary(prevalence, if_unavailable, whole.model.reader_accuracy)
 
 
-def case_model(
-    analysis: Analysis,
-    persons: pd.DataFrame,
-    factors: pd.DataFrame,
-    answers: Sequence[Answers | None],
-    terms: Floats | None = None,
-    draws: int | None = None,
-) -> CaseModel:
-    """With the records' term, those of the `answers` that there are, and a regression's `terms`."""
-    records, ppv = analysis.records, analysis.assumed.ppv
-    prior = records.prior(ppv) if records else vague_prior(persons["coded"].mean(), ppv)
-    known = list(filter(None, answers))
-    # Only answers can say what a signal is worth.
-    signals = with_prefix(persons, SIGNAL) if known else pd.DataFrame()
-    flags = with_prefix(persons, ALGORITHM)
-    covariates = Covariates(persons, factors, flags, signals, records, terms=terms)
-    return fit_case_model(covariates, prior, known, analysis.fitted.seed, draws)
-
-
-def undrawn_sample(analysis: Analysis, persons: pd.DataFrame) -> Sample:
-    coded, records = persons["coded"].to_numpy(dtype=bool), analysis.records
-    expected = (
-        analysis.assumed.ppv * (records.estimate * len(coded) - coded.sum()) if records else None
+def _reference(
+    modeller: Modeller, evidence: Evidence, whole: Breakdown, registry: Registry | None
+) -> Reference | None:
+    persons = modeller.persons
+    assumed = modeller.analysis.assumed
+    if registry is not None and "reference" not in persons:
+        persons = registry.persons
+        assumed = outside_tests(registry, modeller.factors)[1]
+    if not evidence.tests.samples:
+        return reference_of(persons, assumed)
+    tested = (
+        whole if evidence.basis == "reference" else modeller.breakdown(Evidence(evidence.tests))
     )
-    scores = persons["score"].to_numpy() if "score" in persons else None
-    return Sample.undrawn(
-        coded, scores, expected, signals=with_prefix(persons, SIGNAL).to_numpy(float).T
-    )
+    return reference_of(persons, assumed, summary(tested.total().corrected), tested.model)
 
 
-def _apart(*fits: Breakdown) -> bool:
-    """Whether no prevalence lies in all their intervals."""
-    ends = np.array([x.ends for each in fits if (x := summary(each.total().corrected))])
-    return bool(ends[:, 1].max() > ends[:, 2].min())
-
-
-def _records_only(found: Sequence[Check]) -> RecordsOnly:
-    own = [each for each in found if each.code != "records_alone"]
-    return RecordsOnly(verdict=checks.verdict_of(found), warnings=checks.warnings_of(own))
+def _records_only(of_records: Sequence[Check]) -> RecordsOnly:
+    own = [check for check in of_records if check.code != "records_alone"]
+    return RecordsOnly(verdict=checks.verdict_of(of_records), warnings=checks.warnings_of(own))
 
 
 def _year(analysis: Analysis, period: Part, year: Year, persons: pd.DataFrame | None) -> Part:
-    """A year inherits the period's correction, with the same draws of its error."""
+    """Give a year, which inherits the period's correction with the same draws of its error."""
     if len(analysis.years) == 1:
         return period._replace(checks=year.checks, year=year.year)
     if persons is None:
@@ -189,24 +175,30 @@ def _year(analysis: Analysis, period: Part, year: Year, persons: pd.DataFrame | 
     counted = Breakdown(persons, factors, codes_as_cases(persons), str(year.year))
     if not (period.modelled and period.breakdown and year.gap):
         return Part(counted, None, False, year.checks, year.year)
-    (gap, error), coded = year.gap, persons["coded"].mean()
-    covariates = Covariates(
-        persons, factors, pd.DataFrame(), pd.DataFrame(), analysis.records, own_groups=False
-    )
+    at_random = bool(analysis.records and analysis.records.at_random)
+    covariates = Covariates(persons, factors, coded_at_random=at_random)
 
     def inherited(whole: Breakdown) -> Breakdown:
-        counts = whole.model.counts(np.arange(len(whole.persons)))[:, 0]
-        noise = np.random.default_rng([whole.model.seed, 14, year.year]).normal(
-            0, error, len(counts)
-        )
-        shares = np.clip(counts[..., 1].sum(axis=1) / len(whole.persons), EDGE, 1 - EDGE)
-        totals = expit(logit(shares) + gap + np.r_[0, noise[1:]])
-        ppvs = np.minimum(counts[:, 1, 1] / counts[:, 1].sum(axis=1), totals / coded)
-        levels = (totals - coded * ppvs) / max(1 - coded, EDGE), ppvs
+        levels = _year_levels(whole, year, persons["coded"].mean())
         return counted.with_model(model_with_levels(covariates, levels, whole.model))
 
     full = inherited(period.breakdown)
-    alone = period.from_records and (
-        full if period.from_records is period.breakdown else inherited(period.from_records)
-    )
-    return Part(full, alone, True, [x for x in year.checks if x.code == "partial_year"], year.year)
+    from_records = None
+    if period.from_records is period.breakdown:
+        from_records = full
+    elif period.from_records:
+        from_records = inherited(period.from_records)
+    partial = [check for check in year.checks if check.code == "partial_year"]
+    return Part(full, from_records, True, partial, year.year)
+
+
+def _year_levels(whole: Breakdown, year: Year, coded: float) -> Levels:
+    """Move each of the period's draws of the prevalence by the year's gap."""
+    assert year.gap is not None
+    counts = whole.model.counts(np.arange(len(whole.persons)))[:, 0]
+    gaps = np.random.default_rng([whole.model.seed, 14, year.year]).normal(*year.gap, len(counts))
+    gaps[0] = year.gap[0]
+    of_period = np.clip(counts[..., 1].sum(axis=1) / len(whole.persons), EDGE, 1 - EDGE)
+    prevalence = expit(logit(of_period) + gaps)
+    ppv = np.minimum(counts[:, 1, 1] / counts[:, 1].sum(axis=1), prevalence / coded)
+    return Levels((prevalence - coded * ppv) / max(1 - coded, EDGE), ppv)

@@ -1,34 +1,38 @@
-"""Draws charts by score band, in waves, and says what more of them would buy.
+"""Draws charts by sampling stratum, in waves, and says what more of them would buy.
 
-Scores decide only who is likely to be drawn. Poor scores widen the interval and bias nothing.
+A stratum, which the stored files call a band, is the coded or a range of scores. Within one, charts
+are spread over the study's own groups. Poor scores widen the interval and bias nothing.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import optimize
 
 from omop_pu.estimation.inputs import Flags, Floats, Integers
-from omop_pu.prevalence.curve import bayes
+from omop_pu.prevalence.bands import bands_by_risk, guessed_risks, with_signal
 from omop_pu.prevalence.records import Records
 from omop_pu.results.estimate import Z
 from omop_pu.results.models import PlanRow
 from omop_pu.study.groups import FLAGGED
 
-UNLABELLED_BANDS, SMALLEST_BAND = 5, 50
-HIGHEST_RISK, CODED_RISK = 0.9, 0.97
-# On real records many uncoded cases score like anyone else, so this share is spread evenly.
-UNSEEN_SHARE = 0.3
 # Floors, as shares of the sample. The coded get more, for the positive predictive value.
-CODED_FLOOR, BAND_FLOOR = 0.15, 0.05
+CODED_FLOOR = 0.15
+BAND_FLOOR = 0.05
 # How many answers the guess at a band's risk is worth. It keeps later waves from chasing chance.
 GUESS_WEIGHT = 30
-# A mention often follows from the code, so a signal is taken to flag at most this share of the
-# uncoded cases, and at least this share of its flags to be wrong.
-MOST_FLAGGED, LEAST_WRONG = 0.7, 0.2
+MOST_FAVOUR = 4
 PLANNED_SIZES = (50, 100, 200, 300, 500, 1000)
+
+
+class Draw(NamedTuple):
+    """One wave."""
+
+    size: int
+    eligible: Flags | None = None
+    """Those among whom it was drawn, if not everybody."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +45,13 @@ class Sample:
     """The drawn persons' positions, wave after wave, each wave shuffled."""
     first_bands: int | None = None
     """Any bands beyond so many hold persons who joined, or were flagged, after the first draw."""
+    favour: Floats | None = None
+    """Within a band, each person's chance of being drawn is in proportion to this."""
+    weights: Floats | None = None
+    """The persons' sampling weights."""
+    groups: Integers | None = None
+    """Each person's cell of the study's own groups."""
+    waves: Sequence[Draw] = ()
 
     @classmethod
     def undrawn(
@@ -52,24 +63,17 @@ class Sample:
         signals: Iterable[Floats] = (),
     ) -> Self:
         """Without scores, the unlabelled form one band. `bands` are those of an earlier draw."""
-        risks = np.full(len(coded), CODED_RISK)
-        if not coded.all():
-            unlabelled = np.full((~coded).sum(), 0.5) if scores is None else scores[~coded]
-            # A review is most needed where the model wrongly finds next to nothing.
-            expected = coded.sum() if expected_uncoded is None else expected_uncoded
-            risks[~coded] = _risks(unlabelled, max(expected, coded.sum() / 2, 1))
-            del unlabelled
-            for signal in signals:
-                risks = with_signal(risks, coded, signal)
+        risks = guessed_risks(coded, scores, expected_uncoded, signals)
         if bands is None:
-            own, bands = _bands(risks[~coded]), np.zeros(len(coded), dtype=np.int64)
-            bands[~coded] = own + 1
+            bands = np.zeros(len(coded), dtype=np.int64)
+            bands[~coded] = bands_by_risk(risks[~coded]) + 1
         by_band = np.bincount(bands, risks) / np.maximum(np.bincount(bands), 1)
         return cls(bands, by_band, np.empty(0, dtype=np.int64))
 
-    @property
-    def persons(self) -> Integers:
-        return np.bincount(self.bands, minlength=len(self.risks))
+    @cached_property
+    def sizes(self) -> Floats:
+        """Each band's persons, by weight."""
+        return np.bincount(self.bands, self.weights, len(self.risks)).astype(float)
 
     def undrawn_among(self, eligible: Flags | None = None) -> Flags:
         free = np.ones(len(self.bands), dtype=bool) if eligible is None else eligible.copy()
@@ -78,13 +82,13 @@ class Sample:
 
     def with_flagged_apart(self, coded: Flags, signal: Floats) -> Self:
         """For a signal that came after the first draw: each band's flagged form a new band."""
-        risks, bands = with_signal(self.risks[self.bands], coded, signal), self.bands.copy()
+        risks = with_signal(self.risks[self.bands], coded, signal)
+        bands = self.bands.copy()
         apart = ~coded & (signal >= FLAGGED)
         bands[apart] = len(self.risks) + np.unique(bands[apart], return_inverse=True)[1]
         sizes = np.bincount(bands, minlength=len(self.risks))
-        return replace(
-            self, bands=bands, risks=np.bincount(bands, risks, len(sizes)) / sizes.clip(1)
-        )
+        by_band = np.bincount(bands, risks, len(sizes)) / sizes.clip(1)
+        return replace(self, bands=bands, risks=by_band)
 
     def with_wave(
         self, size: int, seed: int, answers: Floats | None = None, eligible: Flags | None = None
@@ -94,49 +98,96 @@ class Sample:
         `answers` has 1, 0 or NaN for each of `rows`.
         """
         free = self.undrawn_among(eligible)
-        charts = self._allocate(size, answers, eligible)
         rng = np.random.default_rng([seed, len(self.rows)])
         drawn = [
-            rng.choice(np.flatnonzero(free & (self.bands == band)), count, replace=False)
-            for band, count in enumerate(charts)
+            self._systematic_sample(np.flatnonzero(free & (self.bands == band)), count, rng)
+            for band, count in enumerate(self._allocate(size, answers, eligible))
         ]
-        return replace(self, rows=np.r_[self.rows, rng.permutation(np.concatenate(drawn))])
+        wave = rng.permutation(np.concatenate(drawn))
+        waves = [*self._waves(), Draw(len(wave), eligible)]
+        return replace(self, rows=np.r_[self.rows, wave], waves=waves)
+
+    def chances(self, answered: Flags) -> Floats:
+        """Give the chance of an answer for each of `rows`, of which these have one.
+
+        Within a band and a wave, the answered are taken to be a random part of the drawn.
+        """
+        missed = np.ones(len(self.rows))
+        bands = self.bands[self.rows]
+        for places, eligible in self._places():
+            for band, count in enumerate(np.bincount(bands[places][answered[places]])):
+                members = (
+                    self.bands == band if eligible is None else eligible & (self.bands == band)
+                )
+                chances = np.zeros(len(self.bands))
+                chances[members] = _chances(self._favour(np.flatnonzero(members)), count)
+                missed *= 1 - chances[self.rows]
+        return 1 - missed
 
     def plan(self, answers: Floats | None, records: Records | None) -> list[PlanRow]:
-        """The precision that each number of further charts should give, if all are answered."""
-        shares, risks = self.persons / len(self.bands), self._risks(answers)
-        drawn, total = np.bincount(self.bands[self.rows], minlength=len(risks)), shares @ risks
+        """Give the precision that each number of further charts should give, if all are read."""
+        shares = self.sizes / self.sizes.sum()
+        risks = self._risks(answers)
+        total = shares @ risks
+        drawn = np.bincount(self.bands[self.rows], minlength=len(risks))
+        between = shares @ (risks - total) ** 2 / len(self.bands)
         rows = []
         for size in (each for each in PLANNED_SIZES if each <= len(self.bands) - len(self.rows)):
             charts = np.maximum(drawn + self._allocate(size, answers, None), 1)
-            between = shares @ (risks - total) ** 2 / len(self.bands)
             margin = Z * np.sqrt(shares**2 @ (risks * (1 - risks) / charts) + between)
             if records:
-                margin = (margin**-2 + ((records.upper - records.lower) / 2) ** -2) ** -0.5
+                lower, upper = records.limits()
+                margin = (margin**-2 + ((upper - lower) / 2) ** -2) ** -0.5
             rows.append(PlanRow(charts=size, margin=margin, relative_margin=margin / total))
         return rows
+
+    def _waves(self) -> Sequence[Draw]:
+        return self.waves or ([Draw(len(self.rows))] if len(self.rows) else [])
+
+    def _places(self) -> Iterator[tuple[slice, Flags | None]]:
+        """Give each wave's part of `rows`, and those among whom it was drawn."""
+        start = 0
+        for size, eligible in self._waves():
+            yield slice(start, start + size), eligible
+            start += size
+
+    def _favour(self, rows: Integers) -> Floats:
+        return np.ones(len(rows)) if self.favour is None else self.favour[rows].astype(float)
+
+    def _systematic_sample(self, rows: Integers, count: int, rng: np.random.Generator) -> Integers:
+        """Shuffle the persons within their groups, and step through them (Madow, 1949).
+
+        So each group gets its expected number of charts, give or take one.
+        """
+        rows = rng.permutation(rows)
+        if self.groups is not None:
+            rows = rows[np.argsort(self.groups[rows], kind="stable")]
+        reached = np.cumsum(_chances(self._favour(rows), count))
+        steps = np.arange(count) + rng.uniform(1e-6, 1 - 1e-6)
+        return rows[np.searchsorted(reached, steps)]
 
     def _risks(self, answers: Floats | None) -> Floats:
         if answers is None:
             return self.risks
         bands = self.bands[self.rows]
-        read, cases = (
-            np.bincount(bands[each], minlength=len(self.risks))
-            for each in (np.isfinite(answers), answers == 1)
-        )
+        read = np.bincount(bands[np.isfinite(answers)], minlength=len(self.risks))
+        cases = np.bincount(bands[answers == 1], minlength=len(self.risks))
         return (GUESS_WEIGHT * self.risks + cases) / (GUESS_WEIGHT + read)
 
     def _allocate(self, size: int, answers: Floats | None, eligible: Flags | None) -> Integers:
         """Neyman's allocation in whole charts: each goes where it lowers the variance most."""
-        count, risks = len(self.risks), self._risks(answers)
+        count = len(self.risks)
+        risks = self._risks(answers)
         inside = np.ones(len(self.bands), dtype=bool) if eligible is None else eligible
         persons = np.bincount(self.bands[inside], minlength=count)
+        weights = None if self.weights is None else self.weights[inside]
+        spreads = np.bincount(self.bands[inside], weights, count) ** 2.0 * risks * (1 - risks)
         drawn = np.bincount(self.bands[self.rows[inside[self.rows]]], minlength=count)
         floors = np.where(np.arange(count) == 0, CODED_FLOOR, BAND_FLOOR) * (drawn.sum() + size)
         if self.first_bands:
             joined = slice(self.first_bands, None)
             floors[joined] = (drawn.sum() + size) * persons[joined] / persons.sum() / 2
-        charts, spreads = drawn.copy(), persons**2 * risks * (1 - risks)
+        charts = drawn.copy()
         for _ in range(min(size, persons.sum() - drawn.sum())):
             gains = spreads / np.maximum(charts * (charts + 1), 1)
             short = (charts < floors) & (charts < persons)
@@ -145,38 +196,21 @@ class Sample:
         return charts - drawn
 
 
-def with_signal(risks: Floats, coded: Flags, signal: Floats) -> Floats:
-    """Updates the guess by how much more often the coded are flagged than the others."""
-    covered, flagged = np.isfinite(signal), signal >= FLAGGED
-    if not (rows := covered & ~coded).any():
-        return risks
-    among_coded, usual = ((flagged[x].sum() + 0.5) / (x.sum() + 1) for x in (covered & coded, rows))
-    right, cases = np.clip(min(among_coded, MOST_FLAGGED), usual, 1), risks[rows].mean()
-    wrong = max((usual - cases * right) / (1 - cases), LEAST_WRONG * usual)
-    support = np.where(flagged, right / (right + wrong), (1 - right) / (2 - right - wrong))
-    return np.where(rows, np.minimum(bayes(risks, support), HIGHEST_RISK), risks)
+def favour_of(factors: Iterable[Integers], weights: Floats) -> Floats:
+    """Give a group charts by the root of its size (Bankier, 1988), and a person by their weight."""
+    favour = np.ones(len(weights))
+    for levels in factors:
+        sizes = np.bincount(levels, weights)
+        favour = np.maximum(favour, np.sqrt(sizes.max() / sizes[levels]))
+    return np.minimum(favour, MOST_FAVOUR) * weights
 
 
-def _risks(scores: Floats, cases: float) -> Floats:
-    """A guess at each risk: mostly by the odds of being coded, and adding up to `cases`."""
-    odds, cases = np.clip(scores, 1e-9, 1 - 1e-9), min(cases, len(scores) / 2)
-    odds /= 1 - odds
-
-    def risks(log_factor: float) -> Floats:
-        return np.minimum(odds * np.exp(log_factor), HIGHEST_RISK)
-
-    seen = risks(optimize.brentq(lambda log_factor: risks(log_factor).sum() - cases, -60, 60))
-    return (1 - UNSEEN_SHARE) * seen + UNSEEN_SHARE * cases / len(scores)
-
-
-def _bands(risks: Floats) -> Integers:
-    """Equal sums of the root of the risk. An edge that would leave a small band is skipped."""
-    ordered = np.sort(risks)[::-1]
-    sums = np.cumsum(np.sqrt(ordered))
-    bands, above = np.zeros(len(risks), dtype=np.int8), 0
-    for share in np.arange(1, UNLABELLED_BANDS) / UNLABELLED_BANDS if len(risks) else ():
-        below = risks < ordered[np.searchsorted(sums, share * sums[-1])]
-        if min(below.sum(), (~below).sum() - above) >= SMALLEST_BAND:
-            bands += below
-            above = int((~below).sum())
-    return bands
+def _chances(favour: Floats, count: int) -> Floats:
+    """Share `count` draws out in proportion to the favour, with no chance above 1."""
+    certain = np.zeros(len(favour), dtype=bool)
+    while not certain.all():
+        chances = np.where(certain, 1, favour * (count - certain.sum()) / favour[~certain].sum())
+        if chances.max() <= 1:
+            return chances
+        certain = chances >= 1
+    return np.ones(len(favour))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from omop_pu.estimation.inputs import Flags, Floats, Integers
-from omop_pu.prevalence.terms import cell_keys
+from omop_pu.prevalence.cell_keys import cell_keys
 from omop_pu.study.design import Column, Design
 from omop_pu.study.factors import Factor
 

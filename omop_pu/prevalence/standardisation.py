@@ -8,9 +8,10 @@ import pandas as pd
 
 from omop_pu.estimation.inputs import Integers
 from omop_pu.prevalence.analysis import Assumptions
-from omop_pu.prevalence.breakdown import Breakdown, Group, difference, ratio, summary
+from omop_pu.prevalence.breakdown import Breakdown, Group, summary
+from omop_pu.prevalence.cell_keys import cell_keys
+from omop_pu.prevalence.contrasts import difference, ratio, readings_of
 from omop_pu.prevalence.small_groups import SWAYING, heaviest
-from omop_pu.prevalence.terms import cell_keys
 from omop_pu.results.models import Disparity, Standardised
 
 # A cell of age and sex needs this many persons in both groups, or one person could sway the result.
@@ -85,8 +86,13 @@ def placement(
     return Placement(cells, [cell.weight_from(assumed.min_age) for cell in used])
 
 
-def disparity(breakdown: Breakdown, factor: str, one: Group, other: Group) -> Disparity | None:
-    """In the groups' joint mix of age and sex. None without those, or if the two barely overlap."""
+def disparity(
+    breakdown: Breakdown, factor: str, one: Group, other: Group, answered: bool
+) -> Disparity | None:
+    """Contrast two groups in their joint mix of age and sex, unless they barely overlap in it.
+
+    `answered` says that both have enough answers to tell disease from coding.
+    """
     factors = breakdown.factors.filter(sorted({"sex", "age"} - {factor}))
     if factors.columns.empty:
         return None
@@ -96,12 +102,16 @@ def disparity(breakdown: Breakdown, factor: str, one: Group, other: Group) -> Di
     common = sizes.min(axis=0) >= SMALLEST_CELL
     if (sizes @ common / sizes.sum(axis=1)).max() < LEAST_OVERLAP:
         return None
-    numbers, weights = np.cumsum(common, dtype=np.int32) - 1, sizes.sum(axis=0)[common].tolist()
-    inside = (each.rows[common[cells[each.rows]]] for each in (one, other))
-    first, second = (breakdown.standardised(x, numbers[cells[x]], weights) for x in inside)
+    numbers = np.cumsum(common, dtype=np.int32) - 1
+    inside = [each.rows[common[cells[each.rows]]] for each in (one, other)]
+    both = np.concatenate(inside)
+    mix = np.bincount(numbers[cells[both]], breakdown.model.weights[both]).tolist()
+    first, second = (breakdown.standardised(rows, numbers[cells[rows]], mix) for rows in inside)
+    coded_ratio = ratio(first.coded, second.coded)
+    readings = None if answered else readings_of(coded_ratio)
     return Disparity(
         coded_difference=difference(first.coded, second.coded),
-        corrected_difference=difference(first.corrected, second.corrected),
-        coded_ratio=ratio(first.coded, second.coded),
-        corrected_ratio=ratio(first.corrected, second.corrected),
+        corrected_difference=difference(first.corrected, second.corrected, readings),
+        coded_ratio=coded_ratio,
+        corrected_ratio=ratio(first.corrected, second.corrected, readings),
     )

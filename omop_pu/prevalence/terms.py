@@ -1,173 +1,287 @@
-"""The terms of the case model with their priors, and the cells of persons who share them."""
+"""The terms x of the case model, each with its prior, for cells of like persons.
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from itertools import chain
+    uncoded:  score + contrasts + sampling + signals + flags
+    coded:    score + fewest code days + groups + sampling + signals + flags
+
+A contrast is a factor, such as sex, or a term of a regression. Its gap is its adjusted log odds
+ratio for being coded. More codes may mean more disease or more detection, so the uncoded repeat
+an unknown share of the gap. Their score is centred within the contrasts, or it would bring the gap
+in a second time, as disease.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.special import logit
 
 from omop_pu.estimation.inputs import Flags, Floats, Integers
 from omop_pu.estimation.scores import finite_logit
-from omop_pu.prevalence.curve import Design
+from omop_pu.prevalence.answers import ValidationSample, answer_patterns
+from omop_pu.prevalence.cell_keys import cell_numbers
+from omop_pu.prevalence.model import PRIORS, Cells, Normal, Priors
+from omop_pu.study.groups import WEIGHT
 
-# Means and standard deviations of the priors, in log odds. Real uncoded cases follow the score far
-# less closely than they would if coding were at random.
-SCORE, SCORE_AT_RANDOM, SCORE_IF_CODED = (0.4, 0.3), (1.3, 0.25), (0.2, 0.25)
-BEND, VISITS, CODE_DAYS = (0.0, 0.1), (0.0, 0.25), (0.5, 0.5)
-SIGNAL, TERM = (1.5, 2.5), (0.0, 0.3)
-# The `spread` and `follows` of a factor.
-GROUP, FLAG = (0.28, 0.8), (1.0, 0.0)
-SAMPLING_SD, FOLLOWING_SD = 0.45, 0.3
-FLAT = 1e3
-STEADYING = 3
-SCORE_STEP, SIGNAL_STEP, TERM_STEP = 0.5, 0.2, 0.25
-
-
-class Slope(NamedTuple):
-    values: Floats
-    step: float
-    """Persons within one step share a cell."""
-    prior: tuple[float, float]
-
-
-class Factor(NamedTuple):
-    levels: pd.Categorical
-    spread: float
-    follows: float = 0.0
-    """How much of a group's log odds of being coded its uncoded are expected to share in all."""
+# Persons within one step of each other share a cell.
+LOG_ODDS_STEP = 0.5
+SIGNAL_STEP = 0.2
+REGRESSION_STEP = 0.25
+# The share of a side that has no person. It keeps the equations whole, and moves no figure.
+NOBODY = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
-class Side:
-    """The uncoded persons or the coded, in cells."""
+class Covariates:
+    """What the model knows of each person."""
 
-    rows: Integers
-    cells: Integers
-    """The cell of each of `rows`."""
-    first: Integers
-    """A person of each cell, as a row of the population."""
-    design: Design
-    within: Floats | None
-    """Each person's score less their cell's, as log odds."""
+    persons: pd.DataFrame
+    """With `coded` and, where they are known, `score`, `code_days` and `weight`."""
+    groups: pd.DataFrame
+    flags: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """Algorithms' verdicts."""
+    signals: pd.DataFrame = field(default_factory=pd.DataFrame)
+    regression: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """The columns of a regression, scaled so that a step of 1 is like that between two groups."""
+    coded_at_random: bool = False
+    priors: Priors = PRIORS
 
 
-def side_of(
-    persons: pd.DataFrame,
-    coded: bool,
-    factors: Mapping[str, Factor],
-    signals: Mapping[str, Floats],
-    terms: Floats | None,
-    answers: Iterable[Floats],
-    at_random: bool,
-    means: Mapping[str, float],
-) -> Side:
-    """Persons share a cell only if their `answers` agree. `means` replace the priors' own."""
-    members: Flags = persons["coded"].to_numpy(dtype=bool) == coded
-    rows = np.flatnonzero(members).astype(np.int32)
-    slopes = _slopes(persons, rows, coded, at_random)
-    for name, signal in signals.items():
-        if np.ptp(own := np.nan_to_num(signal[rows])):
-            slopes[name] = Slope(own, SIGNAL_STEP, SIGNAL)
-    own_terms = {} if terms is None else {f"term {k}": x[rows] for k, x in enumerate(terms.T)}
-    slopes |= {name: Slope(values, TERM_STEP, TERM) for name, values in own_terms.items()}
-    keys = chain(
-        (np.floor(each.values / each.step).astype(np.int32) for each in slopes.values()),
-        (each.levels.codes[rows] for each in factors.values()),
-        (pd.factorize(each[rows], sort=True)[0] for each in answers),
+class Term(NamedTuple):
+    names: list[str]
+    columns: sparse.csr_array
+    """A row for each cell, and a column for each name."""
+    prior: Normal
+
+
+class Design(NamedTuple):
+    cells: Cells
+    names: list[str]
+    """Of the coefficients after the two intercepts."""
+    members: Integers
+    """Each person's cell."""
+    score_within: Floats | None
+    """Each person's score less their cell's, in log odds."""
+
+
+def design_of(covariates: Covariates, samples: Sequence[ValidationSample]) -> Design:
+    """Put the persons into cells, and give each cell its terms and its answers."""
+    persons = covariates.persons
+    patterns, answers = answer_patterns(samples, len(persons))
+    layout = _Layout(covariates, samples, patterns)
+    coded = layout.coded
+    sizes = layout.sizes
+    weights = layout.totals(persons[WEIGHT].to_numpy()) if WEIGHT in persons else sizes
+    shares = weights / weights.sum()
+    patterns = patterns[layout.first]
+
+    names: list[str] = []
+    blocks = []
+    priors: list[Normal] = []
+    for is_coded, terms in ((False, _uncoded_terms(layout)), (True, _coded_terms(layout))):
+        members = coded == is_coded
+        for term in terms if members.any() else ():
+            columns = sparse.csc_array(sparse.diags_array(members * 1.0) @ term.columns)
+            varies = _varies(columns[members])
+            names += [f"{side_name(is_coded)}: {name}" for name in np.array(term.names)[varies]]
+            blocks.append(columns[:, varies])
+            priors += [term.prior] * int(varies.sum())
+    intercepts = sparse.csc_array(np.column_stack([~coded, coded]) * 1.0)
+    design = sparse.hstack([intercepts, *blocks], format="csr")
+
+    if coded.all() or not coded.any():
+        empty_side = sparse.csr_array(np.eye(1, design.shape[1], int(not coded[0])))
+        design = sparse.vstack([design, empty_side], format="csr")
+        coded = np.r_[coded, not coded[0]]
+        sizes = np.r_[sizes, 0]
+        shares = np.r_[shares - NOBODY * shares, NOBODY]
+        patterns = np.r_[patterns, 0]
+    cells = Cells(
+        design=design,
+        means=np.array([prior.mean for prior in priors]),
+        sds=np.array([prior.sd for prior in priors]),
+        coded=coded,
+        persons=sizes,
+        shares=shares,
+        answers=answers.take(patterns),
     )
-    cells = pd.factorize(cell_keys(keys, len(rows)), sort=True, size_hint=1000)[0].astype(np.int32)
-    sizes, first = np.bincount(cells).astype(float), np.full(cells.max() + 1, rows[-1])
-    np.minimum.at(first, cells, rows)
-
-    columns = {"intercept": (np.ones(len(sizes)), (0.0, FLAT))}
-    for name, (values, _, prior) in slopes.items():
-        columns[name] = np.bincount(cells, values) / sizes, prior
     within = None
-    if "score" in slopes:
-        values, middles = slopes["score"].values, columns["score"][0]
-        within = values - middles[cells]
-        if not coded:
-            columns["bend"] = middles**2 / max(values.var(), 1e-6), BEND
-    blocks = [sparse.csr_array(np.column_stack([values for values, _ in columns.values()]))]
-    priors = {name: prior for name, (_, prior) in columns.items()}
-    for name, (levels, spread, follows) in factors.items():
-        present, codes = np.unique(levels.codes[first], return_inverse=True)
-        if len(present) > 1:
-            blocks.append(sparse.csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes))))
-            titles = [*levels.categories, None]
-            groups, gaps = levels.codes % np.int32(len(titles)), np.zeros(len(titles))
-            if follows and not (coded or at_random):
-                gaps = follows * _coded_log_odds(groups, ~members, len(titles))
-                if score := slopes.get("score"):
-                    # The group's term holds only what the score does not already carry.
-                    carried = np.bincount(groups[rows], score.prior[0] * score.values, len(titles))
-                    gaps -= carried / np.bincount(groups[rows], minlength=len(titles)).clip(1)
-            priors |= {repr((name, titles[code])): (float(gaps[code]), spread) for code in present}
-    design = Design(
-        sparse.hstack(blocks, format="csr"),
-        sizes,
-        list(priors),
-        np.array([0.0, *(means.get(name, mean) for name, (mean, _) in list(priors.items())[1:])]),
-        np.array([spread for _, spread in priors.values()]),
-        np.arange(len(priors)) >= len(columns),
-    )
-    if terms is not None and not (coded or at_random):
-        # The terms hold only what the rest does not already carry of the coded's own pattern.
-        places, roots = [design.names.index(name) for name in own_terms], np.sqrt(sizes)
-        columns_of = design.matrix[:, [0, *places]].toarray() * roots[:, None]
-        carried = np.linalg.lstsq(columns_of, design.matrix @ design.means * roots)[0][1:]
-        of_codes = _coded_slopes(terms, ~members)
-        design.means[places] = GROUP[1] * of_codes - carried
-        design.spreads[places] = np.hypot(TERM[1], FOLLOWING_SD * of_codes)
-    return Side(rows, cells, first, design, within)
+    if layout.scores is not None:
+        within = layout.scores - layout.means(layout.scores)[layout.members]
+    return Design(cells, names, layout.members, within)
 
 
-def cell_keys(columns: Iterable[np.ndarray], size: int) -> Integers:
-    """One number for each distinct row of these columns of whole numbers, in their order."""
-    keys = np.zeros(size, dtype=np.int64)
-    for column in columns:
-        if keys.max(initial=0) > 2**40:
-            keys = np.unique(keys, return_inverse=True)[1]
-        lowest = int(column.min(initial=0))
-        keys *= int(column.max(initial=0)) - lowest + 1
-        np.add(keys, column, out=keys, casting="unsafe")
-        keys -= lowest
-    return keys
+def side_name(coded: bool) -> str:
+    return "coded" if coded else "uncoded"
 
 
-def _coded_log_odds(groups: Integers, coded: Flags, levels: int) -> Floats:
-    """Each group's, less everybody's. A few coded persons are added to steady small groups."""
-    usual = (coded.sum() + 0.5) / (len(coded) + 1)
-    cases, sizes = np.bincount(groups, coded, levels), np.bincount(groups, minlength=levels)
-    return logit((cases + STEADYING) / (sizes + STEADYING / usual)) - logit(usual)
+def _uncoded_terms(layout: "_Layout") -> Iterator[Term]:
+    priors = layout.covariates.priors
+    contrasts = layout.contrasts
+    if layout.scores is not None:
+        scores = _less_contrasts(layout, layout.means(layout.scores))
+        prior = priors.score_at_random if layout.covariates.coded_at_random else priors.score
+        yield _slope("score", scores, prior)
+    for name, gap in zip(contrasts, _gaps(layout), strict=True):
+        yield _slope(f"gap of {name}", gap, priors.gap_share)
+    yield from layout.common_terms
 
 
-def _coded_slopes(terms: Floats, coded: Flags) -> Floats:
+def _coded_terms(layout: "_Layout") -> Iterator[Term]:
+    priors = layout.covariates.priors
+    if layout.scores is not None:
+        yield _slope("score", layout.means(layout.scores), priors.score_if_coded)
+    yield _slope("fewest code days", layout.fewest_days[layout.first], priors.fewest_code_days)
+    yield from layout.common_terms
+
+
+def _gaps(layout: "_Layout") -> list[Floats]:
+    """Give each contrast's part in the cells' log odds of being coded, adjusted for the others."""
     from sklearn.linear_model import LogisticRegression
 
-    fitted = LogisticRegression(solver="newton-cholesky").fit(terms, coded) if coded.any() else None
-    return fitted.coef_[0] if fitted else np.zeros(terms.shape[1])
+    terms = list(layout.contrasts.values())
+    if not terms or layout.coded.all():
+        return [np.zeros(len(layout.sizes)) for _ in terms]
+    # Its ridge penalty keeps the gap of a small group from being mere chance.
+    coding = LogisticRegression(solver="newton-cholesky")
+    coding.fit(sparse.hstack([term.columns for term in terms]), layout.coded, layout.sizes)
+    ends = np.cumsum([len(term.names) for term in terms])
+    slopes = np.split(coding.coef_[0], ends[:-1])
+    return [term.columns @ own for term, own in zip(terms, slopes, strict=True)]
 
 
-def _slopes(
-    persons: pd.DataFrame, rows: Integers, coded: bool, at_random: bool
-) -> dict[str, Slope]:
-    found = {}
-    if "score" in persons:
-        prior = SCORE_IF_CODED if coded else SCORE_AT_RANDOM if at_random else SCORE
-        found["score"] = Slope(finite_logit(persons["score"].to_numpy()[rows]), SCORE_STEP, prior)
-    if coded and "code_days" in persons:
-        found["code days"] = Slope(
-            np.log(persons["code_days"].to_numpy()[rows], dtype=float), 0.5, CODE_DAYS
-        )
-    if not coded and "visit_days" in persons:
-        found["visits"] = Slope(
-            np.log1p(persons["visit_days"].to_numpy()[rows], dtype=float), 1.0, VISITS
-        )
-    for each in found.values():
-        each.values[:] -= each.values.mean()
-    return found
+def _less_contrasts(layout: "_Layout", scores: Floats) -> Floats:
+    """Give what least squares on the contrasts leaves of the scores, among the uncoded."""
+    ones = np.ones((len(scores), 1))
+    design = sparse.hstack(
+        [sparse.csr_array(ones), *(x.columns for x in layout.contrasts.values())]
+    )
+    weighted = design.T @ sparse.diags_array(layout.sizes * ~layout.coded)
+    slopes = np.linalg.pinv((weighted @ design).toarray(), 1e-10, True) @ (weighted @ scores)
+    return scores - design @ slopes
+
+
+def _slope(name: str, values: np.ndarray, prior: Normal) -> Term:
+    return Term([name], sparse.csr_array(values[:, None].astype(float)), prior)
+
+
+def _varies(columns: sparse.csc_array) -> Flags:
+    """Tell which columns are more than another intercept."""
+    return (columns.max(axis=0) - columns.min(axis=0)).toarray().ravel() > 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class _Layout:
+    """The persons in their cells."""
+
+    covariates: Covariates
+    samples: Sequence[ValidationSample]
+    patterns: Integers
+
+    @cached_property
+    def scores(self) -> Floats | None:
+        persons = self.covariates.persons
+        return finite_logit(persons["score"].to_numpy()) if "score" in persons else None
+
+    @cached_property
+    def fewest_days(self) -> Flags:
+        persons = self.covariates.persons
+        coded = persons["coded"].to_numpy(dtype=bool)
+        if "code_days" not in persons or not coded.any():
+            return coded
+        days = persons["code_days"].to_numpy()
+        return days == days[coded].min()
+
+    @cached_property
+    def tested(self) -> Flags:
+        tested = np.zeros(len(self.patterns), dtype=bool)
+        for sample in self.samples:
+            tested[sample.rows] |= not sample.at_random
+        return tested
+
+    @cached_property
+    def members(self) -> Integers:
+        return cell_numbers(self._keys(), len(self.patterns))
+
+    def _keys(self) -> Iterator[np.ndarray]:
+        covariates = self.covariates
+        yield covariates.persons["coded"].to_numpy(dtype=bool)
+        if self.scores is not None:
+            yield np.floor(self.scores / LOG_ODDS_STEP)
+        if WEIGHT in covariates.persons:
+            yield np.floor(np.log(covariates.persons[WEIGHT].to_numpy()) / LOG_ODDS_STEP)
+        for _, levels in (*covariates.groups.items(), *covariates.flags.items()):
+            yield pd.Categorical(levels).codes
+        for _, values in covariates.signals.items():
+            yield np.nan_to_num(np.floor(values.to_numpy(float) / SIGNAL_STEP), nan=-1)
+        for _, values in covariates.regression.items():
+            yield np.floor(values.to_numpy() / REGRESSION_STEP)
+        yield from (sample.strata for sample in self.samples)
+        yield from (self.fewest_days, self.tested, self.patterns)
+
+    @cached_property
+    def sizes(self) -> Floats:
+        return np.bincount(self.members).astype(float)
+
+    @cached_property
+    def first(self) -> Integers:
+        """One person of each cell."""
+        first = np.zeros(len(self.sizes), dtype=np.int64)
+        first[self.members] = np.arange(len(self.members))
+        return first
+
+    @cached_property
+    def coded(self) -> Flags:
+        return self.covariates.persons["coded"].to_numpy(dtype=bool)[self.first]
+
+    def totals(self, values: np.ndarray) -> Floats:
+        return np.bincount(self.members, values).astype(float)
+
+    def means(self, values: np.ndarray) -> Floats:
+        return self.totals(values) / self.sizes
+
+    def factor(self, name: object, of_cells: np.ndarray | pd.Series, prior: Normal) -> Term:
+        """Make a term with a column for each level. A missing value is a level too."""
+        codes, levels = pd.factorize(of_cells, sort=True, use_na_sentinel=False)
+        indicators = sparse.csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes)))
+        return Term([f"{name} = {level}" for level in levels], indicators, prior)
+
+    @cached_property
+    def contrasts(self) -> dict[str, Term]:
+        prior = self.covariates.priors.group
+        terms = {
+            str(name): self.factor(name, levels.iloc[self.first], prior)
+            for name, levels in self.covariates.groups.items()
+        }
+        # One column stands for the difference between two groups, and so has both their variances.
+        of_difference = replace(prior, sd=prior.sd * np.sqrt(2))
+        for name, values in self.covariates.regression.items():
+            label = f"the regression's column {name}"
+            terms[label] = _slope(label, self.means(values.to_numpy()), of_difference)
+        return terms
+
+    @cached_property
+    def common_terms(self) -> list[Term]:
+        """The terms that the uncoded and the coded both have, each with its own coefficients."""
+        covariates = self.covariates
+        priors = covariates.priors
+        terms = list(self.contrasts.values())
+        if WEIGHT in covariates.persons:
+            log_weights = self.means(np.log(covariates.persons[WEIGHT].to_numpy()))
+            terms.append(_slope("weight", log_weights, priors.sampling_weight))
+        for number, sample in enumerate(self.samples):
+            strata = sample.strata[self.first]
+            terms.append(self.factor(f"stratum {number}", strata, priors.sampling_stratum))
+        terms.append(_slope("tested", self.tested[self.first], priors.tested))
+        for name, verdicts in covariates.flags.items():
+            terms.append(self.factor(f"algorithm {name}", verdicts.iloc[self.first], priors.flag))
+        for name, values in covariates.signals.items():
+            flagged = values.to_numpy(float)
+            covered = np.isfinite(flagged[self.first])
+            terms.append(
+                _slope(f"signal {name}", self.means(np.nan_to_num(flagged)), priors.signal)
+            )
+            terms.append(self.factor(f"covered by {name}", covered, priors.flag))
+        return terms

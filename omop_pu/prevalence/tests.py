@@ -14,8 +14,9 @@ from scipy.stats import binom
 from omop_pu.core.notice import Notice
 from omop_pu.estimation.inputs import Flags, Floats, Integers
 from omop_pu.prevalence.analysis import Assumptions
-from omop_pu.prevalence.model import Answers
-from omop_pu.results.estimate import Estimate, Z
+from omop_pu.prevalence.answers import ValidationSample
+from omop_pu.prevalence.case_model import CaseModel
+from omop_pu.results.estimate import Estimate
 from omop_pu.results.models import OddsPoint, Reference
 from omop_pu.results.warnings import notice
 from omop_pu.validation import checks
@@ -26,9 +27,8 @@ LIKENESS_BINS = 20
 # A chance of being tested below this share of the usual one counts as none.
 NEXT_TO_NEVER = 0.05
 MOST_OUT_OF_REACH = 0.1
-# No data can show whether the tested are otherwise more often cases. This allows for half to
-# twice the odds.
-BIAS = float(np.log(2) / Z)
+LOWEST_PLAUSIBLE_PPV = 0.8
+SIGNIFICANCE = 0.025
 ODDS_RATIOS = (0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 4.0)
 
 
@@ -42,39 +42,62 @@ class Registry(NamedTuple):
 
 
 class Tests(NamedTuple):
-    answers: Sequence[Answers] = ()
+    samples: Sequence[ValidationSample] = ()
     checks: Sequence[Check] = ()
     refusals: Sequence[Notice] = ()
     """Why the results cannot stand for the untested."""
+
+    def joined(self, other: "Tests") -> "Tests":
+        return Tests(
+            [*self.samples, *other.samples],
+            [*self.checks, *other.checks],
+            [*self.refusals, *other.refusals],
+        )
 
 
 def tests_of(persons: pd.DataFrame, factors: pd.DataFrame, assumed: Assumptions) -> Tests:
     """The persons' `reference` is 1, 0 or NaN. Their `testing_score` ranks who has one."""
     if "reference" not in persons:
         return Tests()
-    coded, values = persons["coded"].to_numpy(dtype=bool), persons["reference"].to_numpy(float)
-    if not assumed.overrules_codes:
-        values = np.where(coded, np.nan, values)
-    tested, likeness = np.isfinite(values), np.zeros(len(persons), dtype=np.int64)
+    coded = persons["coded"].to_numpy(dtype=bool)
+    results = persons["reference"].to_numpy(float)
+    tested = np.isfinite(results) & (~coded | assumed.overrules_codes)
+    likeness = np.zeros(len(persons), dtype=np.int64)
     if "testing_score" in persons:
         ranks = persons["testing_score"].rank(method="min").to_numpy() - 1
         likeness = (ranks * LIKENESS_BINS // len(persons)).astype(np.int64)
     groupings = [likeness, *(x.cat.codes.to_numpy() + 1 for _, x in factors.items())]
-    for whose, members in (("unlabelled", ~coded), ("coded", coded))[: 1 + assumed.overrules_codes]:
+    sides = {"unlabelled": ~coded} | ({"coded": coded} if assumed.overrules_codes else {})
+    for whose, members in sides.items():
         if tested[members].sum() < MIN_RESULTS:
             return Tests(refusals=[notice("reference_too_small", minimum=MIN_RESULTS, whose=whose)])
         if _out_of_reach(tested[members], [x[members] for x in groupings]) > MOST_OUT_OF_REACH:
             return Tests(refusals=[notice("untested_group", share=MOST_OUT_OF_REACH, whose=whose)])
 
-    # Non-cases alone give a share of 1 - specificity, and cases alone the sensitivity.
-    positive, size = values[tested & ~coded].sum(), (tested & ~coded).sum()
+    made = [Check("untested_group", "passed"), _instrument_check(results[~coded], assumed)]
+    if not assumed.overrules_codes and not assumed.stated_ppv:
+        made.append(_coded_check(results[coded], assumed))
+    rows = np.flatnonzero(tested)
+    sample = ValidationSample.of_results(
+        rows, results[rows], likeness, False, assumed.sensitivity, assumed.specificity
+    )
+    return Tests([sample], made)
+
+
+def _instrument_check(results: Floats, assumed: Assumptions) -> Check:
+    """Non-cases alone give a positive share of 1 - specificity, and cases alone the sensitivity."""
+    positive = (results == 1).sum()
+    size = np.isfinite(results).sum()
     too_few = binom.cdf(positive, size, 1 - assumed.specificity)
     too_many = binom.sf(positive - 1, size, assumed.sensitivity)
-    found = [
-        Check("untested_group", "passed"),
-        checks.judged("instrument_doubtful", min(too_few, too_many) < 0.025),
-    ]
-    return Tests([Answers(values, likeness, assumed.sensitivity, assumed.specificity, BIAS)], found)
+    return checks.judged("instrument_doubtful", min(too_few, too_many) < SIGNIFICANCE)
+
+
+def _coded_check(results: Floats, assumed: Assumptions) -> Check:
+    """The coded stay cases whatever their results, so many negative ones must not pass unseen."""
+    expected = LOWEST_PLAUSIBLE_PPV * assumed.sensitivity
+    too_few = binom.cdf((results == 1).sum(), np.isfinite(results).sum(), expected)
+    return checks.judged("coded_test_negative", too_few < SIGNIFICANCE)
 
 
 def outside_tests(outside: Registry, factors: pd.DataFrame) -> tuple[Tests, Assumptions]:
@@ -85,7 +108,7 @@ def outside_tests(outside: Registry, factors: pd.DataFrame) -> tuple[Tests, Assu
             specificity=outside.specificity,
             overrules_codes=overrules,
         )
-        if (found := tests_of(outside.persons, factors, assumed)).answers:
+        if (found := tests_of(outside.persons, factors, assumed)).samples:
             return found, assumed
     return Tests(refusals=[notice("outside_answers_unused", minimum=MIN_RESULTS)]), assumed
 
@@ -104,18 +127,20 @@ def reference_of(
     persons: pd.DataFrame,
     assumed: Assumptions,
     prevalence: Estimate | None = None,
-    probabilities: Floats | None = None,
+    model: CaseModel | None = None,
 ) -> Reference | None:
     """The last two are the case model's with the tests, where these count."""
     if "reference" not in persons:
         return None
-    coded, values = persons["coded"].to_numpy(dtype=bool), persons["reference"].to_numpy(float)
+    coded = persons["coded"].to_numpy(dtype=bool)
+    values = persons["reference"].to_numpy(float)
     curve = []
-    if probabilities is not None:
+    if model is not None:
         moved = np.isnan(values) & (~coded | assumed.overrules_codes)
         for ratio in ODDS_RATIOS:
-            risks = expit(logit(probabilities) - moved * np.log(ratio))
-            curve.append(OddsPoint(odds_ratio=ratio, prevalence=risks.mean()))
+            risks = expit(logit(model.probabilities) - moved * np.log(ratio))
+            mean = np.average(risks, weights=model.weights)
+            curve.append(OddsPoint(odds_ratio=ratio, prevalence=mean))
     return Reference(
         tested=np.isfinite(values[~coded]).sum(),
         positive=(values[~coded] == 1).sum(),

@@ -1,28 +1,50 @@
 """Judges the methods against a table's truth column, which no estimate reads."""
 
-from collections.abc import Mapping
-
+import numpy as np
 import pandas as pd
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from omop_pu.estimation.inputs import Flags, Floats
-from omop_pu.results.models import Accuracy, Headline
+from omop_pu.estimation.inputs import Flags
+from omop_pu.prevalence.case_model import CaseModel
+from omop_pu.results.models import Accuracy, Fitted, Headline
+from omop_pu.study.groups import weights_of
 
 
-def accuracy_of(cases: Flags, persons: pd.DataFrame, methods: Mapping[str, float]) -> Accuracy:
-    """As far as it needs no case model. `methods` are the uncorrected prevalences."""
-    unlabelled, truth = ~persons["coded"].to_numpy(dtype=bool), float(cases.mean())
-    hidden, ranking = cases[unlabelled], {}
+def accuracy_of(cases: Flags, persons: pd.DataFrame) -> Accuracy:
+    """Give the true figures, and how well the scores rank the uncoded cases."""
+    weights = weights_of(persons)
+    prevalence = float(np.average(cases, weights=weights))
+    unlabelled = ~persons["coded"].to_numpy(dtype=bool)
+    hidden = cases[unlabelled]
+    if not len(hidden):
+        return Accuracy(prevalence=prevalence)
+    weights = weights[unlabelled]
+    ranking = {}
     if "score" in persons and hidden.any() and not hidden.all():
-        pair = hidden, persons["score"].to_numpy()[unlabelled]
-        ranking = {"auc": roc_auc_score(*pair), "average_precision": average_precision_score(*pair)}
-    errors = {name: found / truth - 1 for name, found in methods.items() if truth}
-    alpha = hidden.mean() if len(hidden) else None
-    return Accuracy(prevalence=truth, alpha=alpha, method_errors=errors, **ranking)
+        scores = persons["score"].to_numpy()[unlabelled]
+        ranking["auc"] = roc_auc_score(hidden, scores, sample_weight=weights)
+        ranking["average_precision"] = average_precision_score(
+            hidden, scores, sample_weight=weights
+        )
+    return Accuracy(prevalence=prevalence, alpha=np.average(hidden, weights=weights), **ranking)
 
 
-def with_model(found: Accuracy, headline: Headline | None, misses: Floats | None) -> Accuracy:
-    """`misses` are the unlabelled persons' probabilities less their truth, where it is at hand."""
-    error = headline.ends[0] / found.prevalence - 1 if headline and found.prevalence else None
-    brier = float((misses**2).mean()) if headline and misses is not None and len(misses) else None
-    return Accuracy.model_validate(dict(found) | {"error": error, "brier_score": brier})
+def judged(
+    fitted: Fitted, estimate: Headline | None, model: CaseModel, cases: Flags | None
+) -> Accuracy | None:
+    """Add the errors of the estimates. The Brier score needs the `cases`, which are not stored."""
+    truth = fitted.truth
+    if truth is None or not truth.prevalence:
+        return truth
+    errors = {
+        name: method.prevalence / truth.prevalence - 1
+        for name, method in fitted.methods.items()
+        if method.prevalence
+    }
+    error = estimate.ends[0] / truth.prevalence - 1 if estimate else None
+    brier_score = None
+    if estimate and cases is not None and not model.coded.all():
+        squares = (model.probabilities - cases) ** 2
+        brier_score = np.average(squares, weights=model.weights * ~model.coded)
+    added = {"method_errors": errors, "error": error, "brier_score": brier_score}
+    return Accuracy.model_validate(dict(truth) | added)

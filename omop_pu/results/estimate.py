@@ -49,6 +49,13 @@ class Contrast(Estimate):
         return cls.of(ends, direction=side or "unclear")
 
 
+def overlap(one: Estimate | None, other: Estimate | None) -> bool:
+    """Tell whether some value lies in both intervals. A missing one rules out nothing."""
+    if one is None or other is None:
+        return True
+    return not (one.ends[1] > other.ends[2] or other.ends[1] > one.ends[2])
+
+
 def critical_value(degrees_of_freedom: float = inf) -> float:
     """Student's t for a standard error from resamples or repeats; else the normal value."""
     from scipy.stats import t

@@ -17,15 +17,32 @@ Basis = Literal["records", "reference", "review"]
 Measure = Literal["ratio", "odds", "difference"]
 Levels = Free[dict[str, str]]
 
+# The methods that can lead where the user names none.
+REPEATERS = "repeaters_and_pulscar"
+REPEAT_CODES = "repeat_codes"
+MIXTURE = "roc_mixture"
+TWICE = "twice_coded"
+PULSCAR = "pulscar"
+
+
+def leading_estimator(method: str) -> str:
+    """Name the estimator whose label removal stands behind a leading method."""
+    return PULSCAR if method == REPEATERS else method
+
 
 class Headline(Estimate):
     method: Free[str]
-    """An estimator's name or "twice_coded" on records alone, and otherwise the basis."""
+    """On records alone an estimator's name, `REPEATERS` or `TWICE`. Otherwise the basis."""
     basis: Free[Basis] = "records"
     range_only: Free[bool] = False
     """Only the limits are worth quoting: there is no repeat-code count, or they lie far apart."""
     release: Free[str | None] = None
     """The earlier release that computed it, if it could not be computed anew."""
+
+
+class DesignBased(Estimate):
+    smallest_group: Private[int | None] = None
+    """The fewer of its answers of yes and of no, unless there are none of that kind."""
 
 
 class Standardised(Value):
@@ -45,7 +62,7 @@ class Prevalence(Value):
     """The estimate from records alone, whatever the basis of `corrected`."""
     from_answers: Headline | None = None
     """The estimate from charts and tests alone, so that a pool counts nothing twice."""
-    design_based: Estimate | None = None
+    design_based: DesignBased | None = None
     """From the charts' adjudicated answers, each weighted by its chance of being drawn."""
     coding_sensitivity: Figure = None
     """The share of the cases who are coded."""
@@ -117,6 +134,9 @@ class Characteristic(Value):
     uncoded_cases: Figure = None
     """An estimated number of persons."""
     coding_sensitivity: Estimate | None = None
+    weighted_persons: Figure = None
+    weighted_coded: Figure = None
+    """With sampling weights, these two and `uncoded_cases` are sums of weights whose mean is 1."""
 
 
 class MeanAge(Value):
@@ -266,6 +286,8 @@ class ChartReview(Value):
     if_unavailable: Estimate | None = None
     """The prevalence if none of the unavailable charts is a case, and if all are, as its limits."""
     waves: Free[int] = 1
+    within_groups: Free[bool] = False
+    """Whether the charts were also drawn by the study's own groups, or by sampling weights."""
     read_twice: Count = 0
     """Charts to which two or more reviewers answered yes or no."""
     answer_pairs: Private[list[int]] = []

@@ -116,6 +116,15 @@ _CHECKS = {
         lower=ESTIMATE,
         upper=ESTIMATE,
     ),
+    "slope_not_one.widened": Words(
+        "When the codes of some known cases were hidden as a test (label removal), the "
+        "classifier's estimate did not follow them. So its raw figure was used, and the interval "
+        "was widened.",
+        step="Review charts to narrow it.",
+        limitation="The classifier's estimate failed a test with removed labels, so it was not "
+        "corrected and the interval was widened.",
+        brief="failed under label removal",
+    ),
     "slope_not_one.thinning": Words(
         "When some codes were dropped at random as a test (thinning), the count did not find the "
         "lost cases again one for one." + _SLOPE + " The count is not corrected for that.",
@@ -206,6 +215,16 @@ _CHECKS = {
         release=FREE,
         lower=ESTIMATE,
         upper=ESTIMATE,
+    ),
+    "stored_figures.earlier_model": Words(
+        "These figures are as release {release} stored them. Its model allowed neither for false "
+        "codes nor for groups that are looked at unequally.",
+        step="Run the study again into the same folder before you publish.",
+        urgent=True,
+        limitation="The figures were computed by an earlier release< ({release})>, whose model "
+        "allowed neither for false codes nor for unequal detection.",
+        brief="an earlier release's figures",
+        release=FREE,
     ),
     "too_few_persons": Words(
         "This group has fewer than {minimum} persons, or no sign of a case.",
@@ -353,6 +372,39 @@ _ANSWERS = {
         "The {whose} matches nobody in the population.",
         step="Check its cohort, its codes or its terms.",
         whose=FREE,
+    ),
+    "not_converged": Words(
+        "The case model did not converge: its chains of draws disagree, so neither the estimate "
+        "nor its interval can be trusted.",
+        step="Quote the design-based estimate if there is one. Otherwise review more charts, or "
+        "leave out signals and groups.",
+        urgent=True,
+        limitation="The case model did not converge.",
+        title="The case model converged",
+        brief="the model did not converge",
+    ),
+    "design_based_disagrees": Words(
+        "The interval of the case model and that of the design-based estimate do not overlap. "
+        "Either the readers erred, which only the model allows for, or the model does not fit.",
+        step="Report both estimates. Adjudicate or read more charts to tell which is right.",
+        limitation="The model's interval did not overlap that of the design-based estimate.",
+        title="The model agrees with the design-based estimate",
+        brief="the model and the design-based estimate disagree",
+    ),
+    "coded_test_negative": Words(
+        "Many coded persons have a negative test, and count as cases all the same. That is right "
+        "if treatment made their results normal. If their codes are false, the estimate is too "
+        "high, and its interval does not allow for that.",
+        step="Review charts, state the codes' positive predictive value, or let the test overrule "
+        "the codes.",
+        limitation="Many coded persons had a negative test, and were kept as cases.",
+        title="Nearly all coded persons who were tested are positive",
+        brief="many coded persons test negative",
+    ),
+    "regressions_dropped": Words(
+        "The estimates have changed, and a stored regression could not be fitted again because "
+        "its variables came from a file. It was removed.",
+        step="Give its formula and file to `omop-pu regress` again.",
     ),
     "unresolved_disagreements": Words(
         "Reviewers gave different answers for some charts, and nobody has settled them.",

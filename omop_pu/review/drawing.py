@@ -12,8 +12,8 @@ import pandas as pd
 from omop_pu.core.errors import InputError, suggest
 from omop_pu.estimation.inputs import Flags, Floats
 from omop_pu.prevalence.analysis import Analysis
-from omop_pu.prevalence.results import undrawn_sample
-from omop_pu.prevalence.sample import Sample
+from omop_pu.prevalence.evidence import undrawn_sample, with_groups
+from omop_pu.prevalence.sample import Draw, Sample
 from omop_pu.review.consensus import Opinions, opinions_of
 from omop_pu.review.key import SampleKey, Wave, read_bands
 from omop_pu.review.roster import Roster
@@ -79,7 +79,7 @@ def _reviewers(given: int | Sequence[str]) -> list[str]:
 
 
 def sample_of(home: Path, key: SampleKey, analysis: Analysis, roster: Roster) -> Sample:
-    """Everybody keeps the band that they had when a wave was first drawn among them."""
+    """Everybody keeps the band and favour that they had when a wave was first drawn among them."""
     persons = roster.persons
     if not key.waves:
         return undrawn_sample(analysis, persons)
@@ -88,11 +88,33 @@ def sample_of(home: Path, key: SampleKey, analysis: Analysis, roster: Roster) ->
     bands = stored["band"].to_numpy()[places]
     risks = np.zeros(stored["band"].max() + 1)
     risks[stored["band"]] = stored["risk"]
+    # Earlier releases drew with equal chances within a band.
+    favour = stored["favour"].fillna(1).to_numpy()[places] if "favour" in stored else None
     if (new := places < 0).any():
         joined = undrawn_sample(analysis, persons[new])
-        bands[new], risks = len(risks) + joined.bands, np.r_[risks, joined.risks]
+        bands[new] = len(risks) + joined.bands
+        risks = np.r_[risks, joined.risks]
+        if favour is not None:
+            favour[new] = 1 if joined.favour is None else joined.favour
     rows = roster.names.get_indexer(list(key.charts.values()))
-    return Sample(bands, risks, rows[rows >= 0], key.first_bands)
+    ends = np.cumsum([wave.size for wave in key.waves])
+    waves = [
+        Draw(int((own >= 0).sum()), _eligible(wave, analysis, persons))
+        for wave, own in zip(key.waves, np.split(rows, ends[:-1]), strict=True)
+    ]
+    sample = Sample(bands, risks, rows[rows >= 0], key.first_bands, favour, waves=waves)
+    return with_groups(sample, analysis, persons)
+
+
+def _eligible(wave: Wave, analysis: Analysis, persons: pd.DataFrame) -> Flags | None:
+    """Tell among whom an earlier wave was drawn, or give None for everybody."""
+    if not wave.strata:
+        return None
+    try:
+        return _members(wave.strata, analysis, persons)
+    except InputError:
+        # It came from a study with other groups, and so has no place in a design-based estimate.
+        return np.zeros(len(persons), dtype=bool)
 
 
 def verdicts_of(home: Path, key: SampleKey, roster: Roster) -> Floats:

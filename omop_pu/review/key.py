@@ -93,7 +93,8 @@ def store_key(home: Path, key: SampleKey, bands: pd.DataFrame | None = None) -> 
 
 
 def bands_of(sample: Sample, roster: Roster) -> pd.DataFrame:
-    return pd.DataFrame({"band": sample.bands, "risk": sample.risks[sample.bands]}, roster.ids)
+    bands = pd.DataFrame({"band": sample.bands, "risk": sample.risks[sample.bands]}, roster.ids)
+    return bands if sample.favour is None else bands.assign(favour=sample.favour)
 
 
 def read_bands(home: Path) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from statistics import median
 
 import numpy as np
 
-from omop_pu.prevalence.charts import ENOUGH_TO_STOP, Charts
+from omop_pu.prevalence.charts import ENOUGH_TO_STOP, Charts, margin_at_worst
 from omop_pu.results.classes import Count, Figure, Free, Value
 from omop_pu.results.estimate import Estimate
 from omop_pu.results.models import Results
@@ -112,7 +112,7 @@ def with_estimate(
     first, second, disputed = status.waiting.values()
     wanted, answered = status.wanted_margin, status.answered or 0
     # The margin shrinks with the root of the number of charts.
-    needed = answered * (found.margin / wanted) ** 2 if found and wanted else 0
+    needed = answered * (margin_at_worst(found) / wanted) ** 2 if found and wanted else 0
     more = round(max(needed - answered, ENOUGH_TO_STOP - answered, SMALLEST_WAVE), -1)
     if not status.drawn:
         step = "Draw charts with `review sample`."

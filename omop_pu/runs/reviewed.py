@@ -17,10 +17,8 @@ from omop_pu.fitting.fit import fit_testing
 from omop_pu.fitting.inputs import Inputs, checked_settings
 from omop_pu.prevalence.analysis import Analysis
 from omop_pu.prevalence.charts import Charts
-from omop_pu.prevalence.model import Answers
-from omop_pu.prevalence.results import answers_for
+from omop_pu.prevalence.evidence import Evidence, Modeller
 from omop_pu.prevalence.tests import Registry
-from omop_pu.results.models import Basis
 from omop_pu.results.warnings import notice
 from omop_pu.review.consensus import Opinions, next_role, opinions_of
 from omop_pu.review.declared_test import NO_ERRORS
@@ -33,7 +31,7 @@ from omop_pu.runs.answers_file import refuse_lost_answers
 from omop_pu.runs.finished import read_store
 from omop_pu.runs.imported_signals import analysis_with, persons_with
 from omop_pu.runs.manifest import REVIEW_FOLDER
-from omop_pu.runs.run import Analysed
+from omop_pu.runs.run import RunData
 from omop_pu.runs.same_table import with_earlier_ids
 from omop_pu.runs.store import Store
 from omop_pu.runs.takeover import OtherReview, take_over_for_study
@@ -74,16 +72,16 @@ class Review:
         inside = pd.Index(self.key.listed).intersection(self.roster.names, sort=False)
         return {f"list-{sha256(x.encode()).hexdigest()[:10]}": x for x in inside}
 
-    def answers(self) -> tuple[list[Answers], Basis]:
-        """All that enter the case model. A run that allows no estimate is refused."""
-        tests, read = answers_for(self.analysis, self.persons, *self.evidence)
-        if not (self.analysis.records or tests.answers or read):
+    def for_modelling(self) -> tuple[Modeller, Evidence]:
+        """Give all that the case model needs. A run that allows no estimate is refused."""
+        modeller = Modeller(self.analysis, self.persons)
+        evidence = modeller.evidence(*self.evidence)
+        if not (self.analysis.records or evidence.samples):
             raise InputError(
                 "This run has no estimate of who is a case. Review charts first, with `omop-pu "
                 "review sample`."
             )
-        basis: Basis = "review" if read else "reference" if tests.answers else "records"
-        return [*tests.answers, *filter(None, [read])], basis
+        return modeller, evidence
 
 
 def open_review(store: Store) -> Review:
@@ -99,14 +97,14 @@ def open_review(store: Store) -> Review:
     return review
 
 
-def review_for_rerun(folder: Path, analysed: Analysed, reuse: Path | None) -> Review:
+def review_for_rerun(folder: Path, data: RunData, reuse: Path | None) -> Review:
     """Give the folder's review among the new persons, with that of the run to `reuse` in it.
 
     A review rests on who was drawn, so new records, scores or methods leave it valid.
     """
     home = folder / REVIEW_FOLDER
-    roster = _carried_over(folder, Roster(analysed.persons, rows=analysed.rows))
-    study = analysed.analysis.fitted.study
+    roster = _carried_over(folder, Roster(data.persons, rows=data.rows))
+    study = data.analysis.fitted.study
     warnings: list[Notice] = []
     if study and reuse and _has_another_review(reuse, folder):
         try:
@@ -119,11 +117,11 @@ def review_for_rerun(folder: Path, analysed: Analysed, reuse: Path | None) -> Re
         warnings.append(notice("review_outdated"))
     elif roster.has_strangers:
         warnings.append(notice("review_outdated.some_persons"))
-    fitted = analysed.analysis.fitted
+    fitted = data.analysis.fitted
     fitted = fitted.model_copy(update={"warnings": [*fitted.warnings, *warnings]})
-    analysis = with_review_totals(folder, analysed.analysis, analysed.persons)
+    analysis = with_review_totals(folder, data.analysis, data.persons)
     analysis = analysis.model_copy(update={"fitted": fitted})
-    return _review(home, analysis, roster, key, lambda: analysed.inputs.matrix)
+    return _review(home, analysis, roster, key, lambda: data.inputs.matrix)
 
 
 def _review(

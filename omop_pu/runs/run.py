@@ -104,10 +104,6 @@ class RunData:
     """For a table without ids, each row's `digest` and the `id` that stands in for one."""
 
 
-# The name by which runs/reviewed.py imports it.
-Analysed = RunData
-
-
 def as_run(estimates: Estimates, inputs: Inputs, rules: tuple[int, int]) -> Run:
     """Give estimates the form that users hold, with its minimum cell count and rounding."""
     min_cell_count = int(rules[0])

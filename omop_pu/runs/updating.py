@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from omop_pu.results.models import Regression, Results
+from omop_pu.results.warnings import notice
 from omop_pu.runs.answers_file import answer_files
 from omop_pu.runs.estimates import estimate, exported_files
 from omop_pu.runs.finished import as_shared, earlier_shared_files, shared_files, upgraded_store
@@ -12,6 +13,7 @@ from omop_pu.runs.folder import imputed_files
 from omop_pu.runs.manifest import Manifest
 from omop_pu.runs.overview import refresh_overview
 from omop_pu.runs.publishing import locked, publish
+from omop_pu.runs.regressions import fitted_again
 from omop_pu.runs.reviewed import Review, with_review_totals
 from omop_pu.runs.store import Store, store_files
 
@@ -26,19 +28,24 @@ def locked_store(folder: Path) -> Iterator[Store]:
 def publish_results(
     store: Store, review: Review, manifest: Manifest, regression: Regression | None = None
 ) -> Results:
-    """Build the results with every stored answer. What rests on the estimates goes if they move."""
+    """Build the results with every stored answer. If the estimates move, regressions follow."""
     folder = store.folder
     analysis = with_review_totals(folder, review.analysis, review.persons)
     results, persons = estimate(analysis, review.persons, store.years, *review.evidence)
 
     outdated = list(earlier_shared_files(manifest))
     regressions = store.results.regressions
-    if results.prevalence != store.results.prevalence:
-        regressions = []
-        outdated += imputed_files(folder)
     if regression:
         regressions = [each for each in regressions if not _same_model(each, regression)]
-        regressions.append(regression)
+    if results.prevalence != store.results.prevalence:
+        outdated += imputed_files(folder)
+        again = [fitted_again(store, review, each) for each in regressions]
+        regressions = [each for each in again if each]
+        if None in again:
+            dropped = notice("regressions_dropped")
+            results = results.model_copy(update={"warnings": [*results.warnings, dropped]})
+    if regression:
+        regressions = [*regressions, regression]
     results = results.model_copy(update={"regressions": regressions})
 
     shared = as_shared(results, manifest)

@@ -56,5 +56,13 @@ def with_prefix(persons: pd.DataFrame, prefix: str) -> pd.DataFrame:
     return persons[names].rename(columns=lambda name: name.removeprefix(prefix))
 
 
+def weights_of(persons: pd.DataFrame) -> np.ndarray:
+    """Give each person's sampling weight, scaled to a mean of 1."""
+    if WEIGHT not in persons:
+        return np.broadcast_to(1.0, len(persons))
+    weights = persons[WEIGHT].to_numpy(dtype=float)
+    return weights / weights.mean()
+
+
 def factor_of(stratum: str) -> str:
     return "age" if stratum == "age_group" else stratum

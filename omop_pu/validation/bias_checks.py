@@ -17,17 +17,13 @@ RULE_OUT_SIGNIFICANCE = 0.005
 DISAGREEMENT = 0.15
 
 
-def selection_check(
-    repeats_selective: bool | None, thinning: Slope | None, unequal_factors: Sequence[str]
-) -> Check:
+def selection_check(repeats_selective: bool | None, thinning: Slope | None) -> Check:
     """`repeats_selective` is None where there are too few repeat codes to tell."""
     signs = []
     if repeats_selective:
         signs.append("the number of code days depends on the person")
     if thinning and thinning.slope_upper < LOWEST_THINNING_SLOPE:
         signs.append("persons with few codes look milder than those with many")
-    if unequal_factors:
-        signs.append(f"the share of cases coded differs by {' and '.join(unequal_factors)}")
     if signs:
         return warned("selective_coding", signs=signs)
     if repeats_selective is None:

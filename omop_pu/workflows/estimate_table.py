@@ -197,12 +197,7 @@ def _analyse_table(
     counts = Counts(population=population, attrition=_attrition(read), warnings=read.notices)
     described: dict[str, object] = {"name": f"Prevalence from the label “{label}”"}
     if read.truth is not None:
-        prevalences = {
-            key: method.result.prevalence
-            for key, method in fits.methods.items()
-            if method.result.prevalence
-        }
-        described["truth"] = accuracy_of(read.truth, persons, prevalences)
+        described["truth"] = accuracy_of(read.truth, persons)
     analysis = analyse(described, counts, persons, fits, settings, assumed)
     rows = None
     if read.row_digests is not None:

@@ -8,9 +8,7 @@ import pandas as pd
 from omop_pu.core.errors import InputError
 from omop_pu.core.files import file_errors, free_path, write_atomically
 from omop_pu.estimation.reasons import reasons
-from omop_pu.prevalence.breakdown import Breakdown
 from omop_pu.prevalence.finding import CaseList, make_up, ranked, yields
-from omop_pu.prevalence.results import case_model
 from omop_pu.report.share import csv_text
 from omop_pu.review.consensus import OF_CHARTS, Opinions, opinions_of
 from omop_pu.review.key import store_key
@@ -18,7 +16,7 @@ from omop_pu.review.store import Role, all_readings
 from omop_pu.runs.reviewed import open_review
 from omop_pu.runs.run import Findings, folder_of
 from omop_pu.runs.updating import locked_store
-from omop_pu.study.groups import FLAGGED, SIGNAL, factors_of, with_prefix
+from omop_pu.study.groups import FLAGGED, SIGNAL, with_prefix
 from omop_pu.tables.review_sheet import ANSWER, NO, PURPOSE, YES, written_ids
 
 LONGEST = 10_000
@@ -53,9 +51,8 @@ def find_cases(folder: Findings | str | Path, top: int = 100) -> tuple[CaseList,
             raise InputError(
                 "The run had too few coded or unlabelled persons to rank any. Widen it."
             )
-        answers, basis = review.answers()
-        factors = factors_of(persons, analysis.assumed.strata.age_groups)
-        whole = Breakdown(persons, factors, case_model(analysis, persons, factors, answers))
+        modeller, evidence = review.for_modelling()
+        whole = modeller.breakdown(evidence)
         lists = {coded: ranked(whole, coded, top) for coded in FILES}
         every = np.concatenate(list(lists.values()))
         fitted = review.matrix(), whole.model.coded, store.features["name"].tolist()
@@ -78,7 +75,7 @@ def find_cases(folder: Findings | str | Path, top: int = 100) -> tuple[CaseList,
             found.append(
                 CaseList(
                     path=_written(folder / FILES[coded], csv_text(pd.DataFrame(table))),
-                    basis=basis,
+                    basis=evidence.basis,
                     yields=yields(whole, rows, np.array(said, dtype=float)),
                     make_up=make_up(whole, rows),
                 )

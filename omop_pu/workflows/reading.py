@@ -16,7 +16,8 @@ from omop_pu.core.notice import Notice
 from omop_pu.core.progress import Progress
 from omop_pu.fitting.fit import Fits
 from omop_pu.fitting.inputs import Inputs, Settings
-from omop_pu.prevalence.analysis import Assumptions, Year, analyse, scored, yearly_periods
+from omop_pu.prevalence.analysis import Assumptions, analyse, scored
+from omop_pu.prevalence.years import Year, yearly_periods
 from omop_pu.results.models import Source
 from omop_pu.runs.cache.extraction import Extraction, Extractor, file_stamps
 from omop_pu.runs.cache.keys import study_question

@@ -9,16 +9,16 @@ import pandas as pd
 
 from omop_pu.core.errors import InputError, suggest
 from omop_pu.core.files import file_errors, free_path, write_atomically
-from omop_pu.prevalence.regression import IMPUTATIONS, Imputer
+from omop_pu.prevalence.imputation import IMPUTATIONS
+from omop_pu.prevalence.regression import regression_of
 from omop_pu.results.models import Measure, Regression
 from omop_pu.runs.finished import report_settings
 from omop_pu.runs.manifest import IMPUTED_EXPORT
 from omop_pu.runs.persons_file import write_persons
-from omop_pu.runs.reviewed import Review, open_review
+from omop_pu.runs.regressions import imputer_for
+from omop_pu.runs.reviewed import open_review
 from omop_pu.runs.run import Findings, folder_of
-from omop_pu.runs.store import Store
 from omop_pu.runs.updating import locked_store, publish_results
-from omop_pu.runs.variables import variables_of
 from omop_pu.study.formula import CASE, Formula
 from omop_pu.tables.reading import TableSource
 
@@ -56,9 +56,9 @@ def regress(
     parsed = Formula.parse(formula)
     with locked_store(folder := folder_of(folder)) as store:
         review = open_review(store)
-        found = _imputer(store, review, parsed, data).regression(measure)
-        publish_results(store, review, report_settings(folder), found)
-    return found
+        regression = regression_of(imputer_for(store, review, parsed, data), measure)
+        publish_results(store, review, report_settings(folder), regression)
+    return regression
 
 
 def write_imputations(
@@ -88,17 +88,11 @@ def write_imputations(
         raise InputError(f"The number of imputations must be from 2 to {IMPUTATIONS}.")
     parsed = Formula.parse(formula)
     with locked_store(folder := folder_of(folder)) as store:
-        imputer = _imputer(store, open_review(store), parsed, data)
+        imputer = imputer_for(store, open_review(store), parsed, data)
         drawn = {f"{CASE}_{k}": x.astype(np.int8) for k, x in enumerate(imputer.statuses(count), 1)}
         table = pd.concat(
-            [imputer.persons.iloc[:, :1], imputer.variables, pd.DataFrame(drawn)], axis=1
+            [imputer.modeller.persons.iloc[:, :1], imputer.variables, pd.DataFrame(drawn)], axis=1
         )
         with file_errors(path := free_path(folder / IMPUTED_EXPORT)):
             write_atomically(path, partial(write_persons, table))
     return path
-
-
-def _imputer(store: Store, review: Review, formula: Formula, data: TableSource | None) -> Imputer:
-    analysis, persons = review.analysis, review.persons
-    variables = variables_of(store, formula, data)
-    return Imputer(analysis, persons, review.answers()[0], formula, variables)

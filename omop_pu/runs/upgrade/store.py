@@ -36,12 +36,13 @@ from omop_pu.runs.manifest import (
 )
 from omop_pu.runs.publishing import publish
 from omop_pu.runs.store import Store, store_files
-from omop_pu.runs.upgrade.analysis import stored_analysis
+from omop_pu.runs.upgrade.analysis import analysis_of_format_2, stored_analysis
 from omop_pu.runs.upgrade.results import upgraded_results
 from omop_pu.runs.upgrade.review import upgrade_review
 from omop_pu.runs.upgrade.standardised import with_swaying_counts
 from omop_pu.runs.upgrade.verdicts import refiled_verdicts
 from omop_pu.study.groups import OWN_FACTOR, factor_of, factors_of
+from omop_pu.study.strata import Strata
 
 FACTORS = ("sex", "race", "ethnicity", "care_site")
 KINDS = {"coded": bool, "score": float, "probability": float}
@@ -71,7 +72,7 @@ class EarlierStore(Store):
     def analysis(self) -> Analysis:
         if self.manifest.format_version == 1:
             return stored_analysis(self.folder, self.persons)
-        return read_stored(Analysis, self.path(ANALYSIS))
+        return analysis_of_format_2(self.path(ANALYSIS), self.persons)
 
     @cached_property
     def features(self) -> pd.DataFrame:
@@ -139,7 +140,8 @@ class EarlierStore(Store):
         return self._fits_the_matrix(persons)
 
     def _gives_table_one(self, persons: pd.DataFrame) -> bool:
-        factors = factors_of(persons, self.analysis.assumed.strata.age_groups)
+        study = self.results.study
+        factors = factors_of(persons, (study.strata if study else Strata()).age_groups)
         for row in self.results.characteristics:
             coded = persons["coded"][factors[row.factor] == row.level]
             if (len(coded), coded.sum()) != (row.persons, row.coded):

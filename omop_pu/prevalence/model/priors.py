@@ -1,0 +1,133 @@
+"""Every prior of the case model, with its source. The manual's table is generated from this file.
+
+All are on the scale of log odds. "Real tasks" are those of `benchmarks.real_records`.
+"""
+
+from dataclasses import dataclass
+
+DEGREES_OF_FREEDOM = 4
+"""Of the prevalence's prior. The real tasks have few sources, which leaves its tails long."""
+
+
+@dataclass(frozen=True)
+class Normal:
+    mean: float
+    sd: float
+    of: str = ""
+    source: str = ""
+
+
+@dataclass(frozen=True)
+class Priors:
+    # The prevalence. Each is added to the log odds of what the records give, as Student's t.
+    total_with_code_days: Normal = Normal(
+        0.0,
+        0.3,
+        "The prevalence around the estimate from code days (t)",
+        "Fitted to the real tasks, with and without false codes",
+    )
+    total_without_code_days: Normal = Normal(
+        0.15,
+        0.5,
+        "The prevalence around twice the coded, without code days (t)",
+        "Fitted to the real tasks",
+    )
+    total_if_uncorrected: Normal = Normal(
+        0.0,
+        0.2,
+        "Further error where label removal cannot correct PULSCAR (t)",
+        "Judgement: half of a factor of 1.5",
+    )
+    total_without_records: Normal = Normal(
+        0.0,
+        2.0,
+        "The prevalence around twice the coded, where tests count or records give nothing (t)",
+        "Vague",
+    )
+
+    year_with_code_days: Normal = Normal(
+        0.0, 0.05, "A year around its own estimate from code days", "Chosen on the simulator"
+    )
+    year_without_code_days: Normal = Normal(
+        0.0, 0.25, "The same without code days", "Judgement: half of the prevalence's own error"
+    )
+
+    # The positive predictive value.
+    ppv: Normal = Normal(
+        2.5,
+        1.5,
+        "The PPV, unless it is stated",
+        "Published values of 58% to 97% (Gravely and others, 2011; Abrams and others, 2016), and "
+        "48% to 100% on the real tasks",
+    )
+    stated_ppv: Normal = Normal(
+        0.0, 0.25, "The PPV around a stated one", "What a validation of about 100 charts leaves"
+    )
+    trusted_ppv: Normal = Normal(
+        7.0,
+        1.0,
+        "The PPV beside a test that leaves the coded as cases",
+        "The study's own assumption",
+    )
+
+    # Who the cases are.
+    score: Normal = Normal(
+        0.4, 0.3, "Slope on the score, among the uncoded", "Chosen on the real tasks"
+    )
+    score_at_random: Normal = Normal(
+        1.3,
+        0.25,
+        "The same where coding is shown to be at random",
+        "Theory gives at least 1; chosen on the simulator",
+    )
+    score_if_coded: Normal = Normal(
+        0.2, 0.25, "Slope on the score, among the coded", "Chosen on the real tasks"
+    )
+    fewest_code_days: Normal = Normal(
+        -1.0,
+        0.7,
+        "Having no more code days than it takes to be coded",
+        "Gravely and others (2011); Abrams and others (2016)",
+    )
+    gap_share: Normal = Normal(
+        0.4,
+        0.8,
+        "Share of a contrast in being coded that the uncoded cases repeat",
+        "Covers more disease (1) and more detection (about -0.6); chosen on the real tasks",
+    )
+    group: Normal = Normal(
+        0.0, 0.25, "Each group's or regression term's own effect", "Chosen on the real tasks"
+    )
+    sampling_stratum: Normal = Normal(
+        0.0,
+        0.45,
+        "Each sampling stratum of charts, and each twentieth by likeness to the tested",
+        "Lets the answers overrule the score; chosen on the real tasks",
+    )
+    sampling_weight: Normal = Normal(
+        0.0, 0.3, "Slope on the logarithm of a sampling weight", "Judgement"
+    )
+    flag: Normal = Normal(
+        0.0, 1.0, "An algorithm's verdict, and whether a signal covers the person", "Judgement"
+    )
+    signal: Normal = Normal(
+        1.5, 2.5, "A signal's flag", "Vague: from misleading to an odds ratio of 600"
+    )
+    tested: Normal = Normal(
+        0.0,
+        0.35,
+        "Having been tested",
+        "Judgement: the tested have half to twice the odds of others with the same records",
+    )
+
+    # The readers of charts.
+    reader_sensitivity: Normal = Normal(
+        2.5, 1.0, "Sensitivity of one reading", "Judgement: 63% to 99%"
+    )
+    reader_specificity: Normal = Normal(
+        3.5, 1.2, "Specificity of one reading", "Judgement: 76% to 99.7%"
+    )
+    stated_accuracy: Normal = Normal(0.0, 0.3, "Either of those around a stated value", "Judgement")
+
+
+PRIORS = Priors()
