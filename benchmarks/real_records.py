@@ -1,10 +1,14 @@
 """Accuracy on real persons whose truth is known, from records alone and with charts or tests.
 
-It also fits the calibration of the interval, and judges each task by a fit without its source.
+It also fits the priors around the records' estimate, and judges each task by a fit without its
+source.
 """
 
+import argparse
 import os
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,249 +17,191 @@ import pandas as pd
 from scipy import stats
 from scipy.special import logit
 
-from benchmarks import real_tasks
+from benchmarks import real_reviews, real_tables, real_tasks
 from benchmarks.jobs import run_jobs
 from benchmarks.pages import DOCS, benchmark_parser, markdown_table, publish
-from omop_pu.prevalence.records import CALIBRATION, Calibration, twice_the_coded
+from benchmarks.real_variants import FALSE_CODES, UNEQUAL, WEIGHTED, source_of
+from omop_pu.prevalence.model import PRIORS
+from omop_pu.prevalence.model.priors import DEGREES_OF_FREEDOM
+from omop_pu.prevalence.records import twice_the_coded
 
-FREEDOM = 4
 SOUND_CODES = 0.95
 READERS = {
-    "Perfect readers, taken as true": ("once", 1, 1),
     "Perfect readers, with second readings": ("twice", 1, 1),
-    "Readers who err, taken as true": ("once", 0.9, 0.95),
-    "Readers who err, with their accuracy stated": ("stated", 0.9, 0.95),
-    "Readers who err, with second readings": ("twice", 0.9, 0.95),
-    "The same, with disagreements adjudicated": ("adjudicated", 0.9, 0.95),
+    "Readers who err, taken as true": ("once", *real_reviews.ERRING_READERS),
+    "Readers who err, with their accuracy stated": ("stated", *real_reviews.ERRING_READERS),
+    "Readers who err, with second readings": ("twice", *real_reviews.ERRING_READERS),
+    "The same, with disagreements adjudicated": ("adjudicated", *real_reviews.ERRING_READERS),
 }
 SIGNALS = {
     "70% sensitive and 98% specific": (0.7, 0.02, 0),
     "Useless: it flags a tenth of everybody": (0.1, 0.1, 0),
     "Misleading: it flags the coded, and non-cases more than uncoded cases": (0.02, 0.1, 0.9),
 }
-SCALES = np.arange(100) / 100
 
 
-def task_frame(runs: Sequence[dict[str, Any]]) -> pd.DataFrame:
-    def of_method(name: str, *path: str) -> np.ndarray:
-        found = [run["methods"].get(name) for run in runs]
-        for key in path:
-            found = [(each or {}).get(key) for each in found]
-        return np.array(found, dtype=float)
-
-    tasks = pd.DataFrame(runs).set_index("task").drop(columns="methods")
-    return tasks.assign(
-        source=tasks.index.map(real_tasks.source_of),
-        twice=twice_the_coded(tasks["coded"]),
-        count=of_method("repeat_codes", "prevalence"),
-        count_error=of_method("repeat_codes", "corrected", "standard_error"),
-        pulscar=of_method("pulscar", "prevalence"),
-        slope=of_method("pulscar", "label_removal", "slope"),
-    )
+def fitted_prior(runs: pd.DataFrame) -> tuple[float, float]:
+    """Fit Student's t to the log odds by which the truth lies above the records' estimate."""
+    misses = logit(runs["truth"]) - logit(runs["anchor"])
+    _, mean, sd = stats.t.fit(misses, fdf=DEGREES_OF_FREEDOM)
+    return round(float(mean), 2), round(float(sd), 2)
 
 
-def calibrated(tasks: pd.DataFrame) -> Calibration:
-    """Each source has one vote on the unseen cases, and the count's own theory has another."""
-    counted = tasks.dropna(subset="count")
-    truth, count, coded = (counted[name] for name in ("truth", "count", "coded"))
-    votes = np.log((truth - coded) / (count - coded)).groupby(counted["source"]).mean()
-    unseen = float(np.exp(votes.sum() / (len(votes) + 1)))
-    misses = logit(truth) - logit(coded + unseen * (count - coded))
-    # The product adds each study's sampling error, so the scale is only what lies beyond that.
-    chance = counted["count_error"] / (count * (1 - count))
-    scales = np.hypot(SCALES[:, None], chance.to_numpy())
-    scale = SCALES[stats.t.logpdf(misses.to_numpy(), FREEDOM, scale=scales).sum(axis=1).argmax()]
-    _, shift, without = stats.t.fit(logit(tasks["truth"]) - logit(tasks["twice"]), fdf=FREEDOM)
-    # A new task's error also holds that of a centre which few sources have set.
-    scale *= np.sqrt(1 + 1 / len(votes))
-    without *= np.sqrt(1 + 1 / tasks["source"].nunique())
-    return Calibration(*(round(float(each), 2) for each in (unseen, scale, shift, without)))
+@dataclass(frozen=True)
+class Benchmark:
+    data: Path
+    reviews: int
+    jobs: int
 
+    @cached_property
+    def tasks(self) -> list[str]:
+        return sorted(path.stem for path in (self.data / "real").glob("*.parquet"))
 
-def error(over_truth: pd.Series) -> str:
-    return f"{(over_truth - 1).abs().mean():.1%}"
+    def variants(self, variant: str) -> list[str]:
+        """Only MEPS gets false codes, since its own are all true and it has code days."""
+        tasks = [x for x in self.tasks if variant not in FALSE_CODES or source_of(x) == "MEPS"]
+        return [f"{task}.{variant}" for task in tasks]
 
+    def runs(self, names: Sequence[str]) -> pd.DataFrame:
+        rows = run_jobs(real_tasks.fitted_task, [(name, self.data) for name in names], self.jobs)
+        runs = pd.DataFrame(rows).set_index("task")
+        return runs.assign(source=runs.index.map(source_of), twice=twice_the_coded(runs["coded"]))
 
-def holds(rows: pd.DataFrame) -> pd.Series:
-    return (rows["lower"] <= 1) & (rows["upper"] >= 1)
+    def each(self, job: Callable[..., Any], *more: object, variant: str = "") -> pd.DataFrame:
+        """Run a job on every task, or on one variant of each."""
+        names = self.variants(variant) if variant else self.tasks
+        self.runs(names)
+        results = run_jobs(job, [(name, self.data, *more) for name in names], self.jobs)
+        frames = (pd.DataFrame(x).assign(task=name) for name, x in zip(names, results, strict=True))
+        return pd.concat(frames, ignore_index=True)
 
+    def records_tables(self) -> dict[str, str]:
+        plain = self.runs(self.tasks)
+        false = {ppv: self.runs(self.variants(name)) for name, ppv in FALSE_CODES.items()}
+        every = pd.concat([plain, *false.values()])
 
-def width(rows: pd.DataFrame) -> str:
-    return f"{(rows['upper'] / rows['lower']).median():.2f}"
+        @cache
+        def without(source: str, counted: bool) -> tuple[float, float]:
+            return fitted_prior(every[(every["source"] != source) & (every["counted"] == counted)])
 
-
-def records_table(tasks: pd.DataFrame) -> str:
-    counted = tasks["count"].notna()
-    parts = {"With code days": tasks[counted], "Without": tasks[~counted], "All": tasks}
-    return markdown_table(
-        [
-            *("Tasks", "Number", "Counting codes", "Twice the coded", "PULSCAR", "omop-pu"),
-            *("Interval holds", "Top over bottom, median"),
-        ],
-        (
-            [
-                *(
-                    name,
-                    len(x),
-                    *(error(x[each] / x["truth"]) for each in ("coded", "twice", "pulscar")),
-                ),
-                *(error(x["estimate"]), holds(x).sum(), width(x)),
-            ]
-            for name, x in parts.items()
-        ),
-    )
-
-
-def every_task(tasks: pd.DataFrame, charts: pd.DataFrame) -> str:
-    def row(task: str, x: pd.Series) -> list[str]:
-        own, ends = charts[charts["task"] == task], x["truth"] * x[["estimate", "lower", "upper"]]
-        return [
-            f"`{task}`",
-            *(f"{x[name]:.1%}" for name in ("truth", "coded", "twice", "pulscar")),
-            f"{x['slope']:.2f}",
-            "{:.1%} ({:.1%} to {:.1%})".format(*ends) + ", misses" * (not holds(x)),
-            error(own["estimate"]),
-            f"{holds(own).mean():.0%}",
+        arguments = [
+            (x.Index, self.data, *without(x.source, x.counted)) for x in plain.itertuples()
         ]
+        rows = run_jobs(real_tasks.records_calibrated, arguments, self.jobs)
+        held_out = pd.DataFrame([total for [total] in rows], plain.index)
+        shipped = (PRIORS.total_with_code_days, PRIORS.total_without_code_days)
+        fits = {"In the product": [(prior.mean, prior.sd) for prior in shipped]}
+        for source in ("", *sorted(set(plain["source"]))):
+            name = f"Without {source}" if source else "All tasks"
+            fits[name] = [without(source, True), without(source, False)]
+        return {
+            "records": real_tables.records(plain),
+            "records_held_out": real_tables.records(plain.assign(**held_out)),
+            "false_codes": real_tables.false_codes({1.0: plain[plain["source"] == "MEPS"]} | false),
+            "calibration": markdown_table(
+                ["Fit", "With code days: mean", "Scale", "Without: mean", "Scale"],
+                ([name, *np.ravel(fit)] for name, fit in fits.items()),
+            ),
+        }
 
-    headings = [
-        "Task",
-        "Truth",
-        "Coded",
-        "Twice the coded",
-        "PULSCAR",
-        "Its slope",
-        "Records alone",
-    ]
-    headings += ["300 charts: error", "Coverage"]
-    return markdown_table(headings, (row(*each) for each in tasks.iterrows()))
+    def review_tables(self) -> dict[str, str]:
+        charts = self.each(real_reviews.reviewed, 300, self.reviews)
+        records = self.each(real_tasks.records_alone)
+        totals = {
+            "30 charts": self.each(real_reviews.reviewed, 30, self.reviews // 2),
+            "100 charts": self.each(real_reviews.reviewed, 100, self.reviews),
+            "300 charts": charts,
+        }
+        for size in (100, 300):
+            with_false = self.each(real_reviews.reviewed, size, self.reviews, variant="ppv75")
+            totals[f"{size} charts, MEPS with a PPV of 75%"] = with_false
+        weighted = self.each(real_reviews.reviewed, 300, self.reviews // 2, variant=WEIGHTED)
+        totals["300 charts, in a weighted sample"] = weighted
+        totals = {name: rows[rows["kind"] == "total"] for name, rows in totals.items()}
+        return {
+            "answers": real_tables.with_design_based(totals),
+            "groups": real_tables.groups(records, charts),
+            "tasks": real_tables.every_task(self.runs(self.tasks), totals["300 charts"]),
+            "convergence": real_tables.convergence(pd.concat(totals.values())),
+        }
+
+    def contrast_tables(self) -> dict[str, str]:
+        few = max(self.reviews // 10, 1)
+        unequal = {
+            "Strata, records alone": self.each(real_tasks.records_alone, variant=UNEQUAL),
+            "`regress`, records alone": self.each(real_tasks.records_regressed, variant=UNEQUAL),
+            "Strata, 300 charts": self.each(
+                real_reviews.reviewed, 300, self.reviews // 2, variant=UNEQUAL
+            ),
+            "`regress`, 300 charts": self.each(real_reviews.regressed, few, variant=UNEQUAL),
+        }
+        unequal = {name: rows[rows["kind"] == "exposed"] for name, rows in unequal.items()}
+        design_based = real_tables.part(unequal["Strata, 300 charts"], "design")
+        codes = real_tables.part(unequal["Strata, records alone"], "codes")
+        terms = {
+            "Records alone": self.each(real_tasks.records_regressed),
+            "300 charts": self.each(real_reviews.regressed, few),
+        }
+        return {
+            "unequal_detection": real_tables.accuracy(
+                {"The codes": codes} | unequal | {"Design-based, 300 charts": design_based}
+            ),
+            "regressions": real_tables.accuracy(
+                {"The codes": real_tables.part(terms["Records alone"], "codes")} | terms
+            ),
+        }
+
+    def reader_tables(self) -> dict[str, str]:
+        some = max(self.reviews // 4, 1)
+        readers = {name: self.each(real_reviews.misread, *x, some) for name, x in READERS.items()}
+        stops = self.each(real_reviews.stopped, self.reviews // 2)
+        readers[f"The same, stopped at a margin (median {stops['charts'].median():.0f})"] = stops
+        return {"readers": real_tables.accuracy(readers)}
+
+    def further_tables(self) -> dict[str, str]:
+        some = max(self.reviews // 4, 1)
+        runs = self.runs(self.tasks)
+        with_false_codes = runs.index[runs["ppv"] <= SOUND_CODES]
+        tests = self.each(real_reviews.tested, 2)
+        tests = tests[tests["basis"] == "reference"]
+        alone = tests[~tests["overrules"]]
+        signals = {"No signal": self.each(real_reviews.signalled, 0, 0, 0, some)}
+        signals |= {k: self.each(real_reviews.signalled, *x, some) for k, x in SIGNALS.items()}
+        lists = {
+            "from records alone": self.each(real_reviews.listed, 0, 1),
+            "with 300 charts": self.each(real_reviews.listed, 300, some),
+        }
+        tested = {
+            "A fifth tested, overruling the codes": tests[tests["overrules"]],
+            "A fifth tested, the coded left alone": alone,
+            "Those of them with no warning that the coded test negative": alone[~alone["doubted"]],
+        }
+        return {
+            "tests": real_tables.accuracy(tested),
+            "signals": real_tables.accuracy(signals),
+            "lists": real_tables.lists(lists, with_false_codes),
+        }
 
 
-def answers_table(parts: dict[str, pd.DataFrame]) -> str:
-    return markdown_table(
-        ["Evidence", "Error", "Coverage", "On the worst task", "Top over bottom, median"],
-        (
-            [
-                *(name, error(x["estimate"]), f"{holds(x).mean():.1%}"),
-                *(f"{holds(x).groupby(x['task']).mean().min():.0%}", width(x)),
-            ]
-            for name, x in parts.items()
-        ),
-    )
-
-
-def lists_table(parts: dict[str, pd.DataFrame], false_codes: pd.Index) -> str:
-    rows = []
-    for name, found in parts.items():
-        lists = {"Uncoded": found[~found["coded"]]}
-        lists["Coded"] = found[found["coded"] & found["task"].isin(false_codes)]
-        for who, x in lists.items():
-            held = x["precision"].between(x["lower"], x["upper"])
-            means = (each.mean() for each in (x["usual"], x["precision"], x["estimate"], held))
-            rows.append([f"{who}, {name}", *(f"{each:.0%}" for each in means)])
-    return markdown_table(["List", "Among all", "In the top 100", "Expected", "Coverage"], rows)
-
-
-def groups_table(records: pd.DataFrame, charts: pd.DataFrame) -> str:
-    kinds = {"stratum": "Strata by sex and by age", "female": "Ratio by sex", "age": "Ratio by age"}
-    rows = []
-    for kind, name in kinds.items():
-        alone, read = (x[x["kind"] == kind] for x in (records, charts))
-        figures = [(error(x["estimate"]), f"{holds(x).mean():.1%}") for x in (alone, read)]
-        rows.append([name, error(alone["codes"]), *figures[0], *figures[1]])
-    headings = ["Figure", "Counting codes", "Records alone", "Coverage", "300 charts", "Coverage"]
-    return markdown_table(headings, rows)
+def add_data_option(parser: argparse.ArgumentParser) -> None:
+    default = os.environ.get("OMOP_PU_DATA", DOCS.parent.parent / "shared" / "data")
+    parser.add_argument("--data", type=Path, default=default, help="the folder that holds real/")
+    parser.add_argument("--jobs", type=int, default=-1)
 
 
 def main() -> None:
     parser = benchmark_parser(__doc__)
-    default = os.environ.get("OMOP_PU_DATA", DOCS.parent.parent / "shared" / "data")
-    parser.add_argument("--data", type=Path, default=default, help="the folder that holds real/")
-    parser.add_argument("--reviews", type=int, default=100, help="of 300 charts, for each task")
-    parser.add_argument("--jobs", type=int, default=-1)
+    add_data_option(parser)
+    parser.add_argument("--reviews", type=int, default=20, help="of 300 charts, for each task")
     options = parser.parse_args()
-    names = sorted(path.stem for path in (options.data / "real").glob("*.parquet"))
-    if not names:
+    benchmark = Benchmark(options.data, options.reviews, options.jobs)
+    if not benchmark.tasks:
         parser.error(f"{options.data} holds no folder real/. Give --data or set OMOP_PU_DATA.")
-    runs = run_jobs(real_tasks.fitted_task, [(name, options.data) for name in names], options.jobs)
-    tables_read = (real_tasks.read_task(name, options.data) for name in names)
-    tasks = task_frame(runs).assign(ppv=[x["truth"][x["label"] == 1].mean() for x in tables_read])
-    whole = calibrated(tasks)
-    # Without MEPS only three tasks have a count, which are too few to fit a scale to.
-    rules = {
-        source: calibrated(tasks[tasks["source"] != source])._replace(scale=whole.scale)
-        for source in sorted(set(tasks["source"]))
-    }
-
-    def each_task(job: Callable[..., Any], *more: object, held_out: bool = True) -> pd.DataFrame:
-        own = [rules[source] if held_out else CALIBRATION for source in tasks["source"]]
-        arguments = [
-            (name, options.data, rule, *more) for name, rule in zip(names, own, strict=True)
-        ]
-        found = zip(names, run_jobs(job, arguments, options.jobs), strict=True)
-        return pd.concat(pd.DataFrame(rows).assign(task=name) for name, rows in found)
-
-    def totals(rows: pd.DataFrame) -> pd.DataFrame:
-        return rows[rows["kind"] == "total"]
-
-    records, shipped = (each_task(real_tasks.records_alone, held_out=x) for x in (True, False))
-    fitted = {"In the product": CALIBRATION, "All tasks": whole}
-    fitted |= {f"Without {source}": rule for source, rule in rules.items()}
-    tables = {
-        "records": records_table(tasks.join(totals(records).set_index("task"))),
-        "records_as_shipped": records_table(tasks.join(totals(shipped).set_index("task"))),
-        "calibration": markdown_table(
-            ["Fit", *Calibration._fields], ([name, *rule] for name, rule in fitted.items())
-        ),
-    }
-    print(*tables.values(), sep="\n", flush=True)
-
-    charts, tests = (
-        each_task(real_tasks.reviewed, 300, options.reviews),
-        each_task(real_tasks.tested, 3),
-    )
-    answers = {
-        f"{size:,} charts": totals(each_task(real_tasks.reviewed, size, options.reviews // 5))
-        for size in (30, 100)
-    }
-    answers["300 charts"] = totals(charts)
-    answers["A fifth tested, overruling the codes"] = tests[tests["overrules"]]
-    answers["A fifth tested, the coded left alone"] = alone = tests[~tests["overrules"]]
-    sound = alone["task"].isin(tasks.index[tasks["ppv"] > SOUND_CODES])
-    answers["The same, where next to no code is false"] = alone[sound]
-    readers = {
-        name: each_task(real_tasks.misread, *design, options.reviews // 5 * 2)
-        for name, design in READERS.items()
-    }
-    stops = each_task(real_tasks.stopped, options.reviews // 5)
-    readers[
-        f"The same, stopped at a wanted margin (median {stops['charts'].median():.0f} charts)"
-    ] = stops
-    signals = {"No signal": answers["300 charts"]} | {
-        name: each_task(real_tasks.signalled, *shares, options.reviews // 5 * 2)
-        for name, shares in SIGNALS.items()
-    }
-    terms = {
-        "Records alone": each_task(real_tasks.regressed, 0, 1),
-        "300 charts": each_task(real_tasks.regressed, 300, options.reviews // 10),
-    }
-    codes = terms["Records alone"].filter(regex="task|codes")
-    terms = {"The codes": codes.set_axis(["estimate", "lower", "upper", "task"], axis=1)} | terms
-    tables |= {
-        "regressions": answers_table(terms),
-        "lists": lists_table(
-            {
-                "from records alone": each_task(real_tasks.listed, 0, 1),
-                "with 300 charts": each_task(real_tasks.listed, 300, options.reviews // 10),
-            },
-            tasks.index[tasks["ppv"] <= SOUND_CODES],
-        ),
-        "signals": answers_table(signals),
-        "readers": answers_table(readers),
-        "answers": answers_table(answers),
-        "groups": groups_table(records, charts),
-        "tasks": every_task(tasks.join(totals(records).set_index("task")), totals(charts)),
-    }
+    tables = benchmark.records_tables()
+    tables |= benchmark.review_tables()
+    tables |= benchmark.contrast_tables()
+    tables |= benchmark.reader_tables()
+    tables |= benchmark.further_tables()
     publish("real_records", tables, options.update_docs)
 
 

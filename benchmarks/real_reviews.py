@@ -1,4 +1,4 @@
-"""The jobs that judge the real tasks with charts, signals and tests, all answered from the truth."""
+"""The jobs that judge the real tasks with charts, signals and tests, answered from the truth."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -84,7 +84,9 @@ def with_tests(task: Task, seed: int) -> Task:
     task = task.with_persons(reference=np.where(chosen, task.cases, np.nan))
     features = table.drop(columns=NO_FEATURES, errors="ignore").to_numpy(dtype=np.float32)
     inputs = Inputs(task.modeller.persons, sparse.csr_matrix(features), pd.DataFrame())
-    return task.with_persons(testing_score=expit(fit_testing(inputs, checked_settings(), Workers())))
+    return task.with_persons(
+        testing_score=expit(fit_testing(inputs, checked_settings(), Workers()))
+    )
 
 
 def _chances_of_a_test(table: pd.DataFrame) -> Floats:

@@ -55,7 +55,7 @@ def fitted_task(name: str, data: Path) -> Row:
             methods=["roc_mixture", "repeat_codes"],
             jobs=1,
             positive_predictive_value=ppv,
-            **roles,  # type: ignore[arg-type]
+            **roles,
         )
 
     truth = true_table(name, data)["truth"].mean()

@@ -17,7 +17,7 @@ from omop_pu.study.groups import WEIGHT
 Levels = tuple[str, ...]
 # Added to each of the four kinds of person, which gives Jeffreys' interval for any two of them.
 JEFFREYS = 0.25
-RESAMPLES = 4
+RESAMPLES = 2
 """Of each draw of the model. They are cheap, and steady the limits."""
 
 

@@ -19,7 +19,7 @@ from omop_pu.prevalence.model.posterior import INTERCEPTS, risks_of, updated_by
 from omop_pu.prevalence.terms import Covariates, Design, design_of, side_name
 from omop_pu.study.groups import weights_of
 
-MOST_DRAWS = 1000
+MOST_DRAWS = 2000
 FEWEST_DRAWS = 200
 MOST_RISKS = 30_000_000
 """Cells times draws. It bounds the memory, down to the fewest draws."""

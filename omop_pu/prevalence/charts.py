@@ -170,7 +170,7 @@ class Charts:
                 "unreviewed": (~read).sum(),
                 "unavailable": self.unavailable.sum(),
                 "if_unavailable": if_unavailable,
-                "within_groups": self.sample.favour is not None,
+                "within_groups": self.sample.favour is not None and self.sample.groups is not None,
                 "bands": bands,
             }
         )

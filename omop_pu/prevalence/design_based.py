@@ -21,6 +21,8 @@ from omop_pu.prevalence.sample import Sample
 FEWEST_ANSWERS = 10
 MOST_UNANSWERED = 0.1
 """The share of the persons that may lie in strata without an answer, which count at their guess."""
+LEAST_PSEUDO_ANSWER = 0.1
+"""Of either kind, since a low guess must not make a stratum without a case look sure."""
 DRAWS = 4000
 
 
@@ -72,11 +74,11 @@ class WeightedAnswers:
             return None
         of_all = np.bincount(bands, self.weights[own], strata)
         of_cases = np.bincount(bands, (self.weights * self.values)[own], strata)
-        guess = sample.risks.clip(1e-3, 1 - 1e-3)
-        risks = np.divide(of_cases, of_all, out=guess.copy(), where=answers > 0)
+        risks = np.divide(of_cases, of_all, out=sample.risks.copy(), where=answers > 0)
 
+        pseudo = sample.risks.clip(LEAST_PSEUDO_ANSWER, 1 - LEAST_PSEUDO_ANSWER)
         drawn_risks = rng.beta(
-            answers * risks + guess, answers * (1 - risks) + 1 - guess, (DRAWS, strata)
+            answers * risks + pseudo, answers * (1 - risks) + 1 - pseudo, (DRAWS, strata)
         )
         # The persons are themselves a sample, so the strata's shares are uncertain too.
         drawn_sizes = rng.gamma(persons, sizes / persons.clip(1e-9), (DRAWS, strata))

@@ -16,6 +16,7 @@ from omop_pu.prevalence.case_model import codes_as_cases, model_with_levels
 from omop_pu.prevalence.characteristics import accuracies, table_one
 from omop_pu.prevalence.charts import Charts
 from omop_pu.prevalence.evidence import Evidence, Modeller, undrawn_sample
+from omop_pu.prevalence.model import PRIORS, Priors
 from omop_pu.prevalence.model.levels import Levels
 from omop_pu.prevalence.strata import Part, Stratifier, answer_checks
 from omop_pu.prevalence.terms import Covariates
@@ -55,10 +56,11 @@ def build_results(
     charts: Charts | None = None,
     cases: Flags | None = None,
     registry: Registry | None = None,
+    priors: Priors = PRIORS,
 ) -> tuple[Results, Floats | None]:
     """Give the results and each person's probability. A known truth, `cases`, only judges them."""
     fitted = analysis.fitted
-    modeller = Modeller(analysis, persons)
+    modeller = Modeller(analysis, persons, priors)
     evidence = modeller.evidence(charts, registry)
     basis = evidence.basis
 
@@ -76,7 +78,7 @@ def build_results(
     superseded = [check for check in analysis.checks if check not in judged.counting]
     rows += [CheckRow(code=check.code, status=check.status) for check in superseded]
 
-    of_years = [_year(analysis, period, year, years.get(year.year)) for year in analysis.years]
+    of_years = [_year(modeller, period, year, years.get(year.year)) for year in analysis.years]
     parts = stratifier.strata(of_years, judged.counting)
     sample = charts.sample if charts else undrawn_sample(analysis, persons)
     algorithms = with_prefix(persons, ALGORITHM)
@@ -165,8 +167,9 @@ def _records_only(of_records: Sequence[Check]) -> RecordsOnly:
     return RecordsOnly(verdict=checks.verdict_of(of_records), warnings=checks.warnings_of(own))
 
 
-def _year(analysis: Analysis, period: Part, year: Year, persons: pd.DataFrame | None) -> Part:
+def _year(modeller: Modeller, period: Part, year: Year, persons: pd.DataFrame | None) -> Part:
     """Give a year, which inherits the period's correction with the same draws of its error."""
+    analysis = modeller.analysis
     if len(analysis.years) == 1:
         return period._replace(checks=year.checks, year=year.year)
     if persons is None:
@@ -176,7 +179,7 @@ def _year(analysis: Analysis, period: Part, year: Year, persons: pd.DataFrame | 
     if not (period.modelled and period.breakdown and year.gap):
         return Part(counted, None, False, year.checks, year.year)
     at_random = bool(analysis.records and analysis.records.at_random)
-    covariates = Covariates(persons, factors, coded_at_random=at_random)
+    covariates = Covariates(persons, factors, coded_at_random=at_random, priors=modeller.priors)
 
     def inherited(whole: Breakdown) -> Breakdown:
         levels = _year_levels(whole, year, persons["coded"].mean())

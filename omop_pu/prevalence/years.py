@@ -12,7 +12,7 @@ from scipy.special import logit
 from omop_pu.core.errors import EmptyPopulation, InputError, NobodyCoded
 from omop_pu.estimation import METHODS, RepeatCodes, Scores
 from omop_pu.estimation.roc_mixture import fit_mixture
-from omop_pu.prevalence.model import PRIORS
+from omop_pu.prevalence.model import PRIORS, Priors
 from omop_pu.prevalence.records import HIGHEST, Records, scores_of
 from omop_pu.results.models import MIXTURE, TWICE, Fitted
 from omop_pu.study.model import Period, Study
@@ -78,6 +78,7 @@ def with_gaps(
     records: Records | None,
     persons: pd.DataFrame,
     years: Sequence[tuple[Year, pd.DataFrame | None]],
+    priors: Priors = PRIORS,
 ) -> list[Year]:
     """Set each year beside the period, by the period's method."""
     method = records.method if records else TWICE
@@ -97,7 +98,8 @@ def with_gaps(
         whole, *of_years = year_alphas(method, scores_of(persons), scores, fitted.seed)
         alphas = {year.year: alpha for (year, _), alpha in zip(read, of_years, strict=True)}
     counted = bool(records and records.counted)
-    gaps = dict(zip(alphas, year_gaps(whole, list(alphas.values()), counted), strict=True))
+    beside = year_gaps(whole, list(alphas.values()), counted, priors)
+    gaps = dict(zip(alphas, beside, strict=True))
     return [replace(year, gap=gaps.get(year.year)) for year, _ in years]
 
 
@@ -111,7 +113,9 @@ def year_alphas(method: str, period: Scores, years: Iterable[Scores], seed: int)
     return alphas
 
 
-def year_gaps(period: Alpha, years: Sequence[Alpha], counted: bool) -> list[tuple[float, float]]:
+def year_gaps(
+    period: Alpha, years: Sequence[Alpha], counted: bool, priors: Priors = PRIORS
+) -> list[tuple[float, float]]:
     """Give each year's log odds less the period's, with the standard error.
 
     Years differ as any groups do: by an unknown share of their difference in being coded. That
@@ -123,13 +127,13 @@ def year_gaps(period: Alpha, years: Sequence[Alpha], counted: bool) -> list[tupl
     coded = np.clip([year.coded for year in years], 1e-6, HIGHEST)
     of_alpha = np.array([year.standard_error for year in years])
     sampling_error = of_alpha * (1 - coded) / (prevalence * np.maximum(1 - prevalence, 0.05))
-    method_error = PRIORS.year_with_code_days if counted else PRIORS.year_without_code_days
+    method_error = priors.year_with_code_days if counted else priors.year_without_code_days
     errors = np.hypot(sampling_error, method_error.sd)
     gaps = logit(prevalence) - logit(period.prevalence)
 
     coded_gaps = logit(coded) - logit(coded).mean()
-    expected = np.average(gaps, weights=errors**-2) + PRIORS.gap_share.mean * coded_gaps
-    spread = np.hypot(PRIORS.gap_share.sd * coded_gaps, PRIORS.year_with_code_days.sd)
+    expected = np.average(gaps, weights=errors**-2) + priors.gap_share.mean * coded_gaps
+    spread = np.hypot(priors.gap_share.sd * coded_gaps, priors.year_with_code_days.sd)
     shrinkage = (expected - gaps) * errors**2 / (errors**2 + spread**2)
     return list(zip((gaps + shrinkage).tolist(), np.hypot(errors, shrinkage).tolist(), strict=True))
 

@@ -44,11 +44,6 @@ def uses_tests(results: SharedResults) -> bool:
     )
 
 
-def stated_ppv(results: SharedResults) -> float:
-    """The predictive value of the codes that the study states. 1 means that it states none."""
-    return results.study.condition.positive_predictive_value if results.study else 1.0
-
-
 def rests_on(results: SharedResults, basis: str | None = None) -> str:
     """The words that follow "rests on", for the headline or for figures of another basis."""
     basis, review = basis or results.basis, results.review
@@ -117,6 +112,10 @@ def what_to_publish(results: SharedResults) -> str:
         if found.coded.estimate is None:
             return "There is no figure to publish."
         return "Report only the coded prevalence, which leaves out every uncoded case."
+    if has_warning(results, "not_converged"):
+        return "Do not publish the model's figures: its fit did not converge."
+    if has_warning(results, "design_based_disagrees"):
+        return "The model's interval and the design-based one do not overlap. Report both."
     if range_only(results):
         return "Quote the range, and no single figure."
     if results.verdict == "supported":
@@ -126,7 +125,20 @@ def what_to_publish(results: SharedResults) -> str:
 
 def beside_the_answer(results: SharedResults) -> list[str]:
     """The other figures that a reader of the headline should see."""
-    found, review, lines = results.prevalence, results.review, []
+    found = results.prevalence
+    review = results.review
+    lines = []
+    if design_based := found.design_based:
+        lines.append(
+            f"The design-based estimate is {f.interval(design_based)}. It needs no model: it "
+            "weights the answers, as adjudicated, by their chances of being drawn, and ignores "
+            "readers' errors."
+        )
+    if results.weights:
+        lines.append(
+            f"Prevalences and contrasts are weighted by “{results.weights.column}”. Counts are of "
+            "rows."
+        )
     if review and review.if_unavailable:
         lines.append(
             "If none of the unavailable charts is a case, and if all are, the prevalence is "
@@ -247,7 +259,8 @@ def zero_counts(found: Stratum | SharedResults) -> dict[str, int]:
 def limitations(results: SharedResults) -> list[str]:
     """Sentences for a paper: this run's warnings, and what its basis and settings leave open."""
     found: list[object] = [filled(words_of(x).limitation, x.values) for x in results.warnings]
-    estimated, ppv = bool(results.prevalence.corrected), stated_ppv(results)
+    estimated = bool(results.prevalence.corrected)
+    ppv = results.stated_ppv
     earlier = results.study and results.population.coded_before_window
     found += [
         not estimated and "The coded prevalence leaves out every case who has no code.",
@@ -266,12 +279,17 @@ def limitations(results: SharedResults) -> list[str]:
         and "Tested persons may differ from untested persons with the same records, and the "
         "test's accuracy was assumed.",
         estimated
-        and ppv < 1
+        and ppv
         and results.basis != "review"
         and f"We assumed, and did not measure, that {f.percent(ppv)} of the coded were cases.",
         results.differences
         and "Comparisons of groups depend on how the model shares out the uncoded cases, and were "
         "not adjusted for multiple testing.",
+        results.trends
+        and "Trends rest on the records, which cannot tell a change in disease from one in coding.",
+        results.weights
+        and "The intervals take the rows as independent. If the sample was drawn in clusters, "
+        "they are too narrow.",
         earlier and f"Persons who had only earlier codes ({earlier:,}) did not count as coded.",
         "The records were not collected for research, and the persons in them may not represent "
         "a wider population.",
@@ -286,25 +304,29 @@ def comparisons(results: SharedResults) -> list[str]:
     ]
     single.sort(key=lambda x: x.corrected.direction == x.coding_sensitivity.direction == "unclear")
     trends = [x for x in results.trends if not x.levels and x.corrected.lower is not None]
-    return [*map(_trend, trends), *map(_disparity, single)]
+    return [*map(_trend, trends), *(_disparity(each, results.basis) for each in single)]
 
 
-def _cause(disease: str, coding: str, verb: str) -> str:
+def _cause(disease: str, coding: str) -> str:
     """Tells disease from coding, and never reads "unclear" as "no difference"."""
     more, better = DISEASE.get(disease), CODING.get(coding)
     if more and better:
         return f"The model points to both {more} and {better}."
     if more or better:
         other = "coding" if more else "the disease"
-        return f"The model points to {more or better}; whether {other} also {verb} is unclear."
-    return f"The data cannot tell whether the disease or its coding {verb}."
+        return f"The model points to {more or better}; whether {other} also differs is unclear."
+    return "The data cannot tell whether the disease or its coding differs."
 
 
-def _disparity(found: Difference) -> str:
+def _disparity(found: Difference, basis: str) -> str:
     coded, corrected, weighting = found.coded_ratio, found.corrected_ratio, "crude"
     if (standard := found.standardised) and standard.coded_ratio and standard.corrected_ratio:
         coded, corrected, weighting = standard.coded_ratio, standard.corrected_ratio, "standardised"
     reference = f.level_name(found.factor, found.reference[found.factor])
+    design_based = found.design_based_ratio
+    cause = "Records alone cannot tell whether the disease or its coding differs."
+    if basis != "records":
+        cause = _cause((corrected or found.corrected).direction, found.coding_sensitivity.direction)
     return f.sentences(
         f"{f.label(found.levels)}, against {reference}:",
         coded
@@ -312,9 +334,10 @@ def _disparity(found: Difference) -> str:
         and corrected.estimate is not None
         and f"the {weighting} prevalence ratio is {f.ratio(coded.estimate)} from codes and "
         f"{f.ratio(corrected.estimate)} ({f.limits(corrected, f.ratio)}) corrected.",
-        _cause(
-            (corrected or found.corrected).direction, found.coding_sensitivity.direction, "differs"
-        ),
+        design_based
+        and f"The crude design-based ratio is {f.ratio(design_based.estimate)} "
+        f"({f.limits(design_based, f.ratio)}).",
+        cause,
     )
 
 
@@ -324,5 +347,5 @@ def _trend(trend: Trend) -> str:
         f"From {trend.years[0]} to {trend.years[-1]} the coded prevalence {seen}. The corrected "
         f"prevalence changed by a factor of {f.ratio(trend.corrected.estimate)} "
         f"({f.limits(trend.corrected, f.ratio)}). "
-        + _cause(trend.corrected.direction, trend.coding_sensitivity.direction, "changed")
+        "Records cannot tell whether the disease or its coding changed."
     )

@@ -6,7 +6,19 @@ from typing import NamedTuple
 from omop_pu.report import findings, formats as f
 from omop_pu.report.reference_rule import describe_rule
 from omop_pu.results.counts import LARGE_STUDY
-from omop_pu.results.models import ChartReview, Headline, MethodResult, Reference, SharedResults
+from omop_pu.results.models import (
+    MIXTURE,
+    PULSCAR,
+    REPEAT_CODES,
+    REPEATERS,
+    TWICE,
+    ChartReview,
+    Headline,
+    MethodResult,
+    Reference,
+    SharedResults,
+    leading_estimator,
+)
 from omop_pu.study.standards import standard_of
 
 # By the authors' names, as an estimator's `citation` gives them.
@@ -21,6 +33,8 @@ WORKS = {
     "data. Proc KDD 2008:213-220.",
     "Garg and others": "Garg S, Wu Y, Smola A, Balakrishnan S, Lipton ZC. Mixture proportion "
     "estimation and PU learning: a modern approach. Adv Neural Inf Process Syst 2021;34.",
+    "Hájek": "Hájek J. Comment on a paper by D. Basu. In: Godambe VP, Sprott DA, editors. "
+    "Foundations of Statistical Inference. Toronto: Holt, Rinehart and Winston; 1971. p. 236.",
     "Hui and Walter": "Hui SL, Walter SD. Estimating the error rates of diagnostic tests. "
     "Biometrics 1980;36:167-171.",
     "Ivanov": "Ivanov D. DEDPUL: difference-of-estimated-densities-based positive-unlabeled "
@@ -30,6 +44,8 @@ WORKS = {
     "PeerJ Comput Sci 2024;10:e2451.",
     "Kumar, Schneider": "Kumar, Schneider, Moomtaheen and others with Lambert. Evaluating the "
     "Quality of Positive Unlabeled Learning Methods if Unlabeled Instances Cannot be Validated.",
+    "Neal": "Neal RM. MCMC using Hamiltonian dynamics. In: Brooks S, Gelman A, Jones GL, Meng XL, "
+    "editors. Handbook of Markov Chain Monte Carlo. Boca Raton: CRC Press; 2011. p. 113-162.",
     "Ramaswamy": "Ramaswamy H, Scott C, Tewari A. Mixture proportion estimation via kernel "
     "embeddings of distributions. Proc ICML, PMLR 2016;48:2052-2060.",
     "Rocchetti": "Rocchetti I, Bunge J, Böhning D. Population size estimation based upon ratios of "
@@ -39,13 +55,20 @@ WORKS = {
     "Scott, 2015": "Scott C. A rate of convergence for mixture proportion estimation, with "
     "application to learning from noisy labels. Proc AISTATS, PMLR 2015;38:838-846.",
 }
-# How a method reaches the headline, where its name does not say enough. {} is its reference.
+# How a method reaches the estimate, where its name does not say enough. Braces hold references.
+_REPEATERS = (
+    "the geometric mean of PULSCAR's estimate{pulscar}, corrected by label removal where that was "
+    "possible, and three times the share of persons with a code on two or more days, which false "
+    "single codes do not raise"
+)
 ROUTES = {
-    "repeat_codes": "Uncoded cases were counted by ratio regression on the numbers of days with a "
-    "code{}, and multiplied by about 1.2 for those that this count missed in validation data.",
-    "roc_mixture": "Uncoded cases were estimated by a mixture model of the scores' ROC curve{}.",
-    "twice_coded": "As repeat codes gave no count of uncoded cases, the range was built around "
-    "twice the odds of being coded{}.",
+    REPEATERS: f"The prevalence was taken as {_REPEATERS}.",
+    REPEAT_CODES: f"We first took {_REPEATERS}. The prevalence was the geometric mean of that "
+    "figure and a count by ratio regression on the numbers of days with a code{own}, from which "
+    "the false codes were taken out.",
+    MIXTURE: "Uncoded cases were estimated by a mixture model of the scores' ROC curve{own}.",
+    TWICE: "As too few codes were known to repeat, the range was built around twice the odds of "
+    "being coded.",
 }
 
 
@@ -87,19 +110,24 @@ def methods_file(results: SharedResults) -> str:
     return "\n\n".join([paragraph, *blocks]) + "\n"
 
 
-def route(results: SharedResults, headline: Headline, reference: str = "") -> str:
-    """How the records gave their estimate, in one sentence."""
-    method = results.methods.get(headline.method, MethodResult())
-    name = method.display_name or headline.method
-    if headline.method in ROUTES and not findings.release(results):
-        return ROUTES[headline.method].format(reference)
-    return f"Uncoded cases were estimated by the method {name}{reference}."
+def route(results: SharedResults, headline: Headline, cite: _Cited | None = None) -> str:
+    """Say how the records gave their estimate."""
+
+    def reference(name: str) -> str:
+        return "" if cite is None else cite(results.methods.get(name, MethodResult()).citation)
+
+    if headline.method in ROUTES and not (results.headline_named or findings.release(results)):
+        words = ROUTES[headline.method]
+        pulscar = reference(PULSCAR) if "{pulscar}" in words else ""
+        return words.format(pulscar=pulscar, own=reference(headline.method))
+    name = results.methods.get(headline.method, MethodResult()).display_name or headline.method
+    return f"Uncoded cases were estimated by the method {name}{reference(headline.method)}."
 
 
 def test_rule(results: SharedResults) -> str:
     """Which results of the reference test counted as positive."""
     if not (results.study and (test := results.study.reference)):
-        return "A column gave the result of a reference test."
+        return "A column or a registry, which we declared a reference test, gave the results."
     return describe_rule(test)
 
 
@@ -117,6 +145,11 @@ def _persons(results: SharedResults, cite: _Cited) -> Iterator[str]:
         yield f"Those with {rule} the period{before} counted as coded."
     else:
         yield f"We analysed a table of {persons}, in which a column marked the coded."
+    if results.weights:
+        yield (
+            f"Prevalences, contrasts and regressions were weighted by “{results.weights.column}”, "
+            "and rows were taken as independent."
+        )
     if classifier := results.classifier:
         yield (
             f"Cross-validated boosted trees{cite('Chen and Guestrin')} scored each person's "
@@ -147,33 +180,45 @@ def _estimate(results: SharedResults, cite: _Cited) -> Iterator[str]:
     elif results.basis == "records":
         yield from _records(results, headline, cite)
     elif not stored:
-        allowed = findings.uses_tests(results)
-        yield (
-            "These answers updated a Bayesian logistic model of each person's probability of being "
-            "a case, whose prior came from the records. All estimates and 95% credible intervals "
-            "were read from its draws (Laplace's approximation)"
-            + ", allowing for the tested having half to twice the odds of the untested" * allowed
-            + "."
-        )
-        if results.signal_accuracy:
-            names = f.listed(f"“{name}”" for name in results.signal_accuracy)
-            yield f"Signals of unknown accuracy ({names}) were among its covariates."
+        yield from _model(results, cite)
     if stored:
         yield f"The figures are those that release {stored} computed."
 
 
+def _model(results: SharedResults, cite: _Cited) -> Iterator[str]:
+    prior = "a wide prior on the prevalence that came from the records"
+    if findings.uses_tests(results) or not results.prevalence.from_records:
+        prior = "a vague prior on the prevalence"
+    yield (
+        "These answers updated a Bayesian logistic model of each person's probability of being a "
+        f"case, with {prior}. The prevalence is its posterior median, and 95% credible intervals were "
+        f"read from draws by Hamiltonian Monte Carlo{cite('Neal')}."
+    )
+    if findings.uses_tests(results):
+        yield "They allow for the tested having half to twice the odds of the untested."
+    if results.signal_accuracy:
+        names = f.listed(f"“{name}”" for name in results.signal_accuracy)
+        yield f"Signals of unknown accuracy ({names}) were among its covariates."
+    if results.prevalence.design_based:
+        yield (
+            "A design-based estimate weighted each adjudicated answer by the inverse of its chance "
+            f"of being drawn{cite('Hájek')}, and ignored readers' errors."
+        )
+
+
 def _records(results: SharedResults, headline: Headline, cite: _Cited) -> Iterator[str]:
-    leading, ppv = results.methods.get(headline.method), findings.stated_ppv(results)
-    yield route(results, headline, cite(leading.citation if leading else ""))
+    leading = results.methods.get(leading_estimator(headline.method))
+    yield route(results, headline, cite)
     if results.headline_named:
         yield "We chose that method ourselves."
-    if ppv < 1:
-        yield f"We assumed that {f.percent(ppv)} of the coded were cases."
+    if results.stated_ppv:
+        yield f"We assumed that {f.percent(results.stated_ppv)} of the coded were cases."
     if not findings.release(results):
         yield "A Bayesian logistic model shared the cases out among persons and groups."
+        false_codes = "" if results.stated_ppv else ", and allows for false codes"
         yield (
-            "The 95% interval is a prediction interval, calibrated on 24 public tasks with a known "
-            "prevalence" + (", and allows for false codes." if ppv == 1 else ".")
+            "The 95% interval is a prediction interval, calibrated on 51 public tasks with a known "
+            f"prevalence{false_codes}."
         )
     if headline.range_only:
         yield "We report only that interval, as the records allowed no point estimate."
@@ -195,9 +240,10 @@ def _review(review: ChartReview, rounded: bool) -> Iterator[str]:
     def some(charts: int | None) -> str:
         return "A few" if charts is None else f"{'About' if rounded else 'In all,'} {charts:,}"
 
-    waves = f" in {review.waves} waves" * (review.waves > 1)
+    waves = f" in {review.waves} waves" if review.waves > 1 else ""
+    strata = "code, score and the study's groups" if review.within_groups else "code and score"
     yield (
-        f"We drew {review.sampled:,} charts at random{waves}, stratified by code and score, and "
+        f"We drew {review.sampled:,} charts at random{waves}, stratified by {strata}, and "
         "listed them for review in random order, without code or score."
     )
     if review.unreviewed != 0:
@@ -228,6 +274,9 @@ def _tests(results: SharedResults, test: Reference, cite: _Cited) -> Iterator[st
         )
     overruled = "overruled" if test.overrules_codes else "did not overrule"
     yield f"We assumed {accuracy}; a negative result {overruled} a code."
+    if results.basis == "reference" and not test.overrules_codes:
+        share = f"{f.percent(results.stated_ppv)} of the" if results.stated_ppv else "the"
+        yield f"We took {share} coded to be cases."
 
 
 def _groups(results: SharedResults, cite: _Cited) -> Iterator[str]:
@@ -238,6 +287,14 @@ def _groups(results: SharedResults, cite: _Cited) -> Iterator[str]:
         )
         years = "; years shared the period's method and correction" if shared else ""
         yield f"Results were stratified by {f.factor_names(factors)}{years}."
+    contrasts = results.differences or results.trends or results.regressions
+    if contrasts and not findings.release(results):
+        yield "Contrasts assumed neither that more codes meant more disease nor more detection."
+        if results.basis == "records" or results.trends:
+            yield (
+                "Where they rested on records, their intervals cover both the coded contrast and "
+                "no difference."
+            )
     standard = results.prevalence.standardised
     if results.study and standard and standard.coded:
         named = standard_of(results.study.strata.standard_population)

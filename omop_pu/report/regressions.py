@@ -53,7 +53,10 @@ def table(found: Regression, basis: str) -> Table:
         f.sentences(
             "Each person's status was imputed from the case model, with the formula's terms in it. "
             "The fits have robust variances (Zou, 2004), and were combined by Rubin's rules.",
-            basis == "records" and "Without charts or tests, they follow the codes closely.",
+            basis == "records"
+            and "Records alone cannot tell disease from coding, so a "
+            "corrected interval that involves the status covers both "
+            "the coded term and no difference.",
             found.hidden and "Terms that rest on a small count are left out.",
         ),
         basis,

@@ -194,7 +194,7 @@ def _model_settings(results: SharedResults) -> dict[str, Any]:
         return {}
     return {
         "method": modelled.method,
-        "positive_predictive_value": findings.stated_ppv(results),
+        "positive_predictive_value": results.stated_ppv or 1.0,
         "method_chosen_by": "user" if results.headline_named else "rule",
     }
 

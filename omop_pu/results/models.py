@@ -287,7 +287,7 @@ class ChartReview(Value):
     """The prevalence if none of the unavailable charts is a case, and if all are, as its limits."""
     waves: Free[int] = 1
     within_groups: Free[bool] = False
-    """Whether the charts were also drawn by the study's own groups, or by sampling weights."""
+    """Whether the charts were also drawn by the study's own groups."""
     read_twice: Count = 0
     """Charts to which two or more reviewers answered yes or no."""
     answer_pairs: Private[list[int]] = []

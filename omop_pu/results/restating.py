@@ -12,6 +12,7 @@ from omop_pu.results.counts import Population
 from omop_pu.results.estimate import Contrast, Estimate, proportion
 from omop_pu.results.models import (
     Accuracy,
+    Characteristic,
     ChartReview,
     Contrasts,
     Difference,
@@ -40,11 +41,15 @@ def restated(shown: SharedResults, exact: SharedResults, rule: "Rule") -> Shared
     """`shown` has its counts rounded, and its estimates cut to two digits."""
     if shown.population.coded is None:
         return shown
-    total = _Row(exact.population, shown.population, exact, rule)
-    prevalence, strata, moves = total.prevalence(exact.prevalence), [], {}
+    total = _Row(exact.population, shown.population, exact.prevalence, exact, rule)
+    prevalence = total.prevalence()
+    strata = []
+    moves = {}
     for before, row in zip(exact.strata, shown.strata, strict=True):
         if row.population.coded is not None:
-            own = _Row(before.population, row.population, exact, rule).prevalence(before.prevalence)
+            own = _Row(
+                before.population, row.population, before.prevalence, exact, rule
+            ).prevalence()
             row = row.model_copy(update={"prevalence": own})
             moves[frozenset(row.levels.items())] = _moves(before.prevalence, own)
         strata.append(row)
@@ -67,9 +72,7 @@ def restated(shown: SharedResults, exact: SharedResults, rule: "Rule") -> Shared
     scale = uncoded[1].ends[0] / max(uncoded[0].ends[0], 1) if uncoded[0] and uncoded[1] else 1
     for name in ("characteristics", "profile"):
         changes[name] = [
-            row.model_copy(update={"uncoded_cases": total.rounded(scale * before.uncoded_cases)})
-            if row.uncoded_cases is not None
-            else row
+            total.characteristic(before, row, scale)
             for before, row in zip(getattr(exact, name), getattr(shown, name), strict=True)
         ]
     return shown.model_copy(update=changes)
@@ -81,31 +84,65 @@ class _Row:
 
     exact: Population
     shown: Population
+    figures: Prevalence
+    """As they are exactly."""
     results: SharedResults
     rule: "Rule"
 
     @property
     def shares(self) -> tuple[float, float]:
         """The coded share, exact and rounded."""
-        exact, shown = ((x.coded or 0) / (x.persons or 1) for x in (self.exact, self.shown))
-        return exact, shown
+        if self.results.weights is None:
+            return _coded_share(self.exact), _coded_share(self.shown)
+        # Where the weights barely differ, the weighted share would give the count back.
+        exact = self.figures.coded.ends[0]
+        by_weight = significant(exact / max(_coded_share(self.exact), 1e-12), DIGITS)
+        return exact, min(by_weight * _coded_share(self.shown), 1)
 
     def rounded(self, persons: float) -> float:
         """An estimated number of persons."""
         return float(self.rule.step * round(persons / self.rule.step))
 
-    def prevalence(self, exact: Prevalence) -> Prevalence:
-        persons, coded = self.shown.persons or 1, self.shown.coded or 0
+    def characteristic(
+        self, exact: Characteristic, shown: Characteristic, scale: float
+    ) -> Characteristic:
+        """Round the sums of Table 1 as counts are. `scale` is that of all uncoded cases."""
+        factors = {"uncoded_cases": scale, "weighted_persons": 1, "weighted_coded": 1}
+        sums = {
+            name: self.rounded(factor * getattr(exact, name))
+            for name, factor in factors.items()
+            if getattr(shown, name) is not None
+        }
+        return shown.model_copy(update=sums)
+
+    def coded(self) -> Estimate:
+        persons = self.shown.persons or 1
+        if self.results.weights is None:
+            return proportion(min(self.shown.coded or 0, persons), persons)
+        exact, shown = self.shares
+        limits = self.figures.coded.ends[1:]
+        if exact:
+            limits = shown * (limits / exact).round(2)
+        ends = [significant(each, DIGITS) for each in (shown, *limits.clip(max=1))]
+        return _with_ends(self.figures.coded, ends)
+
+    def prevalence(self) -> Prevalence:
+        exact = self.figures
+        persons = self.shown.persons or 1
+        coded = persons * self.shares[1]
         found: dict[str, Any] = {
-            "coded": proportion(min(coded, persons), persons),
+            "coded": self.coded(),
             "corrected": (corrected := self.headline(exact.corrected)),
             "from_records": self.headline(exact.from_records),
             "from_answers": self.headline(exact.from_answers),
+            "design_based": exact.design_based
+            and self.from_answers(exact.design_based.model_copy(update={"smallest_group": None})),
         }
         if corrected:
             ppv, total = exact.positive_predictive_value or 0, corrected.ends[0]
             if corrected.basis != "records" and coded:
-                ppv = max(1 - self.rounded((1 - ppv) * (self.exact.coded or 0)) / coded, 0)
+                false_codes = (1 - ppv) * (self.exact.persons or 0) * self.shares[0]
+                ppv = max(1 - self.rounded(false_codes) / coded, 0)
             ppv = coarse(float(min(ppv, 1, total * persons / max(coded, 1))))
             sensitivity = coarse(float(min(ppv * coded / persons / total, 1))) if total else None
             uncoded = coarse(float(round(max(total * persons - ppv * coded, 0))))
@@ -134,17 +171,10 @@ class _Row:
         if exact is None:
             return None
         if exact.basis != "records":
-            # Answers may be nearly a count of the cases, and owe little to that of the coded.
-            steps = exact.ends * (self.exact.persons or 0) / self.rule.step
-            cases = self.rule.step * np.array(
-                [round(steps[0]), np.floor(steps[1]), np.ceil(steps[2])]
-            )
-            return _with_ends(
-                exact, coarse(np.minimum(cases / (self.shown.persons or 1), 1).tolist())
-            )
-        study, odds = self.results.study, _logit(exact.ends)
+            return self.from_answers(exact)
+        odds = _logit(exact.ends)
         if exact.method in self.results.methods:
-            stated = study.condition.positive_predictive_value if study else 1
+            stated = self.results.stated_ppv or 1
             middle = _logit(stated * self.with_alpha(exact.ends[0] / stated, DIGITS))
         else:
             # Any other estimate is a multiple of the coded, and so moves with them.
@@ -152,6 +182,12 @@ class _Row:
             middle = after + round(odds[0] - before, 2)
         ends = expit(middle + np.array(coarse((odds - odds[0]).tolist())))
         return _with_ends(exact, [significant(each, DIGITS) for each in ends])
+
+    def from_answers(self, exact: Shown) -> Shown:
+        """Answers may be nearly a count of the cases, and owe little to that of the coded."""
+        steps = exact.ends * (self.exact.persons or 0) / self.rule.step
+        cases = self.rule.step * np.array([round(steps[0]), np.floor(steps[1]), np.ceil(steps[2])])
+        return _with_ends(exact, coarse(np.minimum(cases / (self.shown.persons or 1), 1).tolist()))
 
     def with_alpha(self, prevalence: float, digits: int) -> float:
         """The prevalence with the same share of cases among the unlabelled, as they are shown."""
@@ -170,7 +206,8 @@ class _Row:
             changes["corrected"] = _with_ends(own, ends)
         if exact.label_removal and (removal := shown.label_removal):
             # The planned shares of the labels, and not the whole numbers that they came to.
-            before, after = self.shares
+            before = _coded_share(self.exact)
+            after = _coded_share(self.shown)
             planned = [round(x.removed / before / PLANNED_STEP) for x in exact.label_removal.points]
             points = [
                 point.model_copy(
@@ -213,6 +250,10 @@ class _Row:
         )
 
 
+def _coded_share(population: Population) -> float:
+    return (population.coded or 0) / (population.persons or 1)
+
+
 def _logit(shares: Any) -> Any:
     return logit(np.clip(shares, 1e-9, 1 - 1e-9))
 
@@ -237,9 +278,10 @@ def _moves(exact: Prevalence, shown: Prevalence) -> Moves:
             each.coded.estimate,
             each.corrected.estimate if each.corrected else None,
             each.coding_sensitivity,
+            each.design_based.estimate if each.design_based else None,
         )
 
-    pairs = zip(MEASURES, values(exact), values(shown), strict=True)
+    pairs = zip((*MEASURES, "design_based"), values(exact), values(shown), strict=True)
     return {name: (before or 0, after or 0) for name, before, after in pairs}
 
 
@@ -267,12 +309,15 @@ def _difference(row: Difference, moves: Mapping[frozenset, Moves]) -> Difference
     one, other = (moves[frozenset(each.items())] for each in (row.levels, row.reference))
     shift = {x: (one[x][1] - one[x][0]) - (other[x][1] - other[x][0]) for x in MEASURES}
     changes: dict[str, Any] = {name: _shifted(getattr(row, name), shift[name]) for name in MEASURES}
+    pair = [one["design_based"], other["design_based"]]
+    changes["design_based_ratio"] = _scaled(row.design_based_ratio, np.array([1, -1]), pair)
     standard = {}
     for name in ("coded", "corrected"):
-        pair, key = (np.array([1, -1]), [one[name], other[name]]), f"{name}_ratio"
-        changes[key] = _scaled(getattr(row, key), *pair)
+        pair = [one[name], other[name]]
+        key = f"{name}_ratio"
+        changes[key] = _scaled(getattr(row, key), np.array([1, -1]), pair)
         if found := row.standardised:
-            standard[key] = _scaled(getattr(found, key), *pair)
+            standard[key] = _scaled(getattr(found, key), np.array([1, -1]), pair)
             standard[f"{name}_difference"] = _shifted(
                 getattr(found, f"{name}_difference"), shift[name], 2
             )

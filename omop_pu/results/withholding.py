@@ -55,6 +55,13 @@ def without_small_groups(exact: Results, rule: "Rule") -> Results:
         "reference": exact.reference and _reference(exact.reference, exact, rule),
         "review": exact.review and _review(exact.review, rule),
     }
+    shown = [row.levels for row in changes["strata"] if row.prevalence.design_based]
+    changes["differences"] = [
+        row
+        if row.levels in shown and row.reference in shown
+        else row.model_copy(update={"design_based_ratio": None})
+        for row in exact.differences
+    ]
     if exact.basis != "records":
         changes["characteristics"] = [_characteristic(x, rule) for x in exact.characteristics]
     return exact.model_copy(update=changes)
@@ -128,6 +135,8 @@ def _regression(found: Regression, rule: "Rule") -> Regression:
 
 
 def _prevalence(found: Prevalence, rule: "Rule") -> Prevalence:
+    if found.design_based and rule.small(found.design_based.smallest_group):
+        found = found.model_copy(update={"design_based": None})
     rates = found.standardised
     if rates and rates.coded and (rates.smallest_group is None or rule.small(rates.smallest_group)):
         why_not = (

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from omop_pu import KM2, PULSCAR, run_study
-from omop_pu.prevalence.analysis import scores_of
+from omop_pu.prevalence.records import scores_of
 from omop_pu.runs.finished import read_store
 from synthetic_cdm import simulate
 from tests.support.interruptions import STUDY

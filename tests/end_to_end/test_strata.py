@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from omop_pu import count_study, estimate_review, parse_study, run_study, sample_review
-from omop_pu.prevalence.analysis import yearly_periods
+from omop_pu.prevalence.years import yearly_periods
 from synthetic_cdm import simulate, write_cdm
 
 pytestmark = pytest.mark.slow

@@ -7,8 +7,7 @@ import pytest
 from scipy.special import expit
 
 from omop_pu.fitting.coding import with_code_days
-from omop_pu.prevalence.analysis import Year
-from omop_pu.prevalence.records import year_alphas, year_gaps
+from omop_pu.prevalence.years import Year, year_alphas, year_gaps
 from omop_pu.study.model import Period
 from tests.support.analysis import RULES, charts_from, from_scores
 from tests.support.mixtures import coded_population

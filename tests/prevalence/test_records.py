@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings, strategies as st
 from scipy import stats
+from scipy.special import expit, logit
 
-from benchmarks.real_records import calibrated
-from omop_pu import suppress
-from omop_pu.prevalence.levels import Prior, Sampled, ValidationSample, draw_levels
-from omop_pu.prevalence.records import from_records, leading_method
-from omop_pu.results.estimate import Estimate
-from tests.support.analysis import RULES, from_scores
+from benchmarks.real_records import fitted_prior
+from omop_pu import Scores, suppress
+from omop_pu.fitting.inputs import checked_settings
+from omop_pu.prevalence.records import Records, records_of
+from omop_pu.report.methods import methods_file
+from tests.support.analysis import RULES, charts_from, from_scores
 from tests.support.mixtures import coded_population
 
 
@@ -23,45 +23,95 @@ def run_of(change=lambda persons: persons, size=8000, ppv=1.0, **population):
     return run, persons.case.mean()
 
 
+@pytest.fixture(scope="module")
+def false_codes():
+    """A quarter of the coded are no cases. Most of those have one code day, and look like cases."""
+    persons, scores = coded_population(30_000, gap=2, selection=0.6)
+    rng = np.random.default_rng(1)
+    likeness = np.exp(scores.logits) * ~persons.case
+    chosen = rng.choice(len(persons), persons.coded.sum() // 3, False, likeness / likeness.sum())
+    persons.loc[chosen, "code_days"] = rng.choice(
+        [1, 2, 3, 5], len(chosen), p=[0.75, 0.15, 0.05, 0.05]
+    )
+    persons["coded"] = persons.code_days > 0
+    return persons, Scores(scores.logits, persons.coded.to_numpy())
+
+
 def test_the_mixture_leads_where_coding_is_at_random_and_is_still_not_supported():
     run, truth = run_of(size=30_000)
     found = run.prevalence.corrected
     assert (found.method, found.range_only, run.verdict) == ("roc_mixture", False, "caution")
     assert found.estimate == pytest.approx(truth, rel=0.05)
     assert [each.code for each in run.warnings] == ["records_alone"]
-    assert 2.5 < found.upper / found.lower < 3.5
+    assert 3 < found.upper / found.lower < 6
     assert {each.verdict for each in run.strata} == {"caution"}
 
 
-def test_the_count_leads_under_selection_and_a_stated_predictive_value_scales_it():
-    (plain, truth), (run, _) = run_of(selection=0.6), run_of(selection=0.6, ppv=0.8)
-    assert plain.prevalence.corrected.method == "repeat_codes"
-    assert plain.prevalence.corrected.lower < truth < plain.prevalence.corrected.upper
-    assert plain.prevalence.positive_predictive_value_interval.lower < 0.7
+def test_false_single_codes_inflate_the_count_and_not_the_estimate(false_codes):
+    persons = false_codes[0]
+    run = from_scores(*false_codes).run(RULES)
+    found = run.prevalence.corrected
+    truth = persons.case.mean()
+    assert run.methods["repeat_codes"].prevalence > 1.5 * truth
+    assert found.method == "repeaters_and_pulscar"
+    repeaters = (persons.code_days >= 2).mean()
+    pulscar = run.methods["pulscar"].corrected.estimate
+    assert found.estimate == pytest.approx(np.sqrt(3 * repeaters * pulscar), rel=1e-3)
+    assert found.estimate == pytest.approx(truth, rel=0.2)
+    assert run.prevalence.positive_predictive_value_interval.lower < 0.6
+    assert "geometric mean of PULSCAR's estimate" in methods_file(suppress(run, 5))
+
+
+def test_a_stated_predictive_value_brings_in_the_count_without_the_false_codes(false_codes):
+    run = from_scores(*false_codes, ppv=0.75).run(RULES)
     found = run.prevalence
-    assert found.corrected.estimate == pytest.approx(
-        0.8 * plain.prevalence.corrected.estimate, 1e-3
-    )
-    assert found.positive_predictive_value == pytest.approx(0.8, abs=1e-3)
-    assert found.corrected.lower > 0.7 * found.coded.lower
+    assert found.corrected.method == "repeat_codes"
+    assert found.corrected.estimate == pytest.approx(false_codes[0].case.mean(), rel=0.15)
+    assert found.positive_predictive_value == pytest.approx(0.75, abs=1e-3)
+    assert 0.6 < found.positive_predictive_value_interval.lower < 0.7
+    assert "We assumed that 75" in methods_file(suppress(run, 5))
 
 
-def test_the_count_invents_no_case_where_every_case_is_coded():
+def test_fifty_charts_of_the_coded_measure_the_predictive_value_for_the_count(false_codes):
+    study = from_scores(*false_codes)
+    alone = study.run(RULES).prevalence.corrected
+    charts = charts_from(false_codes[0].case, study, 1000)
+    coded = false_codes[0].coded.to_numpy()[charts.sample.rows]
+    only_coded = [x if read else type(x)() for x, read in zip(charts.charts, coded, strict=True)]
+    ppv = charts.values[coded].mean()
+    stated = from_scores(*false_codes, ppv=ppv).run(RULES).prevalence.corrected
+    measured = study.run(RULES, replace(charts, charts=only_coded)).prevalence.corrected
+    assert abs(alone.upper / stated.upper - 1) > 0.05
+    assert abs(measured.upper / stated.upper - 1) < abs(measured.upper / alone.upper - 1)
+
+
+def test_a_named_method_is_not_discounted_for_false_codes(false_codes):
+    settings = checked_settings(headline="pulscar")
+    run = from_scores(*false_codes, settings=settings).run(RULES)
+    found = run.prevalence.corrected
+    assert found.estimate == pytest.approx(run.methods["pulscar"].corrected.estimate, rel=1e-3)
+    assert found.lower < false_codes[0].case.mean() < found.upper
+
+
+def test_where_pulscar_cannot_be_corrected_its_raw_figure_counts_with_a_wider_interval(false_codes):
+    study = from_scores(*false_codes)
+    fitted = study.analysis.fitted
+    raw = fitted.methods["pulscar"].model_copy(update={"corrected": None})
+    failed = fitted.model_copy(update={"methods": fitted.methods | {"pulscar": raw}})
+    sound, widened = (records_of(each, study.persons, counted=True) for each in (fitted, failed))
+    assert widened.estimate == pytest.approx(sound.estimate)
+    assert widened.limits()[0] < sound.limits()[0] < sound.limits()[1] < widened.limits()[1]
+
+
+def test_the_rule_invents_no_case_where_every_case_is_coded():
     persons, scores = coded_population(8000, gap=4.5, selection=0.6)
     kept = (persons.coded | ~persons.case).to_numpy()
     run = from_scores(persons[kept].reset_index(drop=True), scores.take(kept)).run(RULES)
     found = run.prevalence
-    assert found.corrected.method == "repeat_codes"
-    assert found.corrected.estimate == pytest.approx(found.coded.estimate, rel=0.02)
-    assert found.corrected.lower < 0.7 * found.coded.estimate
-
-
-def test_a_classifier_cannot_overrule_a_sound_count_and_only_widens_its_interval():
-    count = Estimate.of([0.04, 0.03, 0.05])
-    for at_random in (False, True):
-        assert leading_method(0.02, 0.12, count, at_random) == "repeat_codes"
-    found = from_records(0.02, "repeat_codes", {"roc_mixture": 0.12, "repeat_codes": 0.04}, count)
-    assert 0.04 < found.estimate < 0.05 and found.upper >= 0.12
+    assert found.corrected.method == "repeaters_and_pulscar"
+    assert found.uncoded_cases.estimate < 0.02 * run.population.coded
+    assert 0.9 * found.coded.estimate < found.corrected.estimate < found.coded.estimate
+    assert found.corrected.lower < 0.7 * found.coded.estimate < found.corrected.upper
 
 
 @pytest.mark.parametrize(
@@ -71,44 +121,21 @@ def test_a_classifier_cannot_overrule_a_sound_count_and_only_widens_its_interval
 )
 def test_without_a_count_there_is_only_a_range(change):
     run, truth = run_of(change)
-    found, coded = run.prevalence.corrected, run.prevalence.coded.estimate
+    found = run.prevalence.corrected
+    coded = run.prevalence.coded.estimate
     assert found.range_only and all(x.prevalence.corrected.range_only for x in run.strata)
     assert found.lower < coded < truth < found.upper
     assert found.estimate >= 0.999 * 2 * coded / (1 + coded)
     assert "only a range" in suppress(run, 5).model_dump_json()
 
 
-def test_a_failed_checks_doubt_stretches_the_interval_and_leaves_the_estimate():
-    plain, doubted = (from_records(0.02, "twice_coded", {}, None, x) for x in ([], [0.5, 2]))
-    assert doubted == replace(plain, upper=2 * plain.upper)
+def test_a_failed_checks_doubt_stretches_the_upper_limit_alone():
+    plain = Records("twice_coded", 0.02, 0.9, 0.02)
+    lower, upper = plain.limits()
+    assert replace(plain, doubt=2).limits() == (lower, 2 * upper)
 
 
-@given(st.floats(0.002, 0.4), st.floats(1, 2.4))
-@settings(max_examples=8)
-def test_the_draws_of_the_total_keep_the_calibrated_limits(coded, factor):
-    prior = Prior(0.6 * factor * coded, factor * coded, min(1.7 * factor * coded, 0.98))
-    alphas, ppvs = draw_levels(prior, coded, [], 1000, np.random.default_rng(0))
-    totals = coded * ppvs + (1 - coded) * alphas
-    assert totals[0] == pytest.approx(prior.estimate)
-    assert np.quantile(totals[1:], [0.025, 0.975]) == pytest.approx(
-        [prior.lower, prior.upper], 0.05
-    )
-
-
-@pytest.mark.parametrize(("cases", "size"), [(30, 300), (100_000, 1_000_000)])
-def test_under_a_vague_prior_answers_give_the_binomial_interval(cases, size):
-    evidence = ValidationSample(Sampled(cases, size), Sampled(500, 500), 0)
-    alphas, _ = draw_levels(
-        Prior(0.001, 0.1, 0.9), 0.01, [evidence], 1000, np.random.default_rng(0)
-    )
-    exact = stats.beta.ppf([0.025, 0.975], cases, size - cases)
-    assert np.quantile(alphas[1:], [0.025, 0.975]) - 0.1 == pytest.approx(exact - 0.1, rel=0.1)
-
-
-def test_the_calibration_finds_a_known_shortfall_and_gives_each_source_one_vote():
-    random, sources = np.random.default_rng(0), ["a"] * 290 + ["b"] * 10
-    truth = 0.01 + 0.01 * np.where(np.array(sources) == "a", 8, 1) * random.lognormal(0, 0.05, 300)
-    tasks = pd.DataFrame({"source": sources, "truth": truth, "coded": 0.01, "count": 0.02})
-    assert calibrated(tasks.assign(twice=0.02, count_error=0.001)).unseen == pytest.approx(
-        2, abs=0.05
-    )
+def test_the_calibration_finds_a_known_shift_and_scale():
+    misses = stats.t.rvs(4, 0.3, 0.5, size=3000, random_state=0)
+    runs = pd.DataFrame({"anchor": 0.1, "truth": expit(logit(0.1) + misses)})
+    assert fitted_prior(runs) == pytest.approx((0.3, 0.5), abs=0.03)

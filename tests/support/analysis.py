@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from omop_pu import Counts, RepeatCodes, RocMixture
+from omop_pu import PULSCAR, Counts, RepeatCodes, RocMixture
 from omop_pu.core.progress import silent
 from omop_pu.fitting import summaries
 from omop_pu.fitting.coding import weigh_coding, with_code_days
@@ -13,7 +13,7 @@ from omop_pu.fitting.fit import Fits, MethodFit, fit
 from omop_pu.fitting.inputs import Inputs, checked_settings
 from omop_pu.prevalence.analysis import Assumptions, analyse, scored
 from omop_pu.prevalence.charts import Chart, Charts
-from omop_pu.prevalence.results import undrawn_sample
+from omop_pu.prevalence.evidence import undrawn_sample
 from omop_pu.results.estimate import Estimate
 from omop_pu.runs.estimates import estimate
 from omop_pu.runs.folder import RunFolder
@@ -62,6 +62,9 @@ def from_scores(persons, scores, testing_logits=None, **more):
     coding, mixture = weigh_coding(inputs, scores, 0, Workers())[0], RocMixture().fit_scores(scores)
     own = Estimate.of(mixture.prevalence_ * np.array([1, 0.9, 1.1]))
     methods = {"roc_mixture": MethodFit(summaries.summarise_method(mixture, own, None))}
+    pulscar = PULSCAR().fit_scores(scores)
+    own = Estimate.of(pulscar.prevalence_ * np.array([1, 0.9, 1.1]))
+    methods["pulscar"] = MethodFit(summaries.summarise_method(pulscar, own, None))
     if coding.count:
         counter = RepeatCodes().fit_scores(scores)
         methods["repeat_codes"] = MethodFit(summaries.summarise_method(counter, coding.count, None))

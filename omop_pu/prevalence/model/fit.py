@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
 from omop_pu.prevalence.model.cells import Cells, Floats
-from omop_pu.prevalence.model.levels import LevelPrior, Levels, intercepts_for
+from omop_pu.prevalence.model.levels import LevelPrior, Levels, intercepts_for, levels_of
 from omop_pu.prevalence.model.posterior import COEFFICIENTS, INTERCEPTS, SENSITIVITY, Posterior
 from omop_pu.prevalence.model.priors import Normal
 from omop_pu.prevalence.model.sampler import sample
@@ -29,12 +30,13 @@ def fit_model(
     count: int,
     rng: np.random.Generator,
 ) -> Draws:
-    """Give `count` draws. With answers, the estimate is the posterior's mode."""
+    """Give the estimate and `count` draws. With answers, the estimate is the posterior median."""
     if not cells.answers.given.any():
         return draws_with_levels(cells, levels.draw(cells.coded_share, count, rng), rng)
     posterior = Posterior(cells, levels, readers)
     chains = sample(posterior.density, posterior.starting_points(), count, rng)
-    points = np.column_stack([chains.mode, chains.draws])
+    draws = chains.draws[:, :count]
+    points = np.column_stack([_median_point(cells, draws), draws])
     return Draws(points[COEFFICIENTS], points[SENSITIVITY:], chains.converged)
 
 
@@ -44,9 +46,27 @@ def draws_with_levels(cells: Cells, levels: Levels, rng: np.random.Generator) ->
     noise = rng.standard_normal((len(cells.means), count))
     noise[:, 0] = 0
     terms = cells.means[:, None] + cells.sds[:, None] * noise
+    return Draws(np.vstack([_intercepts(cells, terms, levels), terms]), np.zeros((2, count)))
+
+
+def _median_point(cells: Cells, draws: Floats) -> Floats:
+    """Give the point with the median prevalence, the median PPV and each median coefficient."""
+    log_odds = cells.design.astype(np.float32) @ draws[COEFFICIENTS].astype(np.float32)
+    risks = expit(log_odds, out=log_odds)
+    prevalence = cells.shares.astype(np.float32) @ risks
+    ppv = (cells.shares * cells.coded / cells.coded_share).astype(np.float32) @ risks
+    medians = levels_of(float(np.median(prevalence)), float(np.median(ppv)), cells.coded_share)
+    point = np.median(draws, axis=1, keepdims=True)
+    levels = Levels(*np.array(medians)[:, None])
+    point[:INTERCEPTS] = _intercepts(cells, point[INTERCEPTS:SENSITIVITY], levels)
+    return point
+
+
+def _intercepts(cells: Cells, terms: Floats, levels: Levels) -> Floats:
+    """Give a and e for each column of the other coefficients."""
     design = cells.design[:, INTERCEPTS:].astype(np.float32)
-    intercepts = [
-        intercepts_for(design[members] @ terms.astype(np.float32), cells.shares[members], level)
-        for members, level in ((~cells.coded, levels.alpha), (cells.coded, levels.ppv))
-    ]
-    return Draws(np.vstack([*intercepts, terms]), np.zeros((2, count)))
+    intercepts = []
+    for members, level in ((~cells.coded, levels.alpha), (cells.coded, levels.ppv)):
+        log_odds = design[members] @ terms.astype(np.float32)
+        intercepts.append(intercepts_for(log_odds, cells.shares[members], level))
+    return np.array(intercepts)

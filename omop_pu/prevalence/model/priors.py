@@ -22,15 +22,16 @@ class Priors:
     # The prevalence. Each is added to the log odds of what the records give, as Student's t.
     total_with_code_days: Normal = Normal(
         0.0,
-        0.3,
+        0.38,
         "The prevalence around the estimate from code days (t)",
-        "Fitted to the real tasks, with and without false codes",
+        "Fitted to the real tasks, with and without false codes, and widened by 15% for their few "
+        "sources",
     )
     total_without_code_days: Normal = Normal(
         0.15,
-        0.5,
+        0.68,
         "The prevalence around twice the coded, without code days (t)",
-        "Fitted to the real tasks",
+        "Fitted to the real tasks, and widened likewise",
     )
     total_if_uncorrected: Normal = Normal(
         0.0,

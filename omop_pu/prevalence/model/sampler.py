@@ -13,8 +13,9 @@ from scipy.optimize import minimize
 from omop_pu.prevalence.model.cells import Floats
 from omop_pu.prevalence.model.posterior import Density
 
-CHAINS = 50
+CHAINS = 100
 WARM_UP = 8
+LENGTH = 20
 PATH_LENGTH = np.pi / 2
 """In a normal density, a path this long ends at a point that is independent of its start."""
 WANTED_ACCEPTANCE = 0.8
@@ -27,7 +28,6 @@ LogDensity = Callable[[Floats], Density]
 
 
 class Chains(NamedTuple):
-    mode: Floats
     draws: Floats
     """A column for each."""
     converged: bool
@@ -39,12 +39,12 @@ class _State(NamedTuple):
 
 
 def sample(density: LogDensity, starts: Floats, count: int, rng: np.random.Generator) -> Chains:
-    """Draw `count` points. The search for the mode begins at the likeliest of the `starts`."""
+    """Draw `count` or more. The search for the mode begins at the likeliest of the `starts`."""
     mode = _mode(density, starts[:, np.argmax(density(starts).log_density)])
     root = _covariance_root(_curvature(density, mode))
-    points = mode[:, None] + root @ rng.standard_normal((len(mode), CHAINS))
+    points = mode[:, None] + root @ _mirrored(rng, len(mode))
     state = _State(points, density(points))
-    length = max(-(-count // CHAINS), 20)
+    length = max(-(-count // CHAINS), LENGTH)
     steps = 3
     for thinning in THINNINGS:
         for _ in range(WARM_UP * thinning):
@@ -60,7 +60,7 @@ def sample(density: LogDensity, starts: Floats, count: int, rng: np.random.Gener
         if converged:
             break
     # The last draws come first, so that a few of them are of different chains.
-    return Chains(mode, np.hstack(list(draws[::-1]))[:, :count], converged)
+    return Chains(np.hstack(list(draws[::-1])), converged)
 
 
 def r_hat(draws: Floats) -> Floats:
@@ -70,6 +70,12 @@ def r_hat(draws: Floats) -> Floats:
     between = halves.mean(axis=0).var(axis=1, ddof=1)
     pooled = within * (1 - 1 / len(halves)) + between
     return np.sqrt(pooled / np.maximum(within, 1e-300))
+
+
+def _mirrored(rng: np.random.Generator, size: int) -> Floats:
+    """Give normal noise for each chain. Pairs get opposite noise, which steadies the median."""
+    noise = rng.standard_normal((size, CHAINS // 2))
+    return np.hstack([noise, -noise])
 
 
 def _mode(density: LogDensity, start: Floats) -> Floats:
@@ -102,10 +108,10 @@ def _move(
     density: LogDensity, state: _State, root: Floats, steps: int, rng: np.random.Generator
 ) -> tuple[_State, float]:
     """Follow one path in each chain, by leapfrog steps. Also give the share that was accepted."""
-    momenta = rng.standard_normal(state.points.shape)
+    momenta = _mirrored(rng, len(state.points))
     energy = (momenta**2).sum(axis=0) / 2 - state.density.log_density
     # Paths of varied length free a chain from a place where long steps fail.
-    sizes = PATH_LENGTH / steps * rng.uniform(0.6, 1.4, CHAINS)
+    sizes = PATH_LENGTH / steps * np.tile(rng.uniform(0.6, 1.4, CHAINS // 2), 2)
     points, at_points = state
     # A path that runs off overflows, and is rejected below.
     with np.errstate(all="ignore"):
@@ -115,7 +121,7 @@ def _move(
             at_points = density(points)
             momenta = momenta + sizes / 2 * (root @ at_points.gradient)
         new_energy = (momenta**2).sum(axis=0) / 2 - at_points.log_density
-    accepted = np.log(rng.random(CHAINS)) < energy - new_energy
+    accepted = np.log(np.tile(rng.random(CHAINS // 2), 2)) < energy - new_energy
     kept = Density(
         np.where(accepted, at_points.log_density, state.density.log_density),
         np.where(accepted, at_points.gradient, state.density.gradient),

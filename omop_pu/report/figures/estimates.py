@@ -18,7 +18,14 @@ from omop_pu.report.figures.drawing import (
     write,
 )
 from omop_pu.results.estimate import Estimate
-from omop_pu.results.models import LabelRemoval, MethodResult, Reference, ScoreBin, SharedResults
+from omop_pu.results.models import (
+    LabelRemoval,
+    MethodResult,
+    Reference,
+    ScoreBin,
+    SharedResults,
+    leading_estimator,
+)
 
 
 def estimate_drawings(results: SharedResults) -> dict[str, Drawing]:
@@ -49,7 +56,7 @@ def estimate_drawings(results: SharedResults) -> dict[str, Drawing]:
 def _of_records(results: SharedResults) -> dict[str, Drawing]:
     found, drawings = results.prevalence, {}
     leading = found.corrected if results.basis == "records" else found.from_records
-    method = results.methods.get(leading.method) if leading else None
+    method = results.methods.get(leading_estimator(leading.method)) if leading else None
     if method and (removal := method.label_removal) and removal.points:
         drawings["label_removal"] = Drawing(
             3.4,

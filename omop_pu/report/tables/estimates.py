@@ -17,6 +17,7 @@ MEASURES = {
 RATIOS = {
     "coded_ratio": "Crude, from codes",
     "corrected_ratio": "Crude, corrected",
+    "design_based_ratio": "Crude, design-based",
     "standardised_coded_ratio": "Standardised, from codes",
     "standardised_corrected_ratio": "Standardised, corrected",
 }
@@ -24,8 +25,9 @@ RATIOS = {
 OWN_COLUMN = re.compile(
     "by|label|against|persons|verdict|warnings|note|method|basis|release|range_only|factor|"
     "reference|why_not|(first|last)_year|"
-    "(coded|corrected|coding_sensitivity|from_records|standardised)(_.*)?"
+    "(coded|corrected|coding_sensitivity|from_records|design_based|standardised)(_.*)?"
 )
+DESIGN_BASED = "Design-based"
 MOST_MAIN_ROWS = 14
 UNCLEAR = "“Unclear” means that the interval allows both directions, not that there is no {}."
 TIMES = "\N{MULTIPLICATION SIGN}"
@@ -91,6 +93,7 @@ def _prevalence(results: SharedResults, found: list[Stratum | SharedResults]) ->
             | {"method": prevalence.corrected and prevalence.corrected.method}
             | {"basis": results.basis, "range_only": findings.range_only(results, stratum)}
             | ends("from_records", prevalence.from_records)
+            | ends("design_based", prevalence.design_based)
             | {"why_not": findings.empty_year(each) or None}
             | {"note": "; ".join(filter(None, (words_of(x).brief for x in own))) or None}
         )
@@ -110,12 +113,19 @@ def _prevalence(results: SharedResults, found: list[Stratum | SharedResults]) ->
         "Persons": name,
         coded: lambda row: estimate_cell(row, "coded_prevalence", gap=row["why_not"] or f.HIDDEN),
         corrected: partial(_modelled, "corrected_prevalence", f.percent),
+        DESIGN_BASED: partial(estimate_cell, name="design_based", gap="not given"),
         coding: partial(_modelled, "coding_sensitivity", f.rough),
         "Verdict": verdict,
     }
     if all(row["verdict"] == "not_estimable" for row in rows):
         del columns[corrected], columns[coding]
+    if all(row["design_based"] is None for row in rows):
+        del columns[DESIGN_BASED]
     note = f.sentences(
+        DESIGN_BASED in columns
+        and "The design-based estimate needs no model, and ignores readers' errors. It is not "
+        "given where too few charts have an answer.",
+        results.weights and "Prevalences are weighted, and counts are not.",
         coding in columns and "“Cases coded” is the share of cases that have a code (sensitivity).",
         any(row["range_only"] for row in rows)
         and "A range alone is a 95% interval that allows no single figure.",
@@ -215,6 +225,7 @@ def _ratios(results: SharedResults) -> Table:
         record = _pair(results, each)
         record |= ends("coded_ratio", each.coded_ratio)
         record |= ends("corrected_ratio", each.corrected_ratio)
+        record |= ends("design_based_ratio", each.design_based_ratio)
         for name, value in each.standardised or Disparity():
             record |= ends(f"standardised_{name}", value)
         if any(record[name] is not None for name in RATIOS):
@@ -258,6 +269,10 @@ def _trends(results: SharedResults) -> Table:
 def _steps(results: SharedResults) -> Table:
     """How the model's figures add up to the headline, for a reader with a calculator."""
     found, persons, coded = results.prevalence, results.population.persons, results.population.coded
+    coded_title = "Coded"
+    if results.weights and persons and found.coded.estimate is not None:
+        coded = round(persons * found.coded.estimate)
+        coded_title = "Coded, by weight"
     total, ppv = found.corrected and found.corrected.estimate, found.positive_predictive_value
     uncoded = found.uncoded_cases.estimate if found.uncoded_cases else None
     steps: list[tuple[str, str, float]] = []
@@ -267,7 +282,7 @@ def _steps(results: SharedResults) -> Table:
         cases = round(coded * ppv) + uncoded
         steps = [
             ("Persons studied", "", persons),
-            ("Coded", "", coded),
+            (coded_title, "", coded),
             ("Share of the coded who are cases (positive predictive value)", "", ppv),
             ("Coded cases", f"B {TIMES} C", cases - uncoded),
             ("Uncoded cases", "", uncoded),

@@ -49,8 +49,16 @@ def _standardised_difference(one: float | None, other: float | None) -> float | 
     return round((one - other) / spread, 2) if spread else None
 
 
-def _characteristic(row: Characteristic, factor: str, totals: Record) -> Record:
+def _whole(persons: float | None) -> int | None:
+    return None if persons is None else round(persons)
+
+
+def _characteristic(row: Characteristic, factor: str, totals: Record, weighted: bool) -> Record:
     counts = _counts(row.persons, row.coded, row.uncoded_cases)
+    if weighted:
+        counts = _counts(
+            _whole(row.weighted_persons), _whole(row.weighted_coded), row.uncoded_cases
+        )
     shares = {name: share(counts[name], totals[name]) for name in counts}
     record = {"factor": factor, "level": row.level} | counts
     record |= {f"{name}_share": x and round(x, 4) for name, x in shares.items()}
@@ -63,7 +71,11 @@ def _characteristic(row: Characteristic, factor: str, totals: Record) -> Record:
 def _characteristics(results: SharedResults) -> Table:
     """Table 1. Where only a range may be given, it shows the unlabelled as one column."""
     population, cases = results.population, results.prevalence.uncoded_cases
-    totals = _counts(population.persons, population.coded, cases.estimate if cases else None)
+    coded = population.coded
+    weighted = results.weights is not None
+    if weighted and coded and population.persons:
+        coded = round(population.persons * results.prevalence.coded.ends[0])
+    totals = _counts(population.persons, coded, cases.estimate if cases else None)
     leading = "leading conditions and drugs" if results.study else "leading features"
     rows = [{"factor": TOTAL, "level": "persons"} | totals]
     if ages := results.mean_age:
@@ -71,8 +83,10 @@ def _characteristics(results: SharedResults) -> Table:
         if rest is not None and ages.uncoded_cases is not None and hidden:
             rest = round(rest + hidden * (ages.uncoded_cases - rest))
         rows.append({"factor": TOTAL, "level": MEAN_AGE, "unlabelled": rest} | ages.model_dump())
-    rows += [_characteristic(each, each.factor, totals) for each in results.characteristics]
-    rows += [_characteristic(each, leading, totals) for each in results.profile]
+    rows += [
+        _characteristic(each, each.factor, totals, weighted) for each in results.characteristics
+    ]
+    rows += [_characteristic(each, leading, totals, weighted) for each in results.profile]
 
     estimated = totals["uncoded_cases"] is not None and not findings.range_only(results)
     parts = {"Unlabelled": "unlabelled"}
@@ -95,6 +109,7 @@ def _characteristics(results: SharedResults) -> Table:
 
     shown = {"All persons": "persons", "Coded": "coded"} | parts
     note = f.sentences(
+        weighted and "The numbers are sums of sampling weights, scaled to the number of rows.",
         "The unlabelled are the persons without a code." * (not estimated),
         "The uncoded cases are sums of the model's probabilities, and no list of persons; the "
         "rest are the other persons without a code." * estimated,
@@ -119,7 +134,7 @@ def _characteristics(results: SharedResults) -> Table:
         group=lambda row: f.capital(f.factor_names([row["factor"]])) * (row["factor"] != TOTAL),
     )
     grouped = results.characteristics or results.profile
-    return table if grouped else replace(table.without("SMD"), note="")
+    return table if grouped else replace(table.without("SMD"), note=note if weighted else "")
 
 
 def _coding_by_group(results: SharedResults) -> Table:

@@ -16,7 +16,15 @@ from omop_pu.report.tables.table import (
     share,
 )
 from omop_pu.results.estimate import Estimate
-from omop_pu.results.models import Algorithm, MethodResult, SharedResults, Slope
+from omop_pu.results.models import (
+    REPEAT_CODES,
+    REPEATERS,
+    Algorithm,
+    MethodResult,
+    SharedResults,
+    Slope,
+    leading_estimator,
+)
 from omop_pu.results.slopes import Outcome, outcome_of
 from omop_pu.results.warnings import words_of_code
 
@@ -81,6 +89,8 @@ def _methods(results: SharedResults) -> Table:
     found, rows = results.prevalence, []
     leading = found.corrected if results.basis == "records" else found.from_records
     wide = bool(leading and leading.range_only)
+    is_part = leading and leading.method in (REPEATERS, REPEAT_CODES) and not results.headline_named
+    role = "(part of the estimate from records)" if is_part else "(leads on records)"
     for name, method in results.methods.items():
         removal = method.label_removal
         outcome = "no estimate" if method.why_not or method.error else "not tested"
@@ -92,7 +102,10 @@ def _methods(results: SharedResults) -> Table:
             | ends("slope", _slope(removal))
             | {"intercept": removal and removal.intercept}
             | ends("corrected_prevalence", f.corrected_figure(method))
-            | {"headline": bool(leading and name == leading.method), "why_not": method.why_not}
+            | {
+                "headline": bool(leading and name == leading_estimator(leading.method)),
+                "why_not": method.why_not,
+            }
             | {"outcome": outcome, "note": _method_note(method)}
         )
 
@@ -106,7 +119,7 @@ def _methods(results: SharedResults) -> Table:
         "Each method's own estimate, and how it fared when known cases were hidden.",
         frame_of(rows),
         {
-            "Method": lambda row: Cell(row["name"], "(leads on records)" * row["headline"]),
+            "Method": lambda row: Cell(row["name"], role if row["headline"] else ""),
             "Raw": raw,
             "Slope": partial(estimate_cell, name="slope", style=f.ratio, gap=""),
             "Outcome": lambda row: row["outcome"],
@@ -194,6 +207,7 @@ def _review(results: SharedResults) -> Table:
         ppv = review.positive_predictive_value
         measures = {
             "prevalence": ("Prevalence", review.prevalence, f.percent),
+            **_design_based(results),
             "positive_predictive_value": ("Positive predictive value of the codes", ppv, f.rough),
             "sensitivity": ("Sensitivity of the codes", review.sensitivity, f.rough),
             "sampled": ("Charts drawn", review.sampled, f.count),
@@ -227,6 +241,12 @@ def _review(results: SharedResults) -> Table:
     return _measures(caption, "review", measures, "", review.why_not if review else None, wide)
 
 
+def _design_based(results: SharedResults) -> dict[str, Measure]:
+    estimate = results.prevalence.design_based
+    title = "Prevalence, design-based, which ignores readers' errors"
+    return {"design_based": (title, estimate, f.percent)} if estimate else {}
+
+
 def _bands(results: SharedResults) -> Table:
     return Table(
         "The sampling strata from which charts were drawn.",
@@ -239,7 +259,7 @@ def _bands(results: SharedResults) -> Table:
             "Persons": lambda row: f.count(row["persons"]),
             "Charts answered": lambda row: f.count(row["reviewed"]),
         },
-        "Persons with higher scores were drawn more often, and the model allows for that.",
+        "Persons with higher scores were drawn more often, and the estimates allow for that.",
         "review",
     )
 

@@ -36,9 +36,7 @@ def stored_analysis(folder: Path, persons: pd.DataFrame) -> Analysis:
     codes = {row.code for row in results.checks}
     retired = {*codes, "stored_figures", "review_outdated", "reference_too_small", "untested_group"}
     own = [each for each in results.warnings if each.code not in retired]
-    fitted = Fitted.model_validate(
-        dict(results) | {"warnings": own, "stated_ppv": assumed.stated_ppv}
-    )
+    fitted = Fitted.model_validate(dict(results) | {"warnings": own})
 
     records = None
     count = results.methods.get(REPEAT_CODES)

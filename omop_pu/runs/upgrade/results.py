@@ -1,4 +1,4 @@
-"""Gives the results of format 1 today's shape."""
+"""Gives the results of earlier releases today's shape."""
 
 import json
 import re
@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from omop_pu.estimation import METHODS
-from omop_pu.results.models import FORMAT_VERSION
+from omop_pu.results.models import FORMAT_VERSION, Results
 from omop_pu.results.warnings import AS_STORED, VARIANT, notice
 
 SWAPPED = {"km1": "km2", "km2": "km1"}
@@ -22,6 +22,8 @@ _PARTS = {
 
 def upgraded_results(stored: dict[str, Any]) -> dict[str, Any]:
     """The content of a results.json, private or shared, in today's shape."""
+    ppv = (stored.get("study") or {}).get("condition", {}).get("positive_predictive_value", 1)
+    stored.setdefault("stated_ppv", ppv if ppv < 1 else None)
     if stored["format_version"] >= FORMAT_VERSION:
         return stored
     release = "4603fc7" if "review_plan" in stored else "15a5326"
@@ -60,6 +62,14 @@ def upgraded_results(stored: dict[str, Any]) -> dict[str, Any]:
             "sensitivity"
         )
     return stored | {"format_version": FORMAT_VERSION}
+
+
+def of_the_earlier_model(results: Results) -> Results:
+    """Mark the estimates of release 2dbe068, whose model today's methods text does not describe."""
+    if not results.prevalence.corrected:
+        return results
+    warning = notice("stored_figures.earlier_model", release="2dbe068")
+    return results.model_copy(update={"warnings": [warning, *results.warnings]})
 
 
 def _upgrade_row(row: dict[str, Any], release: str) -> None:

@@ -37,7 +37,7 @@ from omop_pu.runs.manifest import (
 from omop_pu.runs.publishing import publish
 from omop_pu.runs.store import Store, store_files
 from omop_pu.runs.upgrade.analysis import analysis_of_format_2, stored_analysis
-from omop_pu.runs.upgrade.results import upgraded_results
+from omop_pu.runs.upgrade.results import of_the_earlier_model, upgraded_results
 from omop_pu.runs.upgrade.review import upgrade_review
 from omop_pu.runs.upgrade.standardised import with_swaying_counts
 from omop_pu.runs.upgrade.verdicts import refiled_verdicts
@@ -66,7 +66,8 @@ class EarlierStore(Store):
     @cached_property
     def results(self) -> Results:
         self.refuse_unfinished()
-        return read_stored(Results, self.path(RESULTS), upgraded_results)
+        results = read_stored(Results, self.path(RESULTS), upgraded_results)
+        return of_the_earlier_model(results) if self.manifest.format_version == 2 else results
 
     @cached_property
     def analysis(self) -> Analysis:
