@@ -106,6 +106,7 @@ SETTINGS: dict[str, Setting] = {
     "year_without_code_days": ("Two years", WITH_YEARS, partial(with_years, False)),
     "stated_ppv": (*ALONE[:2], lambda task, *_: records_alone(task, assumed={"ppv": 0.75})),
     "trusted_ppv": TESTS,
+    "gap_share_from_records": ALONE,
     "score_at_random": (
         *ALONE[:2],
         lambda task, *_: records_alone(task, records={"at_random": True}),

@@ -69,15 +69,33 @@ class Benchmark:
 
     def each(self, job: Callable[..., Any], *more: object, variant: str = "") -> pd.DataFrame:
         """Run a job on every task, or on one variant of each."""
-        names = self.variants(variant) if variant else self.tasks
+        return self.on(self.variants(variant) if variant else self.tasks, job, *more)
+
+    def on(self, names: Sequence[str], job: Callable[..., Any], *more: object) -> pd.DataFrame:
         self.runs(names)
         results = run_jobs(job, [(name, self.data, *more) for name in names], self.jobs)
         frames = (pd.DataFrame(x).assign(task=name) for name, x in zip(names, results, strict=True))
         return pd.concat(frames, ignore_index=True)
 
+    def totals(
+        self, names: Sequence[str], job: Callable[..., Any] = real_tasks.records_alone
+    ) -> pd.DataFrame:
+        """Give each run with its estimate from records alone."""
+        rows = self.on(names, job).query("kind == 'total'").set_index("task")
+        return self.runs(names).assign(**rows[real_tables.ENDS])
+
     def records_tables(self) -> dict[str, str]:
-        plain = self.runs(self.tasks)
-        false = {ppv: self.runs(self.variants(name)) for name, ppv in FALSE_CODES.items()}
+        plain = self.totals(self.tasks)
+        false = {ppv: self.totals(self.variants(name)) for name, ppv in FALSE_CODES.items()}
+        by_source = {
+            "MEPS": plain[plain["source"] == "MEPS"],
+            **{f"MEPS with a PPV of {ppv:.0%}": runs for ppv, runs in false.items()},
+            "Hospitals, with their own false codes": plain.query("counted and source != 'MEPS'"),
+        }
+        with_stated = {
+            name: (runs, self.totals(list(runs.index), real_tasks.records_with_ppv))
+            for name, runs in by_source.items()
+        }
         every = pd.concat([plain, *false.values()])
 
         @cache
@@ -97,7 +115,7 @@ class Benchmark:
         return {
             "records": real_tables.records(plain),
             "records_held_out": real_tables.records(plain.assign(**held_out)),
-            "false_codes": real_tables.false_codes({1.0: plain[plain["source"] == "MEPS"]} | false),
+            "false_codes": real_tables.false_codes(with_stated),
             "calibration": markdown_table(
                 ["Fit", "With code days: mean", "Scale", "Without: mean", "Scale"],
                 ([name, *np.ravel(fit)] for name, fit in fits.items()),
@@ -121,7 +139,7 @@ class Benchmark:
         return {
             "answers": real_tables.with_design_based(totals),
             "groups": real_tables.groups(records, charts),
-            "tasks": real_tables.every_task(self.runs(self.tasks), totals["300 charts"]),
+            "tasks": real_tables.every_task(self.totals(self.tasks), totals["300 charts"]),
             "convergence": real_tables.convergence(pd.concat(totals.values())),
         }
 

@@ -14,7 +14,7 @@ from benchmarks.real_variants import NO_FEATURES
 from omop_pu.estimation.inputs import Flags, Floats
 from omop_pu.fitting.fit import fit_testing
 from omop_pu.fitting.inputs import Inputs, checked_settings
-from omop_pu.prevalence.charts import Chart, Charts
+from omop_pu.prevalence.charts import Chart, Charts, margin_at_worst
 from omop_pu.prevalence.evidence import Evidence, undrawn_sample
 from omop_pu.prevalence.finding import ranked, yields
 from omop_pu.prevalence.model.levels import intercepts_for
@@ -169,16 +169,23 @@ def listed(name: str, data: Path, size: int, reviews: int) -> list[Row]:
 
 
 def stopped(name: str, data: Path, reviews: int) -> list[Row]:
-    """Readers who err look after every 50 charts, and want a margin of a fifth of the truth."""
+    """Readers who err want a margin of a fifth of the truth, and look after every 50 charts.
+
+    They spare the looks that come before 70% of the charts which their margin so far asks for.
+    """
     task = Task.stored(name, data)
+    wanted = 0.2 * task.truth
     rows = []
     for seed, sample in drawn(task, MOST_CHARTS, range(reviews)):
         read = read_by(task.cases[sample.rows], "adjudicated", ERRING_READERS, seed)
-        for size in range(100, MOST_CHARTS + 1, 50):
-            so_far = replace(sample, rows=sample.rows[:size])
-            charts = Charts(so_far, read[:size], margin=0.2 * task.truth)
+        size = 100
+        while True:
+            charts = Charts(replace(sample, rows=sample.rows[:size]), read[:size], margin=wanted)
             prevalence = task.stratifier(Evidence(charts=charts))[0].total().corrected
-            if charts.may_stop(prevalence):
+            assert prevalence is not None
+            if charts.may_stop(prevalence) or size == MOST_CHARTS:
                 break
+            needed = size * (margin_at_worst(prevalence) / wanted) ** 2
+            size = min(max(size + 50, int(0.7 * needed // 50) * 50), MOST_CHARTS)
         rows.append({"charts": size, **over_truth(prevalence, task.truth)})
     return rows

@@ -54,19 +54,13 @@ def records(runs: pd.DataFrame) -> str:
     )
 
 
-def false_codes(by_ppv: Mapping[float, pd.DataFrame]) -> str:
-    rows = []
-    for ppv, runs in by_ppv.items():
-        stated = pd.DataFrame(runs["stated"].tolist())
-        rows.append([f"{ppv:.0%}", *_baselines(runs), *_measures(runs)[:2], *_measures(stated)[:2]])
-    headings = [
-        "PPV",
-        *BASELINES.values(),
-        "omop-pu",
-        "Coverage",
-        "With the PPV stated",
-        "Coverage",
+def false_codes(parts: Mapping[str, tuple[pd.DataFrame, pd.DataFrame]]) -> str:
+    """Each part has its runs as they are, and with the true PPV stated."""
+    rows = [
+        [name, *_baselines(runs), *_measures(runs)[:2], *_measures(stated)[:2]]
+        for name, (runs, stated) in parts.items()
     ]
+    headings = ["Tasks", *BASELINES.values(), "omop-pu", "Coverage", "PPV stated", "Coverage"]
     return markdown_table(headings, rows)
 
 

@@ -17,11 +17,12 @@ from statsmodels.genmod.generalized_linear_model import GLM
 
 from benchmarks.jobs import CACHE
 from benchmarks.real_variants import NO_FEATURES, WEIGHTED, read_task
-from omop_pu import Run, estimate_table
+from omop_pu import estimate_table
 from omop_pu.estimation.inputs import Flags
 from omop_pu.prevalence.evidence import Evidence, Modeller
 from omop_pu.prevalence.imputation import Imputer
 from omop_pu.prevalence.model import PRIORS, Normal, Priors
+from omop_pu.prevalence.records import records_of
 from omop_pu.prevalence.regression import regression_of
 from omop_pu.prevalence.strata import Part, Stratifier
 from omop_pu.results.estimate import Estimate
@@ -30,7 +31,7 @@ from omop_pu.study.formula import Formula
 from omop_pu.study.groups import factor_of
 
 GROUPS = ["female", "age", "exposed"]
-HIGHEST_STATED_PPV = 0.999
+HIGHEST_STATED_PPV = 0.99
 
 Row = dict[str, Any]
 
@@ -44,39 +45,28 @@ def fitted_task(name: str, data: Path) -> Row:
     if name.endswith(WEIGHTED):
         roles["weights"] = "weight"
 
-    def run(ppv: float) -> Run:
-        return estimate_table(
-            table.drop(columns="truth"),
-            "label",
-            folder,
-            id_column="id",
-            by=list(table.filter(GROUPS)),
-            # The estimate reads no other method. PULSCAR runs beside these.
-            methods=["roc_mixture", "repeat_codes"],
-            jobs=1,
-            positive_predictive_value=ppv,
-            **roles,
-        )
-
-    truth = true_table(name, data)["truth"].mean()
-    ppv = float(table["truth"][table["label"] == 1].mean())
-    stated = None
-    if "code_days" in table and name.partition(".")[2][:3] in ("", "ppv"):
-        stated = over_truth(run(min(ppv, HIGHEST_STATED_PPV)).prevalence.corrected, truth)
-    plain = run(1)
-    pulscar = plain.methods["pulscar"]
+    run = estimate_table(
+        table.drop(columns="truth"),
+        "label",
+        folder,
+        id_column="id",
+        by=list(table.filter(GROUPS)),
+        # The estimate reads no other method. PULSCAR runs beside these.
+        methods=["roc_mixture", "repeat_codes"],
+        jobs=1,
+        **roles,
+    )
+    pulscar = run.methods["pulscar"]
     records = read_store(folder).analysis.records
     assert records is not None
     return {
         "task": name,
-        "truth": truth,
-        "ppv": ppv,
-        "coded": plain.prevalence.coded.estimate,
+        "truth": true_table(name, data)["truth"].mean(),
+        "ppv": table["truth"][table["label"] == 1].mean(),
+        "coded": run.prevalence.coded.estimate,
         "pulscar": pulscar.corrected.estimate if pulscar.corrected else pulscar.prevalence,
         "anchor": records.anchor,
         "counted": records.counted,
-        "stated": stated,
-        **over_truth(plain.prevalence.corrected, truth),
     }
 
 
@@ -183,6 +173,20 @@ def _row(
 
 def records_alone(name: str, data: Path) -> list[Row]:
     return Task.stored(name, data).judged(Evidence(), by_group=True)
+
+
+def records_with_ppv(name: str, data: Path) -> list[Row]:
+    """Judge the total where the codes' true PPV is stated. The fits do not depend on it."""
+    task = Task.stored(name, data)
+    analysis = task.modeller.analysis
+    persons = task.modeller.persons
+    ppv = min(float(task.cases[persons["coded"]].mean()), HIGHEST_STATED_PPV)
+    stated = {
+        "assumed": analysis.assumed.model_copy(update={"ppv": ppv}),
+        "records": records_of(analysis.fitted, persons, counted=True, known_ppv=ppv),
+    }
+    modeller = Modeller(analysis.model_copy(update=stated), persons)
+    return replace(task, modeller=modeller).judged(Evidence())
 
 
 def records_regressed(name: str, data: Path) -> list[Row]:

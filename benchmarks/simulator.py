@@ -37,15 +37,26 @@ STUDIES: dict[str, dict[str, Any]] = {
         }
     },
 }
-TOTALS = ("random", "complete", "weak", "selective", "hurdle", "subtypes", "ruleout", "leak")
+TOTALS = (
+    "random",
+    "complete",
+    "weak",
+    "selective",
+    "hurdle",
+    "subtypes",
+    "ruleout",
+    "false_codes",
+    "leak",
+)
+EXPOSURES = ("unequal_detection", "exposure_coding", "exposure_both")
 FAULTS = (
     *((name, "") for name in ("short_observation", "empty_records", "uncoded_visits")),
     *((name, "") for name in ("uncoded_site", "duplicates")),
     ("hurdle", "one day and a look-back"),
     ("random", "too few codes listed"),
 )
-# Which of the corrected prevalence and the sensitivity truly rises.
-TRENDS = {"coding_rises": "coding_sensitivity", "disease_rises": "corrected"}
+# The true prevalence of 2019 over that of 2018.
+TRENDS = {"hurdle": 1, "coding_rises": 1, "disease_rises": 1.5}
 
 Runs = Sequence[dict[str, Any]]
 
@@ -60,14 +71,11 @@ def simulated_run(scenario: str, study: str, persons: int, seed: int) -> tuple[R
 def whole_study(scenario: str, study: str, persons: int, seed: int) -> dict[str, Any]:
     run, cdm = simulated_run(scenario, study, persons, seed)
     truth = cdm.truth.set_index("person_id").loc[run.persons["person_id"]]
-    found = run.model_dump(mode="json", include={"prevalence", "strata", "differences", "trends"})
+    found = run.model_dump(mode="json", include={"prevalence", "trends"})
     found["pulscar"] = run.methods["pulscar"].prevalence
     found["failed"] = [
         x.code for x in run.checks if x.status == "failed" and x.code != "records_alone"
     ]
-    if study == "by exposure":
-        rates = truth.groupby("exposed")["case"].mean()
-        found["true_ratio"] = rates[True] / rates[False]
     return found | {"truth": float(truth["case"].mean())}
 
 
@@ -118,29 +126,16 @@ def total_row(runs: Runs) -> list[str]:
     return [error(coded[0]), error(pulscar), error(found[0]), held(found)]
 
 
-def exposure_row(runs: Runs) -> list[str]:
-    gaps, truths = [run["differences"][0] for run in runs], [run["true_ratio"] for run in runs]
-    coded, found = (
-        ends([x[key] for x in gaps], truths) for key in ("coded_ratio", "corrected_ratio")
-    )
-    return [error(coded[0]), error(found[0]), held(found)]
-
-
-def year_row(runs: Runs, rising: str | None) -> list[str]:
-    years = [[x["prevalence"]["corrected"]["estimate"] for x in run["strata"]] for run in runs]
-    apart = np.max(years, axis=1) / np.min(years, axis=1) - 1
-    wanted = {name: "higher" if name == rising else "unclear" for name in TRENDS.values()}
-    right = sum(all(x["trends"][0][k]["direction"] == wanted[k] for k in wanted) for x in runs)
-    ratios = (
-        np.mean([x["trends"][0][k]["estimate"] for x in runs]) for k in ("coded", "corrected")
-    )
-    spread = f"{apart.mean():.0%}, {apart.max():.0%}"
-    return [*(f"{each:.2f}" for each in ratios), spread, f"{right} of {len(runs)}"]
+def year_row(runs: Runs, truth: float) -> list[str]:
+    trends = [run["trends"][0] for run in runs]
+    coded = ends([trend["coded"] for trend in trends], [truth] * len(runs))
+    corrected = ends([trend["corrected"] for trend in trends], [truth] * len(runs))
+    return [error(coded[0]), error(corrected[0]), held(corrected)]
 
 
 def main() -> None:
     parser = benchmark_parser(__doc__)
-    parser.add_argument("--seeds", type=int, default=10, help="the most runs of one scenario")
+    parser.add_argument("--seeds", type=int, default=4, help="the most runs of one scenario")
     parser.add_argument("--jobs", type=int, default=-1)
     options = parser.parse_args()
 
@@ -148,16 +143,16 @@ def main() -> None:
         arguments = [(scenario, study, persons, seed) for seed in reported_seeds(seeds)]
         return run_jobs(whole_study, arguments, options.jobs)
 
-    few, years, exposures, totals, faults = min(options.seeds, 2), [], [], [], []
-    for name in ("hurdle", "selective", *TRENDS):
-        size, seeds = (40_000, options.seeds) if name in TRENDS else (12_000, options.seeds // 2)
-        row = year_row(runs(name, "by year", size, seeds), TRENDS.get(name))
-        years.append([f"`{name}`", f"{size:,}", *row])
-    for name, seeds in (("exposure_coding", options.seeds), ("exposure_both", few)):
-        exposures.append([f"`{name}`", *exposure_row(runs(name, "by exposure", 30_000, seeds))])
+    few = min(options.seeds, 2)
+    years = [
+        [f"`{name}`", *year_row(runs(name, "by year", 40_000, few), truth)]
+        for name, truth in TRENDS.items()
+    ]
+    totals = []
     for name in TOTALS:
-        seeds = options.seeds // 2 if name in ("random", "complete") else few
+        seeds = options.seeds if name in ("random", "complete", "false_codes") else few
         totals.append([f"`{name}`", *total_row(runs(name, "", 40_000, seeds))])
+    faults = []
     for name, study in FAULTS:
         found = runs(name, study, 20_000, few)
         failed = [f"`{x}`" for x in found[0]["failed"] if x in found[-1]["failed"]]
@@ -165,30 +160,22 @@ def main() -> None:
             [f"`{name}`{study and ', '}{study}", *total_row(found)[2:], ", ".join(failed)]
         )
     regressions = []
-    for name in ("exposure_coding", "exposure_both"):
+    for name in EXPOSURES:
         arguments = [(name, 30_000, seed) for seed in reported_seeds(options.seeds)]
         regressions.append(
             [f"`{name}`", *regression_row(run_jobs(exposure_regressed, arguments, options.jobs))]
         )
     tables = {
         "simulated_regressions": markdown_table(
-            ["Scenario", "From codes", "Records alone", "Holds", "300 charts", "Holds"], regressions
+            ["Scenario", "From codes", "Records alone", "Covers", "300 charts", "Covers"],
+            regressions,
         ),
         "simulated_totals": markdown_table(
-            ["Scenario", "Counting codes", "PULSCAR", "omop-pu", "Interval holds"], totals
+            ["Scenario", "Counting codes", "PULSCAR", "omop-pu", "Covers"], totals
         ),
-        "exposures": markdown_table(
-            ["Scenario", "Ratio of codes", "Corrected ratio", "Interval holds"], exposures
-        ),
-        "years": markdown_table(
-            [
-                *("Scenario", "Persons", "Coded, 2019 over 2018", "Corrected"),
-                *("Higher year above the lower: mean, most", "Trend read rightly"),
-            ],
-            years,
-        ),
+        "years": markdown_table(["Scenario", "From codes", "omop-pu", "Covers"], years),
         "faults": markdown_table(
-            ["Data and study", "omop-pu", "Interval holds", "Checks that failed"], faults
+            ["Data and study", "omop-pu", "Covers", "Checks that failed"], faults
         ),
     }
     publish("simulator", tables, options.update_docs)

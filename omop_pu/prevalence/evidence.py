@@ -35,6 +35,7 @@ from omop_pu.study.groups import (
 from omop_pu.validation import checks
 
 CODED_ANSWERS_FOR_A_PPV = 50
+NEARLY_ALL = 0.9
 LEAST_ANSWERS_BEYOND_A_SIGNAL = 0.25
 """The persons whom a signal does not cover need this much of their fair share of the answers."""
 
@@ -133,13 +134,22 @@ class Modeller:
         measured = uncovered[answered].mean() >= LEAST_ANSWERS_BEYOND_A_SIGNAL * uncovered.mean()
         return signals.loc[:, measured | (uncovered.mean() < LEAST_ANSWERS_BEYOND_A_SIGNAL)]
 
+    def judged_signals(self, evidence: Evidence) -> pd.DataFrame:
+        """Give those signals, and any others nearly all of whose persons have an answer."""
+        signals = with_prefix(self.persons, SIGNAL)
+        answered = evidence.answered(len(self.persons))
+        covered = signals.notna()
+        settled = covered[answered].sum() > NEARLY_ALL * covered.sum()
+        return signals.loc[:, settled | signals.columns.isin(self.measured_signals(evidence))]
+
     def _level_prior(self, evidence: Evidence, with_records: bool) -> LevelPrior:
         """Tests get the vague prior. Their own allowance for bias would let the records pull."""
         ppv = self._ppv_prior(evidence)
-        records = self.analysis.records
-        if records is None or evidence.tests.samples or not with_records:
+        vague = evidence.tests.samples or not with_records
+        records = None if vague else self.records_with(evidence.charts)
+        if records is None:
             return vague_prior(coded_share(self.persons), ppv, self.priors)
-        return self._with_measured_ppv(records, evidence.charts).prior(ppv, self.priors)
+        return records.prior(ppv, self.priors)
 
     def _ppv_prior(self, evidence: Evidence) -> Normal:
         stated = self.analysis.assumed.stated_ppv
@@ -150,9 +160,11 @@ class Modeller:
             return self.priors.trusted_ppv
         return self.priors.ppv
 
-    def _with_measured_ppv(self, records: Records, charts: Charts | None) -> Records:
+    def records_with(self, charts: Charts | None) -> Records | None:
+        """Give the records' estimate, by the PPV that the charts measure if they are enough."""
         fitted = self.analysis.fitted
-        if charts is None or not records.counted or fitted.headline_named:
+        records = self.analysis.records
+        if not (charts and records and records.counted) or fitted.headline_named:
             return records
         coded = self.persons["coded"].to_numpy(dtype=bool)
         ppv = charts.weighted_answers.predictive_value(coded, CODED_ANSWERS_FOR_A_PPV)

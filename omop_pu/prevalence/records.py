@@ -59,13 +59,14 @@ class Records:
         return lower, max(upper, min(self.doubt * upper, HIGHEST))
 
     def prior(self, ppv: Normal, priors: Priors = PRIORS) -> LevelPrior:
-        return LevelPrior(*self.limits(priors), ppv, self.estimate, self.ppv)
+        return LevelPrior(*self.limits(priors), ppv, self.estimate, self.ppv, ppv != priors.ppv)
 
 
 def vague_prior(coded: float, ppv: Normal, priors: Priors = PRIORS) -> LevelPrior:
     """Give the prior under which answers speak alone."""
     middle = float(np.clip(twice_the_coded(coded), 1e-4, HIGHEST))
-    return LevelPrior(*_limits(middle, priors.total_without_records), ppv, middle, expit(ppv.mean))
+    lower, upper = _limits(middle, priors.total_without_records)
+    return LevelPrior(lower, upper, ppv, middle, expit(ppv.mean), ppv != priors.ppv)
 
 
 def _limits(prevalence: float, prior: Normal) -> tuple[float, float]:

@@ -92,7 +92,7 @@ def build_results(
         "reference": _reference(modeller, evidence, whole, registry),
         "records_only": None if basis == "records" else _records_only(judged.of_records),
         "algorithms": accuracies(whole, algorithms, period.modelled, basis),
-        "signal_accuracy": accuracies(whole, modeller.measured_signals(evidence), True, basis),
+        "signal_accuracy": accuracies(whole, modeller.judged_signals(evidence), True, basis),
         "truth": truth.judged(fitted, prevalence.corrected, whole.model, cases),
         "strata": parts.strata + analysis.as_stored.strata,
         "differences": parts.differences + analysis.as_stored.differences,

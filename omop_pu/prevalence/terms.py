@@ -124,8 +124,9 @@ def _uncoded_terms(layout: "_Layout") -> Iterator[Term]:
         scores = _less_contrasts(layout, layout.means(layout.scores))
         prior = priors.score_at_random if layout.covariates.coded_at_random else priors.score
         yield _slope("score", scores, prior)
+    gap_share = priors.gap_share if layout.samples else priors.gap_share_from_records
     for name, gap in zip(contrasts, _gaps(layout), strict=True):
-        yield _slope(f"gap of {name}", gap, priors.gap_share)
+        yield _slope(f"gap of {name}", gap, gap_share)
     yield from layout.common_terms
 
 

@@ -57,9 +57,8 @@ WORKS = {
 }
 # How a method reaches the estimate, where its name does not say enough. Braces hold references.
 _REPEATERS = (
-    "the geometric mean of PULSCAR's estimate{pulscar}, corrected by label removal where that was "
-    "possible, and three times the share of persons with a code on two or more days, which false "
-    "single codes do not raise"
+    "the geometric mean of PULSCAR's estimate{pulscar} and three times the share of persons with a "
+    "code on two or more days"
 )
 ROUTES = {
     REPEATERS: f"The prevalence was taken as {_REPEATERS}.",
@@ -191,8 +190,8 @@ def _model(results: SharedResults, cite: _Cited) -> Iterator[str]:
         prior = "a vague prior on the prevalence"
     yield (
         "These answers updated a Bayesian logistic model of each person's probability of being a "
-        f"case, with {prior}. The prevalence is its posterior median, and 95% credible intervals were "
-        f"read from draws by Hamiltonian Monte Carlo{cite('Neal')}."
+        f"case, with {prior}. The prevalence is its posterior median, and 95% credible intervals "
+        f"were read from draws by Hamiltonian Monte Carlo{cite('Neal')}."
     )
     if findings.uses_tests(results):
         yield "They allow for the tested having half to twice the odds of the untested."
@@ -209,6 +208,8 @@ def _model(results: SharedResults, cite: _Cited) -> Iterator[str]:
 def _records(results: SharedResults, headline: Headline, cite: _Cited) -> Iterator[str]:
     leading = results.methods.get(leading_estimator(headline.method))
     yield route(results, headline, cite)
+    if leading and leading.label_removal and leading.corrected and headline.method == REPEATERS:
+        yield f"PULSCAR was corrected by label removal{cite('Kumar, Schneider')}."
     if results.headline_named:
         yield "We chose that method ourselves."
     if results.stated_ppv:
@@ -289,12 +290,9 @@ def _groups(results: SharedResults, cite: _Cited) -> Iterator[str]:
         yield f"Results were stratified by {f.factor_names(factors)}{years}."
     contrasts = results.differences or results.trends or results.regressions
     if contrasts and not findings.release(results):
-        yield "Contrasts assumed neither that more codes meant more disease nor more detection."
+        yield "Contrasts assumed neither more disease nor more detection."
         if results.basis == "records" or results.trends:
-            yield (
-                "Where they rested on records, their intervals cover both the coded contrast and "
-                "no difference."
-            )
+            yield "Those from records cover both the coded contrast and no difference."
     standard = results.prevalence.standardised
     if results.study and standard and standard.coded:
         named = standard_of(results.study.strata.standard_population)

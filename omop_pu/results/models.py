@@ -377,6 +377,8 @@ class Regression(Value):
         Each one's `estimate`, `lower` and `upper`, the same `of_codes`, and its `reference` levels.
     hidden : bool
         Whether terms that rest on a small count are left out.
+    with_data : bool
+        Whether a file of further variables was given.
     """
 
     formula: Free[str]
@@ -385,6 +387,7 @@ class Regression(Value):
     coded: Count
     terms: dict[str, Term]
     hidden: Free[bool] = False
+    with_data: Free[bool] = False
 
 
 class Weights(Value):

@@ -402,7 +402,7 @@ _ANSWERS = {
         brief="many coded persons test negative",
     ),
     "regressions_dropped": Words(
-        "The estimates have changed, and a stored regression could not be fitted again because "
+        "The estimates have changed, and a stored regression could not be fitted again, as when "
         "its variables came from a file. It was removed.",
         step="Give its formula and file to `omop-pu regress` again.",
     ),

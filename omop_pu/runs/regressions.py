@@ -19,15 +19,11 @@ def imputer_for(
 
 
 def fitted_again(store: Store, review: Review, stored: Regression) -> Regression | None:
-    """Give None where the run lacks the variables, since a file of `--data` is not kept."""
+    """Give None if it needed a file of variables, since that is not kept."""
+    if stored.with_data:
+        return None
     try:
         imputer = imputer_for(store, review, Formula.parse(stored.formula))
-        regression = regression_of(imputer, stored.measure)
+        return regression_of(imputer, stored.measure)
     except InputError:
         return None
-    # A file may have supplied other values under the name of one of the run's own variables.
-    return regression if _of_codes(regression) == _of_codes(stored) else None
-
-
-def _of_codes(regression: Regression) -> list[str]:
-    return sorted(f"{term.of_codes.estimate or 0:.3g}" for term in regression.terms.values())

@@ -57,6 +57,7 @@ def regress(
     with locked_store(folder := folder_of(folder)) as store:
         review = open_review(store)
         regression = regression_of(imputer_for(store, review, parsed, data), measure)
+        regression = regression.model_copy(update={"with_data": data is not None})
         publish_results(store, review, report_settings(folder), regression)
     return regression
 

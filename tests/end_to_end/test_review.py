@@ -84,7 +84,7 @@ def test_a_sheet_as_really_saved_gives_the_clean_result(folder, tmp_path):
     assert clean.prevalence.lower < 0.2 < clean.prevalence.upper
     assert clean.sensitivity.lower < 0.5 < clean.sensitivity.upper
     assert clean.bands[0].cases == clean.bands[0].reviewed and clean.unreviewed == 0
-    assert 0.995 < clean.positive_predictive_value.estimate < 1
+    assert 1 - 1 / clean.bands[0].reviewed < clean.positive_predictive_value.estimate < 1
 
     messy = pd.concat([sheet, sheet[:4], sheet[4:8].assign(case="")]).sample(frac=1, random_state=0)
     messy = messy.assign(person_id="1,15292E+18", by="AB", case=messy.case.str[:1].str.upper())

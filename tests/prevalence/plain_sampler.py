@@ -33,6 +33,10 @@ def log_posterior(points, cells, levels, readers):
     scale = (logit(levels.upper) - centre) / stats.t.ppf(0.975, 4)
     total = stats.t.logpdf(logit(prevalence), 4, centre, scale)
     total += np.log(alpha * (1 - alpha) / (prevalence * (1 - prevalence)))
+    if not levels.ppv_is_known:
+        possible = logit(np.clip([(prevalence - 1 + coded) / coded, prevalence / coded], 0, 1))
+        lowest, highest = stats.norm.cdf(possible, levels.ppv.mean, levels.ppv.sd)
+        total -= np.log(highest - lowest + 0.005)
     means = [levels.ppv.mean, *cells.means, readers[0].mean, readers[1].mean]
     sds = [levels.ppv.sd, *cells.sds, readers[0].sd, readers[1].sd]
     total += stats.norm.logpdf(points[1:].T, means, sds).sum(axis=1)
@@ -59,7 +63,7 @@ def plain_draws(cells, levels, readers, alpha_to_start):
     kept = []
     for step in range(STEPS):
         jumps = points[:, rng.permutation(CHAINS)] - points[:, rng.permutation(CHAINS)]
-        proposals = (points + 1.4 / np.sqrt(len(start)) * jumps).clip(-30, 30)
+        proposals = (points + 1.4 / np.sqrt(len(start)) * jumps).clip(-25, 25)
         proposed = log_posterior(proposals, cells, levels, readers)
         accepted = np.log(rng.random(CHAINS)) < proposed - density
         points = np.where(accepted, proposals, points)

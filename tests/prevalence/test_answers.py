@@ -97,9 +97,10 @@ def test_the_first_charts_move_the_estimate_smoothly_and_the_rest_are_pending(wo
     runs = [study.run(RULES, charts_from(world[0].case, study, 200, read=n)) for n in (0, 1, 5, 70)]
     found = [run.prevalence.corrected for run in runs]
     assert [each.basis for each in found] == ["records", "review", "review", "review"]
-    assert found[1].ends == pytest.approx(found[0].ends, rel=0.1)
+    assert found[1].ends[1:] == pytest.approx(found[0].ends[1:], rel=0.1)
+    # The first chart also turns the records' own figure into the median of their prior.
     for before, after in pairwise(found[:3]):
-        assert after.estimate == pytest.approx(before.estimate, rel=0.1)
+        assert abs(after.estimate - before.estimate) < 0.1 * (before.upper - before.lower)
     assert found[-1].upper / found[-1].lower < found[0].upper / found[0].lower
     assert {"few_answers", "pending_charts"} <= set(codes(runs[1]))
     assert (runs[-1].verdict, runs[-1].review.if_unavailable) == ("caution", None)
@@ -194,3 +195,31 @@ def test_every_design_draws_its_size_from_every_band(persons, coded_share, fract
     sample = Sample.undrawn(coded, random.random(persons) if scored else None).with_wave(size, 0)
     assert len(set(sample.rows)) == size
     assert set(sample.bands[sample.rows]) == set(sample.bands)
+
+
+@pytest.mark.parametrize("overrules", [False, True])
+def test_where_all_the_coded_test_positive_the_interval_allows_few_false_codes(overrules):
+    persons, scores = coded_population(6000)
+    chances = np.where(persons.coded, 1, 0.2)
+    run = with_tests((persons, scores), chances, 1, 1, overrules_codes=overrules).run(RULES)
+    assert run.prevalence.positive_predictive_value_interval.lower > 0.97
+    assert run.prevalence.corrected.lower > run.prevalence.coded.estimate
+    assert "coded_test_negative" not in codes(run)
+
+
+def test_coded_persons_who_test_negative_stay_cases_with_a_warning():
+    persons, scores = coded_population(6000)
+    persons["case"] &= ~(persons.coded & (persons.index % 2 == 0))
+    run = with_tests((persons, scores), np.full(len(persons), 0.5), 1, 1).run(RULES)
+    assert run.prevalence.positive_predictive_value_interval.lower > 0.97
+    assert run.verdict == "caution" and "coded_test_negative" in codes(run)
+
+
+def test_a_signal_that_covers_only_the_drawn_leaves_the_estimate_alone(world, study):
+    persons, scores = world
+    charts = charts_from(persons.case, study, 300)
+    verdicts = persons.case.where(persons.index.isin(charts.sample.rows)).astype(float)
+    run = from_scores(persons.assign(**{"signal: machine": verdicts}), scores, strata=STRATA)
+    run = run.run(RULES, charts)
+    assert run.prevalence.corrected == study.run(RULES, charts).prevalence.corrected
+    assert run.signal_accuracy["machine"].sensitivity.estimate == pytest.approx(1)

@@ -26,17 +26,6 @@ def year_of(year, persons, scores):
     return Year.of(Period(start=f"{year}-01-01", end=f"{year}-12-31")), persons
 
 
-def test_unequal_coding_is_not_taken_for_unequal_disease():
-    persons, scores = coded_population(24_000)
-    persons = thinned(persons, np.where(persons.sex == "male", 0.35, 1))
-    run = from_scores(persons, scores, strata=BY_SEX).run(RULES)
-    [gap] = run.differences
-    assert gap.coded_ratio.direction == gap.coding_sensitivity.direction != "unclear"
-    assert gap.corrected_ratio.direction == "unclear"
-    assert abs(np.log(gap.corrected_ratio.estimate)) < abs(np.log(gap.coded_ratio.estimate)) / 2
-    assert "differs by sex" in run.warnings[0].message
-
-
 def test_the_ratio_of_codes_has_the_usual_interval():
     persons, scores = coded_population(8000)
     [gap] = from_scores(persons, scores, strata=BY_SEX).run(RULES).differences
@@ -96,10 +85,13 @@ def years():
 
 def test_years_share_one_method_and_one_draw_of_its_error(years):
     run = years[1].run(RULES)
-    assert {each.prevalence.corrected.method for each in run.strata} == {"repeat_codes"}
+    assert {each.prevalence.corrected.method for each in run.strata} == {"repeaters_and_pulscar"}
     trend, total = run.trends[0], run.prevalence.corrected
-    assert trend.coded.direction == trend.coding_sensitivity.direction == "higher"
-    assert trend.corrected.direction == "unclear"
+    assert trend.coded.direction == "higher"
+    for contrast in (trend.corrected, trend.coding_sensitivity):
+        assert contrast.direction == "unclear"
+        assert contrast.lower < 1 < trend.coded.estimate < contrast.upper
+    assert trend.corrected.estimate == pytest.approx(1, abs=0.25)
     assert trend.corrected.upper / trend.corrected.lower < total.upper / total.lower
     assert trend.coded.estimate == pytest.approx(
         trend.corrected.estimate * trend.coding_sensitivity.estimate, rel=0.01

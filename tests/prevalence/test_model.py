@@ -19,7 +19,7 @@ from omop_pu.prevalence.model.posterior import MOST_LEVEL_CELLS, Density, Poster
 from omop_pu.prevalence.terms import Covariates, design_of
 from tests.prevalence.plain_sampler import plain_draws
 
-LEVELS = LevelPrior(0.04, 0.2, PRIORS.ppv, 0.09, 0.92)
+LEVELS = LevelPrior(0.035, 0.2, PRIORS.ppv, 0.09, 0.92)
 READERS = (PRIORS.reader_sensitivity, PRIORS.reader_specificity)
 MANUAL = Path(__file__).parents[2] / "docs" / "methods.md"
 
@@ -51,8 +51,16 @@ def levels_of(cells, coefficients):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("charts", "yes_share", "readings"),
-    [(0, 0.1, 0), (10, 0.1, 0), (150, 0.1, 0), (150, 0.1, 2), (150, 0, 0), (150, 0, 2)]
-    + [(150, 1, 0), (150, 1, 2)],
+    [
+        (0, 0.1, 0),
+        (10, 0.1, 0),
+        (150, 0.1, 0),
+        (150, 0.1, 2),
+        (150, 0, 0),
+        (150, 0, 2),
+        (150, 1, 0),
+        (150, 1, 2),
+    ],
 )
 def test_the_draws_are_those_of_a_plain_sampler(charts, yes_share, readings):
     cells = cells_of(charts, yes_share, readings)
@@ -89,12 +97,14 @@ def test_a_sample_of_many_cells_gives_the_prior_nearly_the_levels_of_all():
     assert seen == pytest.approx(levels_of(cells, coefficients)[0], rel=0.06)
 
 
-def test_where_every_pair_is_possible_the_draws_keep_the_records_limits():
+@pytest.mark.parametrize("coded", [0.01, 0.15, 0.2])
+def test_the_draws_keep_the_records_limits_even_below_the_coded_share(coded):
     prior = LevelPrior(0.1, 0.4, PRIORS.ppv, 0.2, 0.9)
-    alpha, ppv = prior.draw(0.01, 1000, np.random.default_rng(0))
-    prevalence = 0.01 * ppv + 0.99 * alpha
+    alpha, ppv = prior.draw(coded, 1000, np.random.default_rng(0))
+    prevalence = coded * ppv + (1 - coded) * alpha
     assert prevalence[0] == pytest.approx(0.2)
-    assert np.quantile(prevalence[1:], [0.025, 0.975]) == pytest.approx([0.1, 0.4], rel=0.03)
+    # At half the coded share, the PPV is nearly absurd and the prevalence begins to give way.
+    assert np.quantile(prevalence[1:], [0.025, 0.975]) == pytest.approx([0.1, 0.4], abs=0.01)
 
 
 @pytest.mark.parametrize("charts", [400, 16_000])

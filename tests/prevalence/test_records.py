@@ -11,6 +11,7 @@ from scipy.special import expit, logit
 from benchmarks.real_records import fitted_prior
 from omop_pu import Scores, suppress
 from omop_pu.fitting.inputs import checked_settings
+from omop_pu.prevalence.evidence import Modeller
 from omop_pu.prevalence.records import Records, records_of
 from omop_pu.report.methods import methods_file
 from tests.support.analysis import RULES, charts_from, from_scores
@@ -74,15 +75,14 @@ def test_a_stated_predictive_value_brings_in_the_count_without_the_false_codes(f
 
 def test_fifty_charts_of_the_coded_measure_the_predictive_value_for_the_count(false_codes):
     study = from_scores(*false_codes)
-    alone = study.run(RULES).prevalence.corrected
-    charts = charts_from(false_codes[0].case, study, 1000)
-    coded = false_codes[0].coded.to_numpy()[charts.sample.rows]
-    only_coded = [x if read else type(x)() for x, read in zip(charts.charts, coded, strict=True)]
-    ppv = charts.values[coded].mean()
-    stated = from_scores(*false_codes, ppv=ppv).run(RULES).prevalence.corrected
-    measured = study.run(RULES, replace(charts, charts=only_coded)).prevalence.corrected
-    assert abs(alone.upper / stated.upper - 1) > 0.05
-    assert abs(measured.upper / stated.upper - 1) < abs(measured.upper / alone.upper - 1)
+    modeller = Modeller(study.analysis, study.persons)
+    few, many = (charts_from(false_codes[0].case, study, size) for size in (100, 1000))
+    assert modeller.records_with(few) == study.analysis.records
+    ppv = many.values[false_codes[0].coded.to_numpy()[many.sample.rows]].mean()
+    stated = from_scores(*false_codes, ppv=ppv).analysis.records
+    measured = modeller.records_with(many)
+    assert measured.method == "repeat_codes"
+    assert measured.estimate == pytest.approx(stated.estimate)
 
 
 def test_a_named_method_is_not_discounted_for_false_codes(false_codes):

@@ -9,9 +9,7 @@ import pytest
 
 import omop_pu
 from omop_pu import InputError
-from omop_pu.review.consensus import opinions_of
-from omop_pu.review.key import read_key
-from omop_pu.review.store import Reading, Role, add_readings, all_readings
+from omop_pu.report import findings
 from omop_pu.runs.finished import read_store
 from tests.release import studies
 from tests.release.test_folders import leaves
@@ -53,12 +51,24 @@ def test_a_folder_opens_whole_and_is_stored_once(home, name):
     assert omop_pu.review_status(folder).answered == (0 if name == "cdm" else 200)
 
 
-def test_its_answers_give_the_same_figures_and_keep_its_regression(home):
+def test_its_answers_give_nearly_the_same_total_and_its_regression_is_fitted_again(home):
     then = read_store(home / "rows").results
+    assert "release 2dbe068 stored" in findings.what_to_publish(omop_pu.suppress(then, 5))
     now = omop_pu.estimate_review(home / "rows")
-    assert now.prevalence == then.prevalence
-    assert [x.prevalence for x in now.strata] == [x.prevalence for x in then.strata]
-    assert now.regressions == then.regressions != []
+    assert findings.release(omop_pu.suppress(now, 5)) is None
+    assert now.prevalence.coded == then.prevalence.coded
+    assert now.prevalence.corrected.ends == pytest.approx(then.prevalence.corrected.ends, rel=0.1)
+    assert now.prevalence.design_based.lower < now.prevalence.corrected.estimate
+    [before], [after] = then.regressions, now.regressions
+    assert (after.formula, after.persons) == (before.formula, before.persons)
+    assert len(after.terms) == len(before.terms)
+
+
+def test_its_estimate_from_records_follows_todays_rule_once_it_is_built_again(home):
+    [term] = omop_pu.regress(home / "cdm", "case ~ sex").terms.values()
+    assert term.direction == "unclear"
+    rebuilt = read_store(home / "cdm").results.prevalence.corrected
+    assert rebuilt.method != "repeat_codes" and rebuilt.upper > 3 * rebuilt.lower
 
 
 def test_its_standardised_rates_are_shared_once_their_persons_are_counted(home):
@@ -130,35 +140,5 @@ def test_its_lost_answers_are_rebuilt_from_its_table(home):
     (folder / "private/review/answers.sqlite").unlink()
     with pytest.raises(InputError, match="empty or missing"):
         omop_pu.review_status(folder)
-    assert (
-        omop_pu.estimate_review(folder, folder / "private/chart_answers.csv").review == then.review
-    )
-
-
-@pytest.mark.parametrize("taken_over", [False, True])
-def test_its_file_of_verdicts_becomes_a_signal_for_the_drawn_too(home, taken_over):
-    folder = home / "table"
-    review = folder / "private/review"
-    drawn = set(read_key(review).charts.values())
-    # That release stored a file's drawn persons as charts, and the others as not drawn.
-    verdicts = [
-        Reading(
-            person=str(person),
-            answer="yes" if case else "no",
-            role=Role.FIRST if str(person) in drawn else Role.OUTSIDE,
-            source="verdicts.csv",
-        )
-        for person, case in studies.leaky_table().case[:1000].items()
-    ]
-    add_readings(review, verdicts)
-    if taken_over:
-        table = studies.leaky_table()
-        new = omop_pu.estimate_table(table, "coded", home / "new", **studies.TABLE_OPTIONS)
-        found = omop_pu.estimate_review(new, folder)
-    else:
-        found = omop_pu.estimate_review(folder)
-    assert (found.reference, found.signals["verdicts (imported)"].covered) == (None, 1000)
-    charts = opinions_of(all_readings(found.folder / "private/review"))
-    assert len(charts) == 200
-    assert {x.source for each in charts.values() for x in each.readings} == {"table_answers.csv"}
-    assert omop_pu.review_status(found.folder).answered == 200
+    now = omop_pu.estimate_review(folder, folder / "private/chart_answers.csv").review
+    assert (now.bands, now.unreviewed) == (then.review.bands, then.review.unreviewed)

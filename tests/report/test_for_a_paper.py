@@ -54,8 +54,8 @@ def test_the_methods_say_only_what_this_run_did():
     said = {case: methods(case()).paragraph for case in (s.records, s.reviewed, s.with_tests)}
     own = {
         s.records: [
-            "ratio regression",
-            "24 public tasks",
+            "two or more days",
+            "51 public tasks",
             "false codes",
             "PULSCAR",
             "label removal",
@@ -72,8 +72,7 @@ def test_the_methods_say_only_what_this_run_did():
 
 def test_the_methods_give_a_stated_predictive_value_and_a_second_reading():
     found = s.exact("records")
-    found["study"]["condition"]["positive_predictive_value"] = 0.8
-    paragraph = methods(s.shared(found)).paragraph
+    paragraph = methods(s.shared(found, stated_ppv=0.8)).paragraph
     assert "assumed that 80% of the coded" in paragraph and "false codes" not in paragraph
     found = s.exact("reviewed")
     found["review"] |= {"read_twice": 60, "kappa": 0.81, "adjudicated": 6}

@@ -18,7 +18,7 @@ def test_thinning_sees_selective_coding(selection, status):
     persons, scores = coded_population(40_000, selection=selection)
     thinning = thin_records(scores, persons.code_days.to_numpy(), 1, 0, Workers())
     assert (thinning.slope_lower < 1 < thinning.slope_upper) == (status == "passed")
-    assert bias_checks.selection_check(False, thinning, []).status == status
+    assert bias_checks.selection_check(False, thinning).status == status
 
 
 def test_rule_out_codes_are_suspected_only_where_they_are():

@@ -11,10 +11,13 @@ With c the coded share, and any sampling weights in all three means, the prevale
     (3)  P = c PPV + (1 - c) alpha
 
 The records speak through one wide prior on P. It and the prior on the PPV take the place of priors
-on the intercepts a and e, and only those pairs count that leave alpha between 0 and 1:
+on the intercepts a and e:
 
     (4)  logit P ~ Student's t, with the 95% limits that the records give
     (5)  logit PPV, each of b and f, logit Se and logit Sp ~ normal
+
+Alpha must lie between 0 and 1. So given P, the PPV's prior is cut to the values that allow that, and
+divided by the share that is left plus 0.005. If the PPV is stated, it is not divided.
 
 Se and Sp are the sensitivity and specificity of one reading of a chart. A person with y readings
 of yes and n of no adds this factor to the likelihood (Hui and Walter, 1980):

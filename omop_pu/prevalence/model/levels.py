@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit, stdtrit
+from scipy.special import expit, logit, ndtr, stdtrit
 
 from omop_pu.prevalence.model.cells import Floats
-from omop_pu.prevalence.model.priors import DEGREES_OF_FREEDOM, Normal
+from omop_pu.prevalence.model.priors import DEGREES_OF_FREEDOM, LEAST_POSSIBLE, Normal
 
 CRITICAL_VALUE = float(stdtrit(DEGREES_OF_FREEDOM, 0.975))
 EDGE = 1e-12
-_ALPHA_GRID = np.arange(-16, 9, 0.02)
-_PPV_GRID = np.linspace(-4, 4, 41)
+_ALPHA_GRID = np.arange(-16, 9, 0.04)
+_PPV_GRID = np.linspace(-4.5, 4.5, 121)
 """In standard deviations of its prior."""
 
 
@@ -32,12 +32,14 @@ class LevelDensity(NamedTuple):
 class LevelPrior:
     lower: float
     upper: float
-    """The 95% limits of the prevalence, before the pairs that are impossible are left out."""
+    """The 95% limits of the prevalence."""
     ppv: Normal
     """Of its log odds."""
     best_prevalence: float
     best_ppv: float
     """These two are the estimates where there is no answer."""
+    ppv_is_known: bool = False
+    """Some pairs leave no alpha from 0 to 1. The prevalence then gives way, and else the PPV."""
 
     def density(self, alpha: Floats, ppv: Floats, coded: float) -> LevelDensity:
         """Give the joint density of alpha and the PPV, up to a constant."""
@@ -56,11 +58,25 @@ class LevelPrior:
         of_ppv = -(z**2) / 2 - np.log(ppv * (1 - ppv))
         by_ppv = (-z / self.ppv.sd + 2 * ppv - 1) / (ppv * (1 - ppv))
 
+        if not self.ppv_is_known:
+            highest, by_highest = self._chance_below(prevalence / coded)
+            lowest, by_lowest = self._chance_below((prevalence - (1 - coded)) / coded)
+            possible = highest - lowest + LEAST_POSSIBLE
+            of_ppv -= np.log(possible)
+            by_prevalence -= (by_highest - by_lowest) / coded / possible
+
         return LevelDensity(
             log_density=of_prevalence + of_ppv,
             by_alpha=(1 - coded) * by_prevalence,
             by_ppv=coded * by_prevalence + by_ppv,
         )
+
+    def _chance_below(self, ppv: Floats) -> tuple[Floats, Floats]:
+        """Give the prior chance of a lower PPV, and its derivative."""
+        ppv = np.clip(ppv, EDGE, 1 - EDGE)
+        z = (logit(ppv) - self.ppv.mean) / self.ppv.sd
+        normal_density = np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
+        return ndtr(z), normal_density / (self.ppv.sd * ppv * (1 - ppv))
 
     def best(self, coded: float) -> tuple[float, float]:
         """Give the alpha and the PPV of the estimate."""

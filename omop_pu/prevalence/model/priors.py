@@ -7,6 +7,10 @@ from dataclasses import dataclass
 
 DEGREES_OF_FREEDOM = 4
 """Of the prevalence's prior. The real tasks have few sources, which leaves its tails long."""
+LEAST_POSSIBLE = 0.005
+"""Added to the share of the PPV's prior that a prevalence leaves possible. A prevalence that needs
+an absurd PPV then gives way itself, which keeps a fit stable where no chart or every chart is a case.
+"""
 
 
 @dataclass(frozen=True)
@@ -22,16 +26,15 @@ class Priors:
     # The prevalence. Each is added to the log odds of what the records give, as Student's t.
     total_with_code_days: Normal = Normal(
         0.0,
-        0.38,
+        0.32,
         "The prevalence around the estimate from code days (t)",
-        "Fitted to the real tasks, with and without false codes, and widened by 15% for their few "
-        "sources",
+        "Fitted to the real tasks, with and without false codes",
     )
     total_without_code_days: Normal = Normal(
-        0.15,
-        0.68,
+        0.25,
+        0.5,
         "The prevalence around twice the coded, without code days (t)",
-        "Fitted to the real tasks, and widened likewise",
+        "Chosen to cover the real tasks, whose truth lies far more often above than below",
     )
     total_if_uncorrected: Normal = Normal(
         0.0,
@@ -95,6 +98,12 @@ class Priors:
         0.8,
         "Share of a contrast in being coded that the uncoded cases repeat",
         "Covers more disease (1) and more detection (about -0.6); chosen on the real tasks",
+    )
+    gap_share_from_records: Normal = Normal(
+        0.4,
+        0.2,
+        "The same without answers",
+        "Narrower, since a contrast's interval is then widened to cover both readings",
     )
     group: Normal = Normal(
         0.0, 0.25, "Each group's or regression term's own effect", "Chosen on the real tasks"

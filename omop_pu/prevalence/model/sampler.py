@@ -42,7 +42,8 @@ def sample(density: LogDensity, starts: Floats, count: int, rng: np.random.Gener
     """Draw `count` or more. The search for the mode begins at the likeliest of the `starts`."""
     mode = _mode(density, starts[:, np.argmax(density(starts).log_density)])
     root = _covariance_root(_curvature(density, mode))
-    points = mode[:, None] + root @ _mirrored(rng, len(mode))
+    # A chain that starts far out on a steep side of a skewed density could not leave.
+    points = mode[:, None] + root @ _mirrored(rng, len(mode)) / 2
     state = _State(points, density(points))
     length = max(-(-count // CHAINS), LENGTH)
     steps = 3
@@ -111,7 +112,7 @@ def _move(
     momenta = _mirrored(rng, len(state.points))
     energy = (momenta**2).sum(axis=0) / 2 - state.density.log_density
     # Paths of varied length free a chain from a place where long steps fail.
-    sizes = PATH_LENGTH / steps * np.tile(rng.uniform(0.6, 1.4, CHAINS // 2), 2)
+    sizes = PATH_LENGTH / steps * np.tile(rng.uniform(0.4, 1.5, CHAINS // 2), 2)
     points, at_points = state
     # A path that runs off overflows, and is rejected below.
     with np.errstate(all="ignore"):

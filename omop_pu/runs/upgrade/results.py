@@ -69,7 +69,7 @@ def of_the_earlier_model(results: Results) -> Results:
     if not results.prevalence.corrected:
         return results
     warning = notice("stored_figures.earlier_model", release="2dbe068")
-    return results.model_copy(update={"warnings": [warning, *results.warnings]})
+    return results.model_copy(update={"warnings": [*results.warnings, warning]})
 
 
 def _upgrade_row(row: dict[str, Any], release: str) -> None:
