@@ -88,7 +88,7 @@ def main() -> None:
     banks["mixed"] = [site for bank in banks.values() for site in bank]
     random = np.random.default_rng(0)
     found = {k: np.array([network(x, random) for _ in range(NETWORKS)]) for k, x in banks.items()}
-    headings = ["Coding", "All sites: error (bias)", "Coverage", "Top over bottom"]
+    headings = ["Coding", "All sites: error (bias)", "Coverage", "Ratio of the limits"]
     headings += [
         "Records alone: error (bias)",
         "Coverage",

@@ -217,7 +217,10 @@ def show_results(
     ):
         if name in tables:
             console.print(f.printable(tables[name].caption))
-            show_table(console, tables[name], MOST_ROWS)
+            table = tables[name]
+            # Six columns of intervals do not fit a terminal.
+            crowded = "Design-based" in table.columns
+            show_table(console, table.without("Cases coded") if crowded else table, MOST_ROWS)
     if comparisons := findings.comparisons(results):
         console.print("Disease or coding?", end="")
         _show_lines(console, comparisons[:MOST_SENTENCES])

@@ -238,7 +238,7 @@ def _progress(found: "ReviewStatus") -> list[str]:
     if found.left_out:
         lines.append(f"Charts left out, as their persons are not in this run: {found.left_out:,}.")
     if found.not_drawn:
-        lines.append(f"Persons with an answer who were not drawn: {found.not_drawn:,}.")
+        lines.append(f"Persons with a verdict who were not drawn: {found.not_drawn:,}.")
     for name, persons in found.signals.items():
         lines.append(f'Persons with a verdict in the signal "{name}": {persons:,}.')
     if found.tested:

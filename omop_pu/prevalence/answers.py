@@ -10,6 +10,8 @@ from omop_pu.estimation.inputs import Floats, Integers
 from omop_pu.prevalence.model import Answers
 
 NO_ANSWER = (0, 0, 1, 1)
+FEW_ANSWERS = 10
+"""Fewer tell next to nothing of a group."""
 
 
 @dataclass(frozen=True, eq=False)

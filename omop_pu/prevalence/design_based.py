@@ -16,9 +16,9 @@ from typing import NamedTuple
 import numpy as np
 
 from omop_pu.estimation.inputs import Floats, Integers
+from omop_pu.prevalence.answers import FEW_ANSWERS
 from omop_pu.prevalence.sample import Sample
 
-FEWEST_ANSWERS = 10
 MOST_UNANSWERED = 0.1
 """The share of the persons that may lie in strata without an answer, which count at their guess."""
 LEAST_PSEUDO_ANSWER = 0.1
@@ -70,7 +70,7 @@ class WeightedAnswers:
         own = np.isin(self.rows, members)
         bands = sample.bands[self.rows[own]]
         answers = _effective_sizes(bands, self.weights[own], strata)
-        if own.sum() < FEWEST_ANSWERS or shares[answers == 0].sum() > MOST_UNANSWERED:
+        if own.sum() < FEW_ANSWERS or shares[answers == 0].sum() > MOST_UNANSWERED:
             return None
         of_all = np.bincount(bands, self.weights[own], strata)
         of_cases = np.bincount(bands, (self.weights * self.values)[own], strata)

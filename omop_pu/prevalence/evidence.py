@@ -11,7 +11,7 @@ from scipy.special import logit
 
 from omop_pu.estimation.inputs import Flags
 from omop_pu.prevalence.analysis import Analysis
-from omop_pu.prevalence.answers import ValidationSample
+from omop_pu.prevalence.answers import FEW_ANSWERS, ValidationSample
 from omop_pu.prevalence.breakdown import Breakdown, summary
 from omop_pu.prevalence.case_model import CaseModel, fit_case_model
 from omop_pu.prevalence.cell_keys import cell_numbers
@@ -124,15 +124,19 @@ class Modeller:
     def measured_signals(self, evidence: Evidence) -> pd.DataFrame:
         """Give the signals whose worth the answers can tell.
 
-        One that covers the answered and few others would leave the rest without any answer.
+        Some of the persons whom one covers must have an answer. One that covers the answered and
+        few others is left out too, since it would leave the rest without any answer.
         """
         signals = with_prefix(self.persons, SIGNAL)
         answered = evidence.answered(len(self.persons))
         if not answered.any():
             return pd.DataFrame()
         uncovered = signals.isna()
-        measured = uncovered[answered].mean() >= LEAST_ANSWERS_BEYOND_A_SIGNAL * uncovered.mean()
-        return signals.loc[:, measured | (uncovered.mean() < LEAST_ANSWERS_BEYOND_A_SIGNAL)]
+        is_measured = (~uncovered[answered]).sum() >= FEW_ANSWERS
+        leaves_few_out = uncovered.mean() < LEAST_ANSWERS_BEYOND_A_SIGNAL
+        fair_share = LEAST_ANSWERS_BEYOND_A_SIGNAL * uncovered.mean()
+        rest_has_answers = uncovered[answered].mean() >= fair_share
+        return signals.loc[:, is_measured & (leaves_few_out | rest_has_answers)]
 
     def judged_signals(self, evidence: Evidence) -> pd.DataFrame:
         """Give those signals, and any others nearly all of whose persons have an answer."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from omop_pu.estimation.inputs import Flags, Floats
 from omop_pu.prevalence.analysis import Analysis, PartResults
+from omop_pu.prevalence.answers import FEW_ANSWERS
 from omop_pu.prevalence.breakdown import Breakdown, Group, Levels, ends_of, summary
 from omop_pu.prevalence.contrasts import Readings, difference, ratio, readings_of
 from omop_pu.prevalence.design_based import DesignDraws
@@ -31,7 +32,6 @@ from omop_pu.study.groups import OUTSIDE_GROUP, WEIGHT, factor_of
 from omop_pu.validation import checks
 from omop_pu.validation.checks import MIN_PERSONS, Check
 
-FEW_ANSWERS = 10
 WIDEST_FOR_A_POINT = 6.0
 """Beyond this ratio of its limits, an interval leaves its estimate meaningless."""
 

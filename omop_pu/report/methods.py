@@ -126,7 +126,7 @@ def route(results: SharedResults, headline: Headline, cite: _Cited | None = None
 def test_rule(results: SharedResults) -> str:
     """Which results of the reference test counted as positive."""
     if not (results.study and (test := results.study.reference)):
-        return "A column or a registry, which we declared a reference test, gave the results."
+        return "We supplied the results of a reference test."
     return describe_rule(test)
 
 
@@ -290,7 +290,7 @@ def _groups(results: SharedResults, cite: _Cited) -> Iterator[str]:
         yield f"Results were stratified by {f.factor_names(factors)}{years}."
     contrasts = results.differences or results.trends or results.regressions
     if contrasts and not findings.release(results):
-        yield "Contrasts assumed neither more disease nor more detection."
+        yield "Contrasts allowed for both more disease and more detection."
         if results.basis == "records" or results.trends:
             yield "Those from records cover both the coded contrast and no difference."
     standard = results.prevalence.standardised

@@ -96,7 +96,7 @@ class _Row:
             return _coded_share(self.exact), _coded_share(self.shown)
         # Where the weights barely differ, the weighted share would give the count back.
         exact = self.figures.coded.ends[0]
-        by_weight = significant(exact / max(_coded_share(self.exact), 1e-12), DIGITS)
+        by_weight = significant(exact / max(_coded_share(self.exact), 1e-12), DIGITS + 1)
         return exact, min(by_weight * _coded_share(self.shown), 1)
 
     def rounded(self, persons: float) -> float:

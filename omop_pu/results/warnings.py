@@ -264,7 +264,7 @@ _CHECKS = {
         without=ESTIMATE,
     ),
     "methods_disagree": Words(
-        "The answer depends on the method<: {others:gives}>.< The leading method's own figure is "
+        "The answer depends on the method<: {others:gives}>.< The tested method's own figure is "
         "{headline:%}.>",
         step="Report the table of methods too, and review charts to tell which is right.",
         limitation="The methods that we compared gave clearly different estimates.",
@@ -495,7 +495,8 @@ _ANSWERS = {
     ),
     "verdicts_are_a_signal.with_charts": Words(
         _AS_A_SIGNAL + " They move the estimate only as far as the charts bear them out.",
-        step="Report their measured accuracy with the estimate.",
+        step="Report their accuracy with the estimate. If none is given, too few of their persons "
+        "have a chart, so draw more.",
     ),
     "outside_answers_unused": Words(
         "The verdicts that were declared a test are stored, and left out of the estimate. "

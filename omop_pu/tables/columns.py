@@ -31,7 +31,9 @@ MIN_CARRIERS = 20
 LARGEST_VALUE = float(np.finfo(np.float32).max)
 NAMED_IN_A_NOTICE = 8
 
-_PERSON_ID = re.compile(r"((person|patient|pat|subject|member)_?(id|key|no|nr|number)|id|mrn)")
+_PERSON_ID = re.compile(
+    r"((person|patient|pat|subject|member)_?(id|key|no|nr|number)|id|mrn|_*index_level_\d+_*)"
+)
 _SERIAL_NAME = re.compile(r".*(id|key|number|index|(^|_)(no|nr|num|row))")
 _DATE_NAME = re.compile(r"(.*_|birth)?(date|datetime|dob|dt)(_.*)?")
 

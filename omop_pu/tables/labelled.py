@@ -27,7 +27,7 @@ from omop_pu.tables.reading import TableSource, read_table
 from omop_pu.tables.table import Table, column_key, quoted
 from omop_pu.tables.variables import variable_text
 from omop_pu.tables.verdicts import signal_values
-from omop_pu.tables.weights import read_weights
+from omop_pu.tables.weights import read_weights, refuse_dominant_weights
 
 MOST = 50_000
 NOT_A_COUNT = f"Write a whole number from 0 to {MOST:,}."
@@ -157,6 +157,8 @@ def read_labelled(
             f"Column {quoted(label)} holds one class only: every row is "
             f"{'coded' if coded.all() else 'unlabelled'}. Give coded and unlabelled persons."
         )
+    if weights and sampling_weights is not None:
+        refuse_dominant_weights(table, weights, sampling_weights, coded)
     cases = flags(table, truth, "Give the truth for every person.") if truth else None
     results = _results(table, reference) if reference else None
     ids = _ids(table, id_column)

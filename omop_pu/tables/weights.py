@@ -12,6 +12,9 @@ from omop_pu.tables.table import Table, column_key
 
 LARGEST_WEIGHT = 1e30
 """Sums of squared weights stay finite."""
+LARGEST_SHARE = 0.2
+"""Of the weight of all the coded, or of all the others, that one row may carry."""
+FEWEST_ROWS = 50
 NOT_A_WEIGHT = "A sampling weight must be a number. Correct the cell, or name another column."
 
 _WEIGHT = r"(weights?|wts?|wgts?|wghts?)"
@@ -46,6 +49,18 @@ def read_weights(table: Table, column: str, features: Iterable[str]) -> Floats:
     if not weights.any():
         raise InputError("Every sampling weight is 0, which leaves nobody. Name another column.")
     return weights
+
+
+def refuse_dominant_weights(table: Table, column: str, weights: Floats, coded: np.ndarray) -> None:
+    """Refuse a row that weighs so much that the shared figures would describe that person."""
+    totals = np.bincount(coded, weights)[coded * 1]
+    sizes = np.bincount(coded)[coded * 1]
+    table.refuse(
+        column,
+        (weights > LARGEST_SHARE * totals) & (sizes >= FEWEST_ROWS),
+        f"This row has over {LARGEST_SHARE:.0%} of the weight of all the coded, or of all the "
+        "unlabelled, so the figures would rest on one person and tell of them. Trim the weights.",
+    )
 
 
 def is_sampling_weight(column: str) -> bool:

@@ -9,6 +9,8 @@ import pandas as pd
 import pytest
 
 from omop_pu import estimate_review, estimate_table, regress, sample_review, suppress
+from omop_pu.core.errors import InputError
+from omop_pu.tables.labelled import read_labelled
 from tests.support.in_process import command
 
 
@@ -112,3 +114,17 @@ def test_charts_are_drawn_by_weight_and_the_review_and_regression_follow(run, su
     printed = command("review", "estimate", run.folder, "--json")
     assert json.loads(printed.stdout)["prevalence"]["design_based"]["estimate"] > 0
     assert re.search("design-based estimate is", command("review", "estimate", run.folder).stdout)
+
+
+def test_a_row_that_would_carry_the_figures_is_refused(survey):
+    heavy = survey.index == survey.coded.idxmax()
+    table = survey.assign(w=survey.w.mask(heavy, survey.w[survey.coded == 1].sum()))
+    with pytest.raises(InputError, match="Trim the weights"):
+        estimate_table(table, "coded", weights="w")
+
+
+def test_the_index_of_a_filtered_data_frame_is_no_feature(survey, tmp_path):
+    survey.to_parquet(tmp_path / "survey.parquet")
+    read = read_labelled(tmp_path / "survey.parquet", "coded", "id", weights="w")
+    assert not [name for name in read.feature_names if "index" in name]
+    assert "index_level" in read.notices[0].values["columns"][0]

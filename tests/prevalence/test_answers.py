@@ -223,3 +223,14 @@ def test_a_signal_that_covers_only_the_drawn_leaves_the_estimate_alone(world, st
     run = run.run(RULES, charts)
     assert run.prevalence.corrected == study.run(RULES, charts).prevalence.corrected
     assert run.signal_accuracy["machine"].sensitivity.estimate == pytest.approx(1)
+
+
+def test_a_signal_that_no_chart_measures_moves_nothing_and_has_no_accuracy(world, study):
+    persons, scores = world
+    charts = charts_from(persons.case, study, 300)
+    covered = ~persons.index.isin(charts.sample.rows) & (persons.index < 2000)
+    verdicts = persons.case.where(covered).astype(float)
+    run = from_scores(persons.assign(**{"signal: machine": verdicts}), scores, strata=STRATA)
+    run = run.run(RULES, charts)
+    assert run.prevalence.corrected == study.run(RULES, charts).prevalence.corrected
+    assert run.signal_accuracy == {}

@@ -16,8 +16,8 @@ on the intercepts a and e:
     (4)  logit P ~ Student's t, with the 95% limits that the records give
     (5)  logit PPV, each of b and f, logit Se and logit Sp ~ normal
 
-Alpha must lie between 0 and 1. So given P, the PPV's prior is cut to the values that allow that, and
-divided by the share that is left plus 0.005. If the PPV is stated, it is not divided.
+Alpha must lie between 0 and 1. So given P, the PPV's prior is cut to the values that allow that,
+and divided by the share that is left plus 0.005. If the PPV is stated, it is not divided.
 
 Se and Sp are the sensitivity and specificity of one reading of a chart. A person with y readings
 of yes and n of no adds this factor to the likelihood (Hui and Walter, 1980):

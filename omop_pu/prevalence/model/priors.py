@@ -9,8 +9,7 @@ DEGREES_OF_FREEDOM = 4
 """Of the prevalence's prior. The real tasks have few sources, which leaves its tails long."""
 LEAST_POSSIBLE = 0.005
 """Added to the share of the PPV's prior that a prevalence leaves possible. A prevalence that needs
-an absurd PPV then gives way itself, which keeps a fit stable where no chart or every chart is a case.
-"""
+an absurd PPV then gives way, which keeps a fit stable where no chart or every chart is a case."""
 
 
 @dataclass(frozen=True)

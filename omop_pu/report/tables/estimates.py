@@ -271,7 +271,8 @@ def _steps(results: SharedResults) -> Table:
     found, persons, coded = results.prevalence, results.population.persons, results.population.coded
     coded_title = "Coded"
     if results.weights and persons and found.coded.estimate is not None:
-        coded = round(persons * found.coded.estimate)
+        step = max(results.round_counts_to, 1)
+        coded = step * round(persons * found.coded.estimate / step)
         coded_title = "Coded, by weight"
     total, ppv = found.corrected and found.corrected.estimate, found.positive_predictive_value
     uncoded = found.uncoded_cases.estimate if found.uncoded_cases else None

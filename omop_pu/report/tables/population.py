@@ -74,7 +74,8 @@ def _characteristics(results: SharedResults) -> Table:
     coded = population.coded
     weighted = results.weights is not None
     if weighted and coded and population.persons:
-        coded = round(population.persons * results.prevalence.coded.ends[0])
+        step = max(results.round_counts_to, 1)
+        coded = step * round(population.persons * results.prevalence.coded.ends[0] / step)
     totals = _counts(population.persons, coded, cases.estimate if cases else None)
     leading = "leading conditions and drugs" if results.study else "leading features"
     rows = [{"factor": TOTAL, "level": "persons"} | totals]
@@ -113,6 +114,10 @@ def _characteristics(results: SharedResults) -> Table:
         "The unlabelled are the persons without a code." * (not estimated),
         "The uncoded cases are sums of the model's probabilities, and no list of persons; the "
         "rest are the other persons without a code." * estimated,
+        estimated
+        and results.basis == "records"
+        and "Without charts or tests, who they are follows from the model's priors, so do not "
+        "report how they differ from the coded as a finding.",
         f"SMD is the standardised difference of the {'uncoded' if estimated else 'unlabelled'} "
         "from the coded.",
         (results.round_counts_to > 1 or estimated)

@@ -308,7 +308,8 @@ def _signals(results: SharedResults) -> Table:
             "Flagged alone": lambda row: f.count(unlabelled(row["persons"], row["coded"])),
             "Coded alone": lambda row: f.count(unlabelled(coded, row["coded"])),
         },
-        "A flag is no diagnosis. It counts in the estimate only once charts or tests measure it.",
+        "A flag is no diagnosis. It counts in the estimate only once charts or tests measure it. "
+        "“Coded alone” includes the coded whom the signal does not cover.",
         "counts",
         "wide",
     )
