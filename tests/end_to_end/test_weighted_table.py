@@ -127,4 +127,4 @@ def test_the_index_of_a_filtered_data_frame_is_no_feature(survey, tmp_path):
     survey.to_parquet(tmp_path / "survey.parquet")
     read = read_labelled(tmp_path / "survey.parquet", "coded", "id", weights="w")
     assert not [name for name in read.feature_names if "index" in name]
-    assert "index_level" in read.notices[0].values["columns"][0]
+    assert "index_level" in read.notices[0].values["columns"]
