@@ -76,7 +76,10 @@ def guesses(shown: Results) -> Iterator[float]:
     assert found.corrected and found.uncoded_cases and own.alpha and own.prevalence
     total, ppv = found.corrected.ends[0], found.positive_predictive_value or 1
     yield size * found.coded.ends[0]
-    yield size * total * (found.coding_sensitivity or 0) / ppv
+    sensitivity = found.coding_sensitivity or 0
+    from_total = size * total * sensitivity / ppv
+    from_uncoded = found.uncoded_cases.ends[0] * sensitivity / max(1 - sensitivity, 1e-9) / ppv
+    yield from (from_total, from_uncoded, (from_total + from_uncoded) / 2)
     yield (size * total - found.uncoded_cases.ends[0]) / ppv
     yield size * (own.prevalence - own.alpha) / (1 - own.alpha)
     yield size * (total - own.alpha) / (1 - own.alpha)

@@ -64,7 +64,10 @@ def test_a_leak_is_named_with_the_estimate_without_it():
 def test_the_count_and_the_scores_do_without_a_leak():
     run, truth = run_of(checked_settings(["roc_mixture", "repeat_codes"], jobs=1), leak=True)
     plain, _ = run_of(checked_settings(["roc_mixture", "repeat_codes"], jobs=1))
-    assert (codes(run)[0], run.prevalence.corrected.method) == ("label_leak", "repeat_codes")
+    assert (codes(run)[0], run.prevalence.corrected.method) == (
+        "label_leak",
+        "repeaters_and_pulscar",
+    )
     counts = [each.methods["repeat_codes"].prevalence for each in (run, plain)]
     assert counts[0] == pytest.approx(counts[1], rel=0.01)
     assert run.prevalence.corrected.lower < truth < run.prevalence.corrected.upper

@@ -92,9 +92,10 @@ def test_with_every_chart_read_it_is_the_plain_regression(all_read, formula, mea
 
 
 @pytest.mark.slow
-def test_charts_take_the_coding_out_of_the_ratio_and_new_answers_drop_old_fits(folder):
-    regress(folder, "case ~ age")
-    assert review(folder, 600).regressions == []
+def test_charts_take_the_coding_out_of_the_ratio_and_new_answers_fit_old_ones_again(folder):
+    before = regress(folder, "case ~ age")
+    [after] = review(folder, 600).regressions
+    assert after == regress(folder, "case ~ age") != before
     shared = json.loads(command("regress", folder, FORMULA, "--json").stdout)["terms"]
     truth = by_statsmodels(FORMULA, "truth", sm.families.Poisson()).iloc[:, 0]
     assert shared["exposed"]["lower"] < truth.exposed < shared["exposed"]["upper"]
@@ -106,7 +107,11 @@ def test_charts_take_the_coding_out_of_the_ratio_and_new_answers_drop_old_fits(f
         < TABLE.died[TABLE.truth == 1].mean() / TABLE.died[TABLE.truth == 0].mean()
         < risk.upper
     )
-    assert [x.formula for x in rebuild_report(folder).regressions] == [FORMULA, "died ~ case"]
+    assert [x.formula for x in rebuild_report(folder).regressions] == [
+        "case ~ age",
+        FORMULA,
+        "died ~ case",
+    ]
     assert (folder / "share/figures/regression_2.svg").is_file()
 
     imputed = pd.read_csv(write_imputations(folder, FORMULA, 5))
@@ -165,3 +170,12 @@ def test_any_text_is_a_formula_or_is_refused(parts):
         assert "case" in Formula.parse("case ~ " + "".join(parts)).names
     except InputError as error:
         assert "." in str(error)
+
+
+@pytest.mark.slow
+def test_a_regression_that_needed_a_file_is_removed_with_a_warning_when_answers_come(folder):
+    ids = pd.read_csv(folder / "private/persons.csv")[["person_id"]]
+    regress(folder, "case ~ even", data=ids.assign(even=ids.index % 2))
+    results = review(folder, 100)
+    assert results.regressions == []
+    assert "regressions_dropped" in [each.code for each in results.warnings]

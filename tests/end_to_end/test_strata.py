@@ -86,8 +86,8 @@ def test_a_year_is_counted_as_a_study_of_its_own(run, db):
 
 def test_better_coding_is_not_taken_for_more_disease(run):
     [trend] = [each for each in run.trends if not each.levels]
-    assert trend.coded.direction == trend.coding_sensitivity.direction == "higher"
-    assert trend.corrected.direction == "unclear"
+    assert trend.coded.direction == "higher"
+    assert trend.corrected.direction == trend.coding_sensitivity.direction == "unclear"
 
 
 def test_the_standardised_prevalence_is_the_weighted_mean_of_the_age_groups(run):

@@ -38,9 +38,14 @@ def run():
     return estimate_table(persons(), "coded", methods=METHODS, jobs=1, **roles)
 
 
-def test_the_repeat_codes_lead_and_every_stratum_adds_up(run):
+def test_the_code_days_lead_and_every_stratum_adds_up(run):
     headline = run.prevalence.corrected
-    assert (headline.method, headline.estimate) == ("repeat_codes", pytest.approx(0.35, rel=0.15))
+    assert headline.method == "repeaters_and_pulscar"
+    repeaters = (persons().days >= 2).mean()
+    pulscar = run.methods["pulscar"].corrected.estimate
+    assert headline.estimate == pytest.approx(np.sqrt(3 * repeaters * pulscar), rel=1e-3)
+    assert headline.lower < 0.35 < headline.upper
+    assert run.methods["repeat_codes"].prevalence == pytest.approx(0.35, rel=0.15)
     for name in ("age_group", "year_column"):
         rows = [row for row in run.strata if name in row.levels]
         cases = sum(row.population.persons * row.prevalence.corrected.estimate for row in rows)
