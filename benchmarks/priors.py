@@ -1,13 +1,12 @@
-"""Lists the case model's priors for the manual, and halves and doubles each.
+"""Lists the case model's priors for the manual, and halves and doubles the spread of each.
 
-Each prior is tried on some real tasks, in a setting in which it acts. Its mean and its spread are
-halved and doubled in turn, and the table gives the largest of the mean changes that these make.
+Each prior is tried on some real tasks, in a setting in which it acts. The table gives the larger of
+the mean changes that halving and doubling make.
 """
 
 from collections.abc import Callable, Mapping
 from dataclasses import fields, replace
 from functools import partial
-from itertools import product
 from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple
@@ -149,14 +148,13 @@ def figures(study: Study, priors: Priors) -> list[np.ndarray]:
 
 
 def sensitivity(prior: str, name: str, data: Path) -> list[list[float]]:
-    """Give the mean change of each figure with half and twice the mean, and the spread."""
+    """Give the mean change of each figure with half the spread, and with twice."""
     study = SETTINGS.get(prior, CHARTS)[2](Task.stored(name, data), data, name)
     before = figures(study, PRIORS)
     changes = []
-    own = getattr(PRIORS, prior)
-    for part, factor in product(("mean", "sd") if own.mean else ("sd",), (0.5, 2)):
-        other = replace(own, **{part: factor * getattr(own, part)})
-        after = figures(study, replace(PRIORS, **{prior: other}))
+    for factor in (0.5, 2):
+        own = getattr(PRIORS, prior)
+        after = figures(study, replace(PRIORS, **{prior: replace(own, sd=factor * own.sd)}))
         changes.append([np.abs(x - y).mean() for x, y in zip(before, after, strict=True)])
         changes[-1][-1] /= before[-1].mean()
     return changes
