@@ -495,8 +495,7 @@ _ANSWERS = {
     ),
     "verdicts_are_a_signal.with_charts": Words(
         _AS_A_SIGNAL + " They move the estimate only as far as the charts bear them out.",
-        step="Report their accuracy with the estimate. If none is given, too few of their persons "
-        "have a chart, so draw more.",
+        step="Report their accuracy with the estimate. If none is given, draw more charts.",
     ),
     "outside_answers_unused": Words(
         "The verdicts that were declared a test are stored, and left out of the estimate. "
