@@ -26,6 +26,11 @@ def range_only(results: SharedResults, stratum: Stratum | None = None) -> bool:
     return any(each.range_only for each in found if each)
 
 
+def knows_who_is_missed(results: SharedResults) -> bool:
+    """Tell whether the uncoded cases may be described. From records alone, priors decide them."""
+    return results.basis != "records" and not range_only(results)
+
+
 def release(results: SharedResults) -> str | None:
     """The earlier release that stored the figures, if one did."""
     named = [each.release for each in (results.prevalence.corrected, results.review) if each]

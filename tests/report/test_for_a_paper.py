@@ -141,7 +141,8 @@ def test_table_one_has_a_total_and_mean_ages_and_adds_up():
     for factor in ("sex", "race", "use of care"):
         sums = table[table["factor"] == factor][columns].sum()
         assert list(sums) == pytest.approx(list(total), abs=0.1)
-    text = words(s.rendered(s.records)["report.html"])
+    assert "All persons Coded Unlabelled" in words(s.rendered(s.records)["report.html"])
+    text = words(s.rendered(s.reviewed)["report.html"])
     assert (
         "All persons Coded Estimated uncoded The rest" in text
         and "a column may miss its total" in text

@@ -69,7 +69,7 @@ def _characteristic(row: Characteristic, factor: str, totals: Record, weighted: 
 
 
 def _characteristics(results: SharedResults) -> Table:
-    """Table 1. Where only a range may be given, it shows the unlabelled as one column."""
+    """Table 1. Unless answers tell who is missed, it shows the unlabelled as one column."""
     population, cases = results.population, results.prevalence.uncoded_cases
     coded = population.coded
     weighted = results.weights is not None
@@ -89,7 +89,7 @@ def _characteristics(results: SharedResults) -> Table:
     ]
     rows += [_characteristic(each, leading, totals, weighted) for each in results.profile]
 
-    estimated = totals["uncoded_cases"] is not None and not findings.range_only(results)
+    estimated = totals["uncoded_cases"] is not None and findings.knows_who_is_missed(results)
     parts = {"Unlabelled": "unlabelled"}
     if estimated:
         parts = {"Estimated uncoded": "uncoded_cases", "The rest": "others"}
@@ -114,10 +114,6 @@ def _characteristics(results: SharedResults) -> Table:
         "The unlabelled are the persons without a code." * (not estimated),
         "The uncoded cases are sums of the model's probabilities, and no list of persons; the "
         "rest are the other persons without a code." * estimated,
-        estimated
-        and results.basis == "records"
-        and "Without charts or tests, who they are follows from the model's priors, so do not "
-        "report how they differ from the coded as a finding.",
         f"SMD is the standardised difference of the {'uncoded' if estimated else 'unlabelled'} "
         "from the coded.",
         (results.round_counts_to > 1 or estimated)
