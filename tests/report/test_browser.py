@@ -105,7 +105,7 @@ def test_a_copied_table_is_cells(mailed):
         "table => { getSelection().selectAllChildren(table); return getSelection().toString(); }"
     )
     [female] = [line.split("\t") for line in copied.splitlines() if line.startswith("Female")]
-    assert len(female) == 6
+    assert len(female) == 5
     assert re.fullmatch(r"[\d,]+ \(\d+%\)", female[1])
 
 
