@@ -42,7 +42,11 @@ def history_tables(study: Study) -> dict[str, Table]:
     """What to open the CDM with: a study's tables, and what only a reviewer reads."""
     further = {
         "visit_occurrence": {"end_date": "visit_end_date", "source_value": "visit_source_value"},
-        "drug_exposure": {"end_date": "drug_exposure_end_date"},
+        "drug_exposure": {
+            "end_date": "drug_exposure_end_date",
+            "value_as_number": "quantity",
+            "value_as_string": "sig",
+        },
     }
     if study.review.show_source_value:
         further["person"] = {"person_source_value": "person_source_value"}
@@ -120,7 +124,9 @@ def _in_words(row: _Row, kind: str, names: Mapping[int, str]) -> dict[str, Any]:
     source = row.source_value.strip()
     name = names[row.concept] or names[row.source] or source or f"Concept {row.concept}"
     details, flag = [names[row.value] or row.value_string], ""
-    if amount is not None:
+    if kind == "drug":
+        details.append("" if amount is None else f"quantity {amount:.7g}")
+    elif amount is not None:
         operator = "" if names[row.operator] == "=" else names[row.operator]
         details.insert(0, f"{operator} {amount:.7g} {names[row.unit] or row.unit_text}")
         flag = "high" if high is not None and amount > high else flag

@@ -97,6 +97,7 @@ def sample(
 ) -> None:
     """Draw a blinded sheet of charts to review. Again, it draws a further wave."""
     from omop_pu.review.drawing import checked_wave
+    from omop_pu.review.reviewers import checked_team
     from omop_pu.workflows.review import rewrite_sheets
 
     if rewrite:
@@ -104,8 +105,10 @@ def sample(
         typer.echo("\n".join(written) or "No sheet is missing.")
         return
     if size is not None or jsonl is None:
-        asked = 300 if size is None else size, seed, stratum or (), reviewers or 1, overlap
-        _draw(folder, checked_wave(*asked, xlsx, condition, redcap))
+        names = checked_team(reviewers or 1)
+        size = 300 if size is None else size
+        wave = checked_wave(size, seed, stratum or (), names, overlap, xlsx, condition, redcap)
+        _draw(folder, wave)
     if jsonl is not None:
         with output.progress_bars() as progress:
             schemas = {"cdm_schema": cdm_schema, "vocab_schema": vocab_schema}
@@ -198,14 +201,19 @@ def estimate(
     test_specificity: Annotated[
         float | None, typer.Option(metavar="SHARE", help="That test's specificity. By default 1.")
     ] = None,
+    adjudicate_own: Annotated[
+        bool,
+        typer.Option(
+            "--adjudicate-own", help="Let reviewers adjudicate charts that they have read."
+        ),
+    ] = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Update the estimate, the regressions and the report with the chart review."""
     from omop_pu.report.formats import printable
-    from omop_pu.review.status import status_of
-    from omop_pu.review.store import all_readings
     from omop_pu.runs.finished import read_results, read_store
     from omop_pu.runs.reviewed import open_review
+    from omop_pu.workflows.review import status_with
 
     before = read_results(folder)
     remarks: list[str] = []
@@ -219,12 +227,11 @@ def estimate(
         as_test=as_test,
         test_sensitivity=test_sensitivity,
         test_specificity=test_specificity,
+        adjudicate_own=adjudicate_own,
         progress=lambda remark, *_: remarks.append(remark),
     )
     review = open_review(read_store(folder))
-    lines = _progress(status_of(review.charts, all_readings(review.home), review.verdicts))
-    if (counted := results.review) and counted.unreviewed:
-        lines.append(f"{counted.unreviewed:,} of {counted.sampled:,} rows are unreviewed.")
+    lines = _progress(status_with(review, results.review, results.review))
     lines += remarks
     typer.echo("\n".join(map(printable, lines)), err=True)
     after = omop_pu.suppress(results, *results.disclosure)
@@ -239,8 +246,11 @@ def _progress(found: "ReviewStatus") -> list[str]:
     lines = [f"{found.answered:,} of {found.drawn:,} drawn charts have a yes or a no."]
     for name, own in found.reviewers.items():
         pace = f", at a median of {own.minutes:.1f} minutes each" if own.minutes else ""
-        lines.append(f"  {name or 'No reviewer named'}: {own.charts:,} read{pace}")
+        rulings = f" ({own.adjudicated:,} as adjudicator)" if own.adjudicated else ""
+        lines.append(f"  {name or 'No reviewer named'}: {own.charts:,} read{rulings}{pace}")
     lines += [f"Waiting for their {role}: {n:,}." for role, n in found.waiting.items() if n]
+    if found.unavailable:
+        lines.append(f"Unavailable or undecidable: {found.unavailable:,}.")
     if found.left_out:
         lines.append(f"Charts left out, as their persons are not in this run: {found.left_out:,}.")
     if found.not_drawn:

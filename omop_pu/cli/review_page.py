@@ -13,13 +13,13 @@ from omop_pu.core.shell import as_argument
 def serve(
     folder: options.Folder,
     reviewer: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Who answers. By default the page asks.")
+        str | None, typer.Option(metavar="NAME", help="Who answers. By default each signs in.")
     ] = None,
     port: Annotated[
         int, typer.Option(min=0, max=65535, metavar="N", help="The port; 0 takes any free one.")
     ] = 8765,
     adjudicate: Annotated[
-        bool, typer.Option("--adjudicate", help="Settle the charts on which reviewers differ.")
+        bool, typer.Option("--adjudicate", help="Offer only the charts on which reviewers differ.")
     ] = False,
     cases: Annotated[
         bool, typer.Option("--cases", help="Read the persons whom `omop-pu cases` has listed.")
@@ -28,7 +28,7 @@ def serve(
     cdm_schema: options.CdmSchema = None,
     vocab_schema: options.VocabSchema = None,
 ) -> None:
-    """Open a local page on which reviewers read the drawn charts and answer."""
+    """Open local pages on which reviewers answer the drawn charts, and their lead follows them."""
     from omop_pu.workflows.serve_review import serve_review
 
     def ready(address: str) -> None:
@@ -39,6 +39,9 @@ def serve(
             signal.signal(number, signal.default_int_handler)
         typer.echo(f"Open {address}")
         typer.echo("Whoever has this address can read the charts. Ctrl-C stops the page.", err=True)
+
+    def lead_ready(address: str) -> None:
+        typer.echo(f"The study's lead, and nobody else, opens {address}")
 
     with ExitStack() as starting:
         serve_review(
@@ -51,6 +54,7 @@ def serve(
             cdm_schema=cdm_schema,
             vocab_schema=vocab_schema,
             ready=ready,
+            lead_ready=lead_ready,
             progress=starting.enter_context(output.progress_bars()),
         )
     typer.echo("\nThe page has stopped, and its answers are stored. To use them, run:", err=True)

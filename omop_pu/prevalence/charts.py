@@ -35,10 +35,13 @@ class Chart(NamedTuple):
     adjudicated: bool = False
     disputed: bool = False
     unavailable: bool = False
+    """It could not be had, or its adjudicator could not decide."""
     from_profile: bool = False
     """Nobody who answered saw more than the profile."""
     second_due: bool = False
     """It waits for a second reading."""
+    assigned_to: tuple[str, ...] = ()
+    """Those who were given it at the draw."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +71,8 @@ class Charts:
 
     @property
     def unresolved(self) -> int:
-        return sum(each.disputed and each.verdict is None for each in self.charts)
+        unanswered = (each for each in self.charts if each.verdict is None)
+        return sum(each.disputed and not each.unavailable for each in unanswered)
 
     @property
     def allows_for_readers(self) -> bool:
@@ -116,14 +120,13 @@ class Charts:
         read = np.isfinite(self.values)
         few = read.sum() < min(ENOUGH_ANSWERS, len(self.sample.bands))
         yield checks.judged("few_answers", few, minimum=ENOUGH_ANSWERS)
-        # The charts are in random order, so those up to any point are a sample by themselves.
-        reached = np.flatnonzero(read)[-1] + 1 if self.may_stop(found) else None
+        owed = self._reached() if self.may_stop(found) else np.ones_like(read)
         unread = {
             "pending_charts": ~read & ~self.unavailable,
             "unavailable_charts": self.unavailable,
         }
         for code, charts in unread.items():
-            yield checks.judged(code, charts[:reached].mean() > MOST_UNREAD, share=MOST_UNREAD)
+            yield checks.judged(code, charts[owed].mean() > MOST_UNREAD, share=MOST_UNREAD)
         if self.read_twice or self.unresolved:
             yield checks.judged("unresolved_disagreements", self.unresolved > 0)
         if (first := self.sample.first_bands) and len(self.sample.risks) > first:
@@ -170,7 +173,7 @@ class Charts:
                 "no_read_again": self._read_again(False),
                 "read_twice": self.read_twice,
                 "unresolved": self.unresolved,
-                "adjudicated": sum(each.disputed and each.adjudicated for each in self.charts),
+                "adjudicated": sum(each.adjudicated for each in self.charts),
                 "from_profile": sum(each.from_profile for each in self.charts),
                 "readers_stated": bool(self.stated),
                 "why_not": why_not,
@@ -182,6 +185,18 @@ class Charts:
                 "bands": bands,
             }
         )
+
+    def _reached(self) -> Flags:
+        """Tell which charts come no later than the last answer in their reviewers' share.
+
+        Each share is in random order, so its charts up to any point are a sample by themselves.
+        """
+        last_answered = {}
+        for place, chart in enumerate(self.charts):
+            if chart.verdict is not None:
+                last_answered[chart.assigned_to] = place
+        ends = [last_answered.get(chart.assigned_to, -1) for chart in self.charts]
+        return np.arange(len(self.charts)) <= np.array(ends)
 
     def _read_again(self, first_answer: bool) -> float | None:
         """Give the share read twice of the charts with this first answer, unless those are few."""

@@ -158,7 +158,7 @@ def beside_the_answer(results: SharedResults) -> list[str]:
         )
     if review and review.if_unavailable:
         lines.append(
-            "If none of the unavailable charts is a case, and if all are, the prevalence is "
+            "If no unavailable or undecidable chart is a case, and if all are, the prevalence is "
             f"{f.limits(review.if_unavailable)}."
         )
     if review and review.from_profile != 0:

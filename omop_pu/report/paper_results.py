@@ -73,8 +73,8 @@ def _evidence(results: SharedResults, places: Places) -> Iterator[str]:
         yield f"Records alone gave {estimate}{see(places, 'evidence')}."
     if results.review and (limits := results.review.if_unavailable):
         yield (
-            "If none of the unavailable charts was a case, and if all were, the prevalence was "
-            f"{f.limits(limits)}."
+            "If no unavailable or undecidable chart was a case, and if all were, the prevalence "
+            f"was {f.limits(limits)}."
         )
     if "figures/label_removal" in places:
         sentence = label_removal_sentence(results.methods).removesuffix(".")

@@ -278,6 +278,7 @@ class ChartReview(Value):
     why_not: Free[dict[str, str]] = {}
     """For each estimate that is undefined, the words that follow "because"."""
     unavailable: Count = 0
+    """Charts that could not be had, or that an adjudicator could not decide."""
     if_unavailable: Estimate | None = None
     """The prevalence if none of the unavailable charts is a case, and if all are, as its limits."""
     waves: Free[int] = 1

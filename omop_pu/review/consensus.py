@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from omop_pu.prevalence.charts import Chart
@@ -41,8 +41,26 @@ class Opinions:
         return len(_said(self.readings)) > 1 or len(_said(self.adjudications)) > 1
 
     @property
-    def unresolved(self) -> bool:
-        return self.disputed and self.adjudicated is None
+    def readers(self) -> set[str]:
+        """Those who gave a reading under their name."""
+        return {each.reviewer for each in self.readings} - {""}
+
+    @property
+    def was_read_again(self) -> bool:
+        return len(self.readers) > 1 or any(each.role == Role.SECOND for each in self.readings)
+
+    @property
+    def undecidable(self) -> bool:
+        """Whether an adjudicator could not decide between the readers, which closes the chart."""
+        return bool(self.adjudications) and not _said(self.adjudications) and self.verdict is None
+
+    @property
+    def deciding(self) -> Reading | None:
+        """The one answer that stands for the chart: a ruling, or else the first to give it."""
+        if self.verdict is None:
+            return self.adjudications[0] if self.undecidable else None
+        answer = YES if self.verdict else NO
+        return next(x for x in (*self.adjudications, *self.readings) if x.answer == answer)
 
     @property
     def verdict(self) -> bool | None:
@@ -53,13 +71,14 @@ class Opinions:
     @property
     def chart(self) -> Chart:
         decided = [each for each in self.everybody if each.answer in (YES, NO)]
+        is_missing = not decided and any(each.answer == UNAVAILABLE for each in self.everybody)
         return Chart(
-            self.verdict,
-            self.votes,
-            self.adjudicated is not None,
-            self.disputed,
-            not decided and any(each.answer == UNAVAILABLE for each in self.everybody),
-            {each.seen for each in decided} == {"profile"},
+            verdict=self.verdict,
+            votes=self.votes,
+            adjudicated=self.adjudicated is not None,
+            disputed=self.disputed,
+            unavailable=is_missing or self.undecidable,
+            from_profile={each.seen for each in decided} == {"profile"},
         )
 
     @property
@@ -122,12 +141,4 @@ def next_role(chart: str, found: Opinions) -> Role | None:
     if not found.readings:
         return Role.FIRST
     by_chance = hashlib.sha256(chart.encode()).digest()[0] < 256 * READ_AGAIN
-    named = {each.reviewer for each in found.readings} - {""}
-    again = len(named) > 1 or any(each.role == Role.SECOND for each in found.readings)
-    return Role.SECOND if not again and (found.verdict or by_chance) else None
-
-
-def waiting(charts: Mapping[str, str], opinions: Mapping[str, Opinions]) -> dict[str, Role]:
-    """`charts` gives each chart's person. The result keeps their order."""
-    roles = {chart: next_role(chart, opinions.get(x, Opinions())) for chart, x in charts.items()}
-    return {chart: role for chart, role in roles.items() if role}
+    return Role.SECOND if not found.was_read_again and (found.verdict or by_chance) else None

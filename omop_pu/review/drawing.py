@@ -1,7 +1,6 @@
 """Draws a wave of charts, and adds it to the key."""
 
 import hashlib
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,7 +22,6 @@ from omop_pu.study.groups import SIGNAL, factor_of, factors_of, with_prefix
 from omop_pu.tables.table import column_key, plain, quoted
 
 SMALLEST_WAVE = 20
-MOST_REVIEWERS = 50
 DEFAULT_OVERLAP = 0.2
 
 
@@ -31,15 +29,15 @@ def checked_wave(
     size: int,
     seed: int,
     strata: Sequence[str],
-    reviewers: int | Sequence[str],
+    names: list[str],
     overlap: float | None,
     xlsx: bool,
     condition: str | None,
     redcap: bool,
 ) -> Wave:
+    """Check what is asked of a wave. `names` are those of the reviewers who share it."""
     if seed < 0:
         raise InputError("The seed must be a whole number from 0 up.")
-    names = _reviewers(reviewers)
     if overlap is None:
         overlap = DEFAULT_OVERLAP if len(names) > 1 else 0
     if not 0 <= overlap <= 1:
@@ -58,24 +56,6 @@ def checked_wave(
         condition=condition,
         redcap=redcap,
     )
-
-
-def _reviewers(given: int | Sequence[str]) -> list[str]:
-    listed = [str(given)] if isinstance(given, int | str) else given
-    names = [" ".join(name.split()) for each in listed for name in each.split(",")]
-    if len(names) == 1 and re.fullmatch(r"-?\d+", names[0]):
-        if not 1 <= (count := int(names[0])) <= MOST_REVIEWERS:
-            raise InputError(f"The number of reviewers must be from 1 to {MOST_REVIEWERS}.")
-        return [f"reviewer{n}" for n in range(1, count + 1)] if count > 1 else []
-    for name in names:
-        if not re.fullmatch(r"\w[\w .'-]{0,39}", name):
-            raise InputError(
-                f"{quoted(name)} cannot name a reviewer's file. Use up to 40 letters, digits, "
-                "spaces and hyphens."
-            )
-    if len(set(map(column_key, names))) < len(names):
-        raise InputError("Two reviewers have the same name. Give each a name of their own.")
-    return names
 
 
 def sample_of(home: Path, key: SampleKey, analysis: Analysis, roster: Roster) -> Sample:

@@ -6,21 +6,22 @@ from pathlib import Path
 import pandas as pd
 
 from omop_pu.core.errors import InputError
+from omop_pu.report.tables.table import unguarded
+from omop_pu.review.chart_names import Entry, every_name
 from omop_pu.review.consensus import Opinions
 from omop_pu.review.key import SampleKey
 from omop_pu.review.machines import is_keepers_model, machine_as_test, names_a_model
 from omop_pu.review.roster import Roster
+from omop_pu.review.sheet_roles import with_chart_roles
 from omop_pu.review.store import Reading, Role
 from omop_pu.tables.ids import spelled_as_in
 from omop_pu.tables.reading import TableSource
 from omop_pu.tables.review_sheet import (
     CHART,
-    DISAGREEMENT,
     NO,
     NOTES,
+    ONSET,
     PURPOSE,
-    READ_FIRST_BY,
-    REVIEWER,
     YES,
     read_sheet,
 )
@@ -76,28 +77,23 @@ def _readings(
     if as_test and by_machine.any():
         raise machine_as_test()
     rows.loc[by_machine, "role"] = Role.MACHINE
-    answered = rows[(rows.answer != "") & ~by_machine]
-    earlier = [opinions.get(person, Opinions()) for person in answered.person]
-    settles = all(each.disputed for each in earlier) and (answered.reviewer == "").all()
-    if DISAGREEMENT in columns or settles:
-        rows.loc[rows.role == Role.FIRST, "role"] = Role.ADJUDICATION
-    elif READ_FIRST_BY in columns:
-        for name, found in zip(answered.reviewer, earlier, strict=True):
-            if not name or name in (x.reviewer for x in found.readings[:1]):
-                raise InputError(
-                    f'A second reading must be another reviewer\'s. Name them under "{REVIEWER}" '
-                    f"on every answered row, and skip the charts that they read first."
-                )
-        rows.loc[rows.role == Role.FIRST, "role"] = Role.SECOND
-    return [
-        Reading(
-            **{name: getattr(row, name) for name in ("person", "reviewer", "answer", "role")},
-            **{name: row.extra.pop(name, "") for name in (NOTES, "certainty", "onset")},
-            extra=row.extra,
-            source=source,
+    readings = []
+    for row in with_chart_roles(rows, columns, opinions).itertuples():
+        extra = dict(row.extra)
+        readings.append(
+            Reading(
+                person=row.person,
+                reviewer=row.reviewer,
+                answer=row.answer,
+                role=row.role,
+                notes=extra.pop(NOTES, ""),
+                certainty=extra.pop("certainty", ""),
+                onset=extra.pop(ONSET, ""),
+                extra=extra,
+                source=source,
+            )
         )
-        for row in rows.itertuples()
-    ]
+    return readings
 
 
 def _rows_with_persons(
@@ -110,7 +106,11 @@ def _rows_with_persons(
     # A person who has left the run has no id in it, and their chart must not reach whoever has.
     absent = {f"absent: {name}": name for name in key.charts.values() if name not in shown}
     ids = {chart: shown.get(name, f"absent: {name}") for chart, name in key.charts.items()}
-    rows, columns = read_sheet(sheet, ids, roster.shown.name)
+    chart_names = every_name(ids)
+    ids_by_name = {name: ids[chart] for name, (chart, _) in chart_names.items()}
+    rows, columns = read_sheet(sheet, ids_by_name, roster.shown.name)
+    entries = [chart_names[name][1] if name else Entry.PLAIN for name in rows[CHART]]
+    rows = rows.assign(entry=entries, reviewer=rows.reviewer.map(unguarded))
     given = spelled_as_in(rows.id, roster.shown)
     places = roster.shown.get_indexer(given)
     known = places >= 0

@@ -33,6 +33,16 @@ class Wave(BaseModel):
     redcap: bool = False
 
 
+class Rules(BaseModel):
+    """What the study's lead has decided about the reviewers, who go by their plain names."""
+
+    adjudicate_own: bool = False
+    """Whether a reviewer may adjudicate a chart that they have read."""
+    no_adjudication: list[str] = []
+    away: list[str] = []
+    """Those whose share of the charts is open to the others."""
+
+
 class SampleKey(BaseModel):
     charts: dict[str, str] = {}
     """The person behind each chart, wave after wave."""
@@ -51,6 +61,7 @@ class SampleKey(BaseModel):
     """The sensitivity and specificity of the verdicts that were declared a test."""
     margin: float | None = None
     """Half the width of the interval that is wanted."""
+    rules: Rules = Rules()
 
     @property
     def condition(self) -> str | None:

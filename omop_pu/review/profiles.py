@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from hashlib import sha256
 from pathlib import Path
@@ -41,15 +42,28 @@ class Profile(BaseModel):
     records: list[Record] = []
     """From the earliest."""
 
+    def citations(self) -> dict[str, str]:
+        """Map each record's id to its date and name, with a number where several share those."""
+        seen: Counter[str] = Counter()
+        cited = {}
+        for record in self.records:
+            # A table of answers parts citations by semicolons.
+            words = " ".join(f"{record.date} {record.name}".replace(";", ",").split())
+            seen[words] += 1
+            cited[record.id] = words if seen[words] == 1 else f"{words} (no. {seen[words]})"
+        return cited
+
 
 def timeline(fields: Iterable[Mapping[str, Any]]) -> list[Record]:
-    """An id comes from what the record says, since a CDM's row ids may repeat or be dealt anew."""
-    records = {}
-    for each in fields:
-        said = json.dumps([each.get(key, "") for key in ("date", "name", "detail", "text")])
-        id_ = f"{each['kind']}:{sha256(said.encode()).hexdigest()[:12]}"
-        records[id_] = Record(id=id_, **each)
+    """Put records in the order of their dates, without repeats."""
+    records = {record.id: record for record in map(record_of, fields)}
     return sorted(records.values(), key=lambda x: (x.date, x.kind != "visit", x.kind, x.name, x.id))
+
+
+def record_of(fields: Mapping[str, Any]) -> Record:
+    """Make a record. Its id comes from what it says, since a CDM's row ids may be dealt anew."""
+    said = json.dumps([fields.get(key, "") for key in ("date", "name", "detail", "text")])
+    return Record(id=f"{fields['kind']}:{sha256(said.encode()).hexdigest()[:12]}", **fields)
 
 
 def profile_path(home: Path, person: str) -> Path:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from omop_pu.cdm.cohort.population import window_values
@@ -14,13 +13,14 @@ from omop_pu.report.share import csv_text
 from omop_pu.results.models import Fitted
 from omop_pu.review.key import SampleKey, Wave
 from omop_pu.review.redcap import redcap_files
+from omop_pu.review.reviewers import assignments, file_stem
 from omop_pu.review.roster import Roster
 from omop_pu.tables.review_sheet import (
     REVIEWER,
     blank_sheet,
     workbook,
 )
-from omop_pu.tables.table import column_key
+from omop_pu.tables.table import plain
 
 
 def whole_sheet(key: SampleKey, roster: Roster, results: Fitted) -> pd.DataFrame:
@@ -36,15 +36,21 @@ def wave_sheets(
     home: Path, key: SampleKey, number: int, every: pd.DataFrame
 ) -> dict[Path, pd.DataFrame]:
     """The wave's part of `every` chart as CSV, then any other form of it that was asked for."""
-    wave, charts = key.waves[number - 1], pd.Index(key.of_wave(number))
-    sheet, ending = every[every.index.isin(charts)], f"_{number}" * (number > 1)
+    wave = key.waves[number - 1]
+    sheet = every[every.index.isin(key.of_wave(number))]
+    ending = f"_{number}" if number > 1 else ""
     whole = home / f"sheet{ending}.csv"
-    sheets = {whole: sheet, whole.with_suffix(".csv" if wave.reviewers else suffix_of(wave)): sheet}
-    for name, own in zip(wave.reviewers, _shared_out(wave), strict=False):
-        path = home / f"wave{number}_{column_key(name)}{suffix_of(wave)}"
-        sheets[path] = sheet[sheet.index.isin(charts[own])].assign(**{REVIEWER: name})
+    sheets = {whole: sheet}
+    if not wave.reviewers:
+        sheets[whole.with_suffix(suffix_of(wave))] = sheet
+    assigned = assignments(key)
+    for name in wave.reviewers:
+        own = [chart for chart in sheet.index if plain(name) in assigned[chart]]
+        path = home / f"wave{number}_{file_stem(name)}{suffix_of(wave)}"
+        sheets[path] = sheet.loc[own].assign(**{REVIEWER: name})
     if wave.redcap:
-        sheets |= {home / f"redcap_{k}{ending}.csv": x for k, x in redcap_files(sheet).items()}
+        for kind, table in redcap_files(sheet).items():
+            sheets[home / f"redcap_{kind}{ending}.csv"] = table
     return sheets
 
 
@@ -63,16 +69,6 @@ def write_sheet(path: Path, sheet: pd.DataFrame) -> None:
 
 def suffix_of(wave: Wave) -> str:
     return ".xlsx" if wave.xlsx else ".csv"
-
-
-def _shared_out(wave: Wave) -> np.ndarray:
-    """For each reviewer, which charts they read. Every pair of them shares about as many."""
-    reviewers = max(len(wave.reviewers), 1)
-    turn = np.random.default_rng(wave.seed).permutation(wave.size)
-    first = turn % reviewers
-    second = (first + 1 + turn // reviewers % max(reviewers - 1, 1)) % reviewers
-    each = np.arange(reviewers)[:, None]
-    return np.asarray((first == each) | (second == each) & (turn < round(wave.overlap * wave.size)))
 
 
 def question(key: SampleKey, results: Fitted) -> tuple[str, str]:

@@ -1,23 +1,28 @@
 """How far a review has come, how precise it is, and what to read next."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from statistics import median
 
 import numpy as np
 
-from omop_pu.prevalence.charts import ENOUGH_TO_STOP, Charts, margin_at_worst
+from omop_pu.prevalence.charts import ENOUGH_TO_STOP, margin_at_worst
 from omop_pu.results.classes import Count, Figure, Free, Value
 from omop_pu.results.estimate import Estimate
-from omop_pu.results.models import Results
-from omop_pu.review.consensus import opinions_of, waiting
+from omop_pu.results.models import ChartReview
+from omop_pu.review.consensus import OF_CHARTS, opinions_of
 from omop_pu.review.drawing import SMALLEST_WAVE
-from omop_pu.review.store import Reading, Role
+from omop_pu.review.queue import Queue
+from omop_pu.review.store import Reading, Role, standing
 from omop_pu.review.verdicts import OF_VERDICTS, Verdicts
+
+READINGS = (Role.FIRST, Role.SECOND, Role.ADJUDICATION)
 
 
 class Reviewer(Value):
     charts: Count
+    adjudicated: Count = 0
+    """Of those charts."""
     minutes: Figure
     """The median for a chart, if the answers were timed."""
 
@@ -30,7 +35,10 @@ class ReviewStatus(Value):
     drawn, answered : int
         The charts, and those for which a yes or a no stands.
     waiting : dict of str to int
-        The charts that wait for a first reading, a second one and an adjudication.
+        The first readings, second readings and adjudications that are due. No first reading is
+        due once the wanted margin is reached.
+    unavailable : int
+        The charts that could not be had, or that an adjudicator could not decide.
     left_out : int
         The charts that were read, and whose persons are no longer in the run.
     not_drawn : int
@@ -40,15 +48,20 @@ class ReviewStatus(Value):
     tested : int
         The persons who have a yes or a no in the verdicts that were declared a test.
     reviewers : dict of str to Reviewer
-        Each one's number of `charts`, and their median `minutes` for one.
+        Each one's number of `charts`, how many of those they `adjudicated`, and their median
+        `minutes` for one.
     agreement, kappa : float or None
         Among the charts that were read twice.
     prevalence : Estimate or None
         The corrected prevalence with these answers.
     margin, wanted_margin : float or None
         Half the width of its interval, as it is and as it is wanted.
+    more_charts : int or None
+        About how many more answers the wanted margin needs, if it is not reached.
     may_stop : bool
-        Whether the wanted margin is reached, and the readers' accuracy is known.
+        Whether the wanted margin is reached, and no reading is due.
+    is_reported : bool
+        Whether the report has these answers.
     next_step : str
         What to do now.
     """
@@ -56,6 +69,7 @@ class ReviewStatus(Value):
     drawn: Free[int]
     answered: Count
     waiting: Free[dict[str, int]]
+    unavailable: Count = 0
     left_out: Count = 0
     not_drawn: Count
     signals: dict[str, Count]
@@ -66,77 +80,95 @@ class ReviewStatus(Value):
     prevalence: Estimate | None = None
     margin: Figure = None
     wanted_margin: Free[float | None] = None
+    more_charts: Free[int | None] = None
     may_stop: Free[bool] = False
+    is_reported: Free[bool] = False
     next_step: Free[str] = ""
 
 
 def status_of(
-    drawn: Mapping[str, str],
+    queue: Queue,
     readings: Sequence[Reading],
     verdicts: Verdicts,
-    wanted: float | None = None,
+    current: ChartReview | None,
+    reported: ChartReview | None,
 ) -> ReviewStatus:
-    """The progress alone. `drawn` gives each chart's person."""
-    every = opinions_of(readings)
-    opinions = {person: every[person] for person in drawn.values() if person in every}
-    seconds = defaultdict[str, Counter[str]](Counter)
-    queue = Counter(waiting(drawn, opinions).values())
-    read = Counter(
-        name for each in opinions.values() for name in {x.reviewer for x in each.everybody}
-    )
-    for each in (x for x in readings if x.seconds):
-        seconds[each.reviewer][each.person] += round(each.seconds or 0)
-    return ReviewStatus(
-        drawn=len(drawn),
-        answered=sum(x in opinions and opinions[x].verdict is not None for x in drawn.values()),
-        waiting={x.value: queue[x] for x in (Role.FIRST, Role.SECOND, Role.ADJUDICATION)},
-        left_out=len(every) - len(opinions),
-        not_drawn=len(opinions_of(readings, OF_VERDICTS).keys() - drawn.values()),
+    """Sum a review up. `current` rests on all the answers, and `reported` is the report's."""
+    said = [queue.said_of(chart) for chart in queue.charts]
+    answered = sum(each.verdict is not None for each in said)
+    due = Counter(queue.due.values())
+    drawn = set(queue.charts.values())
+    prevalence = current.prevalence if current else None
+    wanted = queue.key.margin
+    status = ReviewStatus(
+        drawn=len(queue.charts),
+        answered=answered,
+        waiting={role.value: due[role] for role in READINGS},
+        unavailable=sum(each.chart.unavailable for each in said),
+        left_out=len(queue.opinions.keys() - drawn),
+        not_drawn=len(opinions_of(readings, OF_VERDICTS).keys() - drawn),
         signals={name: np.isfinite(values).sum() for name, values in verdicts.signals.items()},
         tested=0 if verdicts.test is None else np.isfinite(verdicts.test).sum(),
-        reviewers={
-            name: Reviewer(charts=n, minutes=median(seconds[name].values() or [0]) / 60 or None)
-            for name, n in sorted(read.items())
-        },
+        reviewers=_reviewers(queue, readings),
+        agreement=current.agreement if current else None,
+        kappa=current.kappa if current else None,
+        prevalence=prevalence,
+        margin=prevalence.margin if prevalence else None,
         wanted_margin=wanted,
+        more_charts=None if queue.stopped else _more_charts(answered, prevalence, wanted),
+        may_stop=queue.stopped and not due,
+        is_reported=current is not None and current == reported,
     )
+    return status.model_copy(update={"next_step": _next_step(status)})
 
 
-def with_estimate(
-    status: ReviewStatus, charts: Charts | None, results: Results | None, stored: Results
-) -> ReviewStatus:
-    """Adds the precision, and the step that follows from it. The report has the `stored`."""
-    review = results.review if results and charts else None
-    found = review.prevalence if review else None
-    precise = bool(charts and charts.may_stop(found))
-    first, second, disputed = status.waiting.values()
-    wanted, answered = status.wanted_margin, status.answered or 0
-    # The margin shrinks with the root of the number of charts.
-    needed = answered * (margin_at_worst(found) / wanted) ** 2 if found and wanted else 0
-    more = round(max(needed - answered, ENOUGH_TO_STOP - answered, SMALLEST_WAVE), -1)
-    is_reported = bool(review and stored.review and stored.review.prevalence == found)
-    last = "The report has every answer." if is_reported else "Run `review estimate`."
-    if not status.drawn:
-        step = "Draw charts with `review sample`."
-    elif first and not precise:
-        step = f"Go on with the first readings, in their order: {first:,} are left."
-        step += f" About {more:,.0f} more should reach the wanted margin." * bool(needed)
-    elif second and not (charts and charts.stated):
-        step = f"Have another reviewer do the second readings: {second:,} are left."
-    elif disputed:
-        step = f"Adjudicate the disagreements: {disputed:,} are left."
-    elif precise:
-        step = f"Stop reading, since the wanted margin is reached. {last}"
-    elif wanted:
-        step = f"Draw about {more:,.0f} more charts with `review sample`, to reach the margin."
-    else:
-        step = f"Every chart is read. {last}"
-    changes = {
-        "agreement": review and review.agreement,
-        "kappa": review and review.kappa,
-        "prevalence": found,
-        "margin": found and found.margin,
-        "may_stop": step.startswith("Stop"),
-        "next_step": step,
+def _reviewers(queue: Queue, readings: Sequence[Reading]) -> dict[str, Reviewer]:
+    charts: Counter[str] = Counter()
+    rulings: Counter[str] = Counter()
+    for said in map(queue.said_of, queue.charts):
+        charts.update({each.reviewer for each in said.everybody})
+        rulings.update({each.reviewer for each in said.adjudications})
+    # Each save holds the running total, so the last one counts.
+    seconds = {}
+    for each in standing(readings):
+        if each.seconds and each.answer and each.role in OF_CHARTS:
+            seconds[each.reviewer, each.person, each.role == Role.ADJUDICATION] = each.seconds
+    minutes = defaultdict(list)
+    for (reviewer, _, _), total in seconds.items():
+        minutes[reviewer].append(total / 60)
+    return {
+        name: Reviewer(
+            charts=count,
+            adjudicated=rulings[name],
+            minutes=median(minutes[name]) if minutes[name] else None,
+        )
+        for name, count in sorted(charts.items())
     }
-    return status.model_copy(update=changes)
+
+
+def _more_charts(answered: int, prevalence: Estimate | None, wanted: float | None) -> int | None:
+    """Tell how many more answers a margin needs. It shrinks with the root of their number."""
+    if not (prevalence and wanted):
+        return None
+    needed = answered * (margin_at_worst(prevalence) / wanted) ** 2
+    return int(round(max(needed - answered, ENOUGH_TO_STOP - answered, SMALLEST_WAVE), -1))
+
+
+def _next_step(status: ReviewStatus) -> str:
+    first, second, disputed = status.waiting.values()
+    more = status.more_charts
+    last = "The report has every answer." if status.is_reported else "Run `review estimate`."
+    if not status.drawn:
+        return "Draw charts with `review sample`."
+    if first:
+        step = f"Go on with the first readings, in their order: {first:,} are left."
+        return f"{step} About {more:,} more should reach the wanted margin." if more else step
+    if second:
+        return f"Have another reviewer do the second readings: {second:,} are left."
+    if disputed:
+        return f"Adjudicate the disagreements: {disputed:,} are left."
+    if status.may_stop:
+        return f"Stop reading, since the wanted margin is reached. {last}"
+    if more:
+        return f"Draw about {more:,} more charts with `review sample`, to reach the margin."
+    return f"Every chart is read. {last}"

@@ -57,10 +57,11 @@ class Reading(BaseModel, frozen=True):
     certainty: str = ""
     onset: str = ""
     evidence: tuple[str, ...] = ()
-    """The records that convinced the reviewer."""
+    """The records that convinced the reviewer, by date and name."""
     notes: str = ""
     seen: Literal["chart", "profile", ""] = ""
     seconds: float | None = None
+    """All the time that the reviewer had spent on the chart by then."""
     source: str = ""
     extra: dict[str, str] = {}
     """A sheet's other columns."""
@@ -84,8 +85,8 @@ def _opened(home: Path) -> Iterator[sqlite3.Connection]:
         ) from None
 
 
-def add_readings(home: Path, readings: Iterable[Reading]) -> None:
-    """Stores all of them or none. Those without a time get one that is later than any stored."""
+def add_readings(home: Path, readings: Iterable[Reading]) -> int:
+    """Store all of them or none. Those without a time get the one returned, the latest of all."""
     with file_errors(home):
         home.mkdir(mode=0o700, exist_ok=True)
     with _opened(home) as store:
@@ -106,6 +107,7 @@ def add_readings(home: Path, readings: Iterable[Reading]) -> None:
     if count > readings_given(home):
         with file_errors(home / COUNT):
             (home / COUNT).write_text(str(count))
+    return int(now)
 
 
 def readings_given(home: Path) -> int:

@@ -5,6 +5,7 @@ rebuild a lost store from it.
 """
 
 from collections.abc import Sequence
+from functools import cache, partial
 from pathlib import Path
 
 import pandas as pd
@@ -13,8 +14,9 @@ from pydantic import ValidationError
 from omop_pu.core.errors import InputError
 from omop_pu.core.files import Content, file_errors, free_path
 from omop_pu.report.tables.table import csv_text, unguarded
-from omop_pu.review.consensus import OF_CHARTS
+from omop_pu.review.consensus import OF_CHARTS, latest_answers, opinions_of, slot_of
 from omop_pu.review.key import KEY, read_key
+from omop_pu.review.profiles import read_profile
 from omop_pu.review.roster import Roster
 from omop_pu.review.store import (
     COUNT,
@@ -33,6 +35,8 @@ from omop_pu.tables.table import quoted
 
 EARLIER = "private/chart_answers_earlier.csv"
 SET_ASIDE = "set_aside"
+LATEST = "latest"
+STANDS = "stands"
 OF_A_SHEET = " (sheet)"
 """Ends the name of a sheet's own column, where the table has one of that name already."""
 FIELDS = [name for name in Reading.model_fields if name not in ("extra", "covers")]
@@ -44,7 +48,11 @@ def answer_files(folder: Path, roster: Roster) -> dict[str, Content | Path]:
     readings = all_readings(folder / REVIEW_FOLDER)
     if not _holds_only(folder / ANSWERS_EXPORT, readings):
         _keep_apart(folder)
-    return {ANSWERS_EXPORT: csv_text(_as_frame(readings, roster))} if readings else {}
+    return (
+        {ANSWERS_EXPORT: csv_text(_as_frame(folder / REVIEW_FOLDER, readings, roster))}
+        if readings
+        else {}
+    )
 
 
 def refuse_lost_answers(folder: Path) -> None:
@@ -121,15 +129,21 @@ def rebuild_answers(folder: Path) -> int:
     return max(given - readings_given(home), 0)
 
 
-def _as_frame(readings: Sequence[Reading], roster: Roster) -> pd.DataFrame:
+def _as_frame(home: Path, readings: Sequence[Reading], roster: Roster) -> pd.DataFrame:
     """Make one row for each reading, with the sheets' other columns at the end."""
     counted = {each.at for each in standing(readings)}
+    latest = {_identity(x) for answers in latest_answers(readings).values() for x in answers}
+    deciding = [each.deciding for each in opinions_of(readings).values()]
+    standing_for_charts = {_identity(each) for each in deciding if each}
+    citations = cache(partial(_citations, home))
     rows = []
     for reading in (each for each in readings if each.role != Role.SET_ASIDE):
         row = reading.model_dump(mode="json", include=set(FIELDS))
-        row["evidence"] = "; ".join(reading.evidence)
+        row["evidence"] = "; ".join(citations(reading.person).get(x, x) for x in reading.evidence)
         row["at"] = pd.Timestamp(reading.at, unit="us", tz="UTC").isoformat()
         row[SET_ASIDE] = "no" if reading.at in counted else "yes"
+        row[LATEST] = "yes" if _identity(reading) in latest else "no"
+        row[STANDS] = "yes" if _identity(reading) in standing_for_charts else "no"
         for name, cell in reading.extra.items():
             row[name + OF_A_SHEET if name in row or name in PLACES else name] = cell
         rows.append(row)
@@ -138,6 +152,16 @@ def _as_frame(readings: Sequence[Reading], roster: Roster) -> pd.DataFrame:
         places = pd.Series(roster.shown, roster.names)
         table.insert(1, roster.shown.name, table["person"].map(places))
     return table
+
+
+def _identity(reading: Reading) -> tuple[tuple[str, Role, str], int, str]:
+    return slot_of(reading), reading.at, reading.answer
+
+
+def _citations(home: Path, person: str) -> dict[str, str]:
+    """Give the words for a person's records, which the answers of format 2 cite by their ids."""
+    profile = read_profile(home, person)
+    return profile.citations() if profile else {}
 
 
 def _readings_in(path: Path) -> list[Reading]:
@@ -164,7 +188,8 @@ def _readings_in(path: Path) -> list[Reading]:
 
 
 def _reading_of(row: dict[str, str]) -> Reading:
-    others = {name: cell for name, cell in row.items() if name not in (*FIELDS, *PLACES, SET_ASIDE)}
+    ours = (*FIELDS, *PLACES, SET_ASIDE, LATEST, STANDS)
+    others = {name: cell for name, cell in row.items() if name not in ours}
     return Reading.model_validate(
         {
             **{name: row[name] for name in FIELDS},

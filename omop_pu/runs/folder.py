@@ -19,6 +19,7 @@ from omop_pu.runs.cache.keys import study_question
 from omop_pu.runs.estimates import Files, exported_files
 from omop_pu.runs.finished import read_store, with_rules
 from omop_pu.runs.manifest import (
+    CELLS,
     FEATURES_EXPORT,
     IMPUTED_EXPORT,
     LOCK,
@@ -155,6 +156,8 @@ def private_files(run: Run, data: RunData, review: Review, matrix_file: Path | N
     )
     files |= exported_files(run, run.persons, review.evidence[0])
     files[MATRIX] = matrix_file or partial(write_matrix, run.inputs.matrix)
+    if data.cells:
+        files[CELLS] = data.cells
     files[FEATURES_EXPORT] = csv_text(run.inputs.features)
     for number, (name, text) in enumerate(run.inputs.statements, 1):
         files[f"private/sql/{number:02}_{name}.sql"] = text + "\n"

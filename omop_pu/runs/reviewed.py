@@ -1,6 +1,6 @@
 """A run with its chart review, which outlives every rerun."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -21,14 +21,18 @@ from omop_pu.fitting.inputs import Inputs, checked_settings
 from omop_pu.prevalence.analysis import Analysis
 from omop_pu.prevalence.charts import Charts
 from omop_pu.prevalence.evidence import Evidence, Modeller
+from omop_pu.prevalence.results import build_results
 from omop_pu.prevalence.tests import Registry
+from omop_pu.results.models import ChartReview
 from omop_pu.results.warnings import notice
 from omop_pu.review.consensus import Opinions, next_role, opinions_of
 from omop_pu.review.declared_test import NO_ERRORS
 from omop_pu.review.drawing import sample_of
 from omop_pu.review.key import SampleKey, read_key
+from omop_pu.review.queue import Queue
+from omop_pu.review.reviewers import assignments
 from omop_pu.review.roster import Roster
-from omop_pu.review.store import Role, all_readings, answered_persons
+from omop_pu.review.store import Reading, Role, all_readings, answered_persons
 from omop_pu.review.verdicts import Verdicts, verdicts_in
 from omop_pu.runs.answers_file import refuse_lost_answers
 from omop_pu.runs.finished import read_store
@@ -90,6 +94,32 @@ class Review:
         """The same for the lists that `cases` has made."""
         inside = pd.Index(self.key.listed).intersection(self.roster.names, sort=False)
         return {f"list-{sha256(x.encode()).hexdigest()[:10]}": x for x in inside}
+
+    @property
+    def reader_accuracy(self) -> tuple[float, float] | None:
+        """The readers' sensitivity and specificity, if the user has stated them."""
+        study = self.analysis.fitted.study
+        if self.key.accuracy or not study:
+            return self.key.accuracy
+        return stated_accuracy(study.review.reader_sensitivity, study.review.reader_specificity)
+
+    def current(self) -> ChartReview | None:
+        """Fit the case model to every stored answer, and give what it says of the charts."""
+        charts, registry = self.evidence
+        if charts is None:
+            return None
+        results, _ = build_results(
+            self.analysis, self.persons, {}, charts, registry=registry, with_alternatives=False
+        )
+        return results.review
+
+    def reaches_margin(self, current: ChartReview | None) -> bool:
+        charts, _ = self.evidence
+        return bool(charts and current and charts.may_stop(current.prevalence))
+
+    def queue(self, readings: Sequence[Reading], stopped: bool) -> Queue:
+        reads_twice = self.reader_accuracy is None
+        return Queue(self.charts, opinions_of(readings), self.key, reads_twice, stopped)
 
     def for_modelling(self) -> tuple[Modeller, Evidence]:
         """Give all that the case model needs. A run that allows no estimate is refused."""
@@ -227,18 +257,18 @@ def _charts(review: Review, opinions: Mapping[str, Opinions]) -> Charts | None:
         return None
     # Later waves are still out for review, and their charts are not missing.
     drawn = [chart for chart in review.charts if waves[chart] <= max(answered)]
+    assigned = assignments(key)
     charts = []
     for chart in drawn:
         said = opinions.get(review.charts[chart], Opinions())
-        charts.append(said.chart._replace(second_due=next_role(chart, said) == Role.SECOND))
+        is_due = next_role(chart, said) == Role.SECOND
+        charts.append(said.chart._replace(second_due=is_due, assigned_to=assigned.get(chart, ())))
     sample = sample_of(review.home, key, review.analysis, review.roster)
-    study = review.analysis.fitted.study
-    stated = study and (study.review.reader_sensitivity, study.review.reader_specificity)
     return Charts(
         replace(sample, rows=sample.rows[: len(drawn)]),
         charts,
         max(answered),
-        key.accuracy or stated_accuracy(*stated or (None, None)),
+        review.reader_accuracy,
         key.margin,
         key.condition,
     )

@@ -112,6 +112,8 @@ class RunData:
     """A table's ignored columns."""
     rows: pd.DataFrame | None = None
     """For a table without ids, each row's `digest` and the `id` that stands in for one."""
+    cells: bytes | None = None
+    """A table's cells, for reviewers."""
 
 
 def as_run(estimates: Estimates, inputs: Inputs | Store, rules: tuple[int, int]) -> Run:

@@ -127,6 +127,7 @@ def _joined(own: SampleKey, theirs: SampleKey, home: Path, other: Path) -> Sampl
         "accuracy": own.accuracy or theirs.accuracy,
         "test_accuracy": own.test_accuracy or theirs.test_accuracy,
         "margin": own.margin or theirs.margin,
+        "rules": own.rules if own.waves else theirs.rules,
     }
     return longer.model_copy(update=changes)
 

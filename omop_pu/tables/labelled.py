@@ -23,6 +23,7 @@ from omop_pu.tables.cells import (
     yes_or_no,
 )
 from omop_pu.tables.columns import AgeGrouping, encode_features, read_factors
+from omop_pu.tables.given_cells import given_cells
 from omop_pu.tables.reading import TableSource, read_table
 from omop_pu.tables.table import Table, column_key, quoted
 from omop_pu.tables.variables import variable_text
@@ -83,6 +84,8 @@ class LabelledTable:
     """Sampling weights, all above 0."""
     zero_weight_rows: int = 0
     """The number of rows that were left out for a weight of 0."""
+    cells: bytes | None = None
+    """What a reviewer may see of each row, as `given_cells` writes it."""
 
     def digest(self) -> str:
         """A hash of everything that the results depend on."""
@@ -121,6 +124,7 @@ def read_labelled(
     reference: str | None = None,
     signals: Sequence[str] = (),
     weights: str | None = None,
+    for_reviewers: bool = False,
 ) -> LabelledTable:
     table = read_table(source, label)
     label = table.find(label)
@@ -189,6 +193,7 @@ def read_labelled(
     )
     keys = ids.tolist() if id_column else _contents(features.matrix, others)
     order = sorted(range(len(keys)), key=keys.__getitem__)
+    shown = [name for name in table.cells.columns if name not in never_features]
     return LabelledTable(
         ids.iloc[order].reset_index(drop=True),
         coded[order],
@@ -205,6 +210,7 @@ def read_labelled(
         None if id_column else _row_digests(table)[order],
         weights=None if sampling_weights is None else sampling_weights[order],
         zero_weight_rows=rows_read - len(coded),
+        cells=given_cells(table, shown, order) if for_reviewers else None,
     )
 
 

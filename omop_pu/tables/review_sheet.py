@@ -1,7 +1,8 @@
 """Writes the sheet that reviewers fill in, and reads it back, as it does other tools' verdicts."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from datetime import date
 from io import BytesIO
 
 import numpy as np
@@ -29,6 +30,8 @@ REVIEWER = "reviewer"
 DISAGREEMENT = "disagreement"
 READ_FIRST_BY = "read_first_by"
 PURPOSE = "purpose"
+ONSET = "onset"
+EARLIEST_ONSET = 1900
 # "personid" is the name in OHDSI's Keeper.
 ID_NAMES = ("person_id", "personid", "subject_id", "subjectid")
 CHOICES = (YES, NO, UNSURE, "chart unavailable")
@@ -74,9 +77,10 @@ def workbook(sheet: pd.DataFrame) -> bytes:
 def read_sheet(
     source: TableSource, ids: Mapping[str, str], id_column: str
 ) -> tuple[pd.DataFrame, set[str]]:
-    """The rows that hold something, and the sheet's columns. `ids` gives each chart's person.
+    """Read the rows that hold something, and the sheet's columns.
 
-    A row has the person's `id`, the `reviewer`, the `answer`, and its other cells as `extra`.
+    `ids` gives the person for each name of a chart. A row has that name as its `chart`, if any,
+    the person's `id`, the `reviewer`, the `answer`, and its other cells as `extra`.
     """
     table = read_table(source, CHART, id_column, *ID_NAMES, *ANSWER_NAMES)
     table, answer = with_one_answer_column(table)
@@ -86,6 +90,10 @@ def read_sheet(
     remedy = 'Write yes, no or unsure, or "chart unavailable".'
     table.refuse(answer, ~rows.answer.isin(ANSWERS), remedy)
     rows["reviewer"] = table.text(names[REVIEWER]).map(plain) if REVIEWER in names else ""
+    rows[CHART] = ""
+    if onset := names.get(ONSET):
+        remedy = f"An onset lies between {EARLIEST_ONSET} and today. Correct the year."
+        table.refuse(onset, table.text(onset).map(_has_impossible_year), remedy)
     if key := names.get(CHART):
         charts = words(table, key).astype(object)
         table.refuse(
@@ -97,7 +105,8 @@ def read_sheet(
         if person and id_column not in ID_NAMES:
             _refuse_moved_lines(table, charts.map(ids), person)
         elif person:
-            _refuse_slipped_rows(table, charts, ids, person)
+            _refuse_slipped_rows(table, charts.map(ids), set(ids.values()), person)
+        rows[CHART] = charts
         rows["id"] = charts.map(ids).fillna("")
     elif key := person:
         rows["id"] = read_ids(table, key)
@@ -108,9 +117,10 @@ def read_sheet(
             "generatedId is not a person's id: join its personId to the verdicts first."
         )
     decided = rows.answer.where(rows.answer.isin([YES, NO]))
+    first = decided.groupby([rows.id, rows.reviewer, rows[CHART]]).transform("first")
     table.refuse(
         key,
-        decided.notna() & (decided != decided.groupby([rows.id, rows.reviewer]).transform("first")),
+        decided.notna() & (decided != first),
         "An earlier row gives this chart the other answer. Keep one, or say whose each is in a "
         f'column "{REVIEWER}".',
     )
@@ -145,6 +155,11 @@ def written_ids(ids: Sequence[str]) -> list[str]:
     return [each if safe else f"id:{each}" for each in ids]
 
 
+def _has_impossible_year(onset: str) -> bool:
+    years = map(int, re.findall(r"(?<![\d.:])\d{4}(?!\d)|(?<=\.)\d{4}$", onset))
+    return any(not EARLIEST_ONSET <= year <= date.today().year for year in years)
+
+
 def _refuse_moved_lines(table: Table, now: pd.Series, column: str) -> None:
     """Refuse a sheet whose lines are not where its charts' persons now stand in their table."""
     listed = read_ids(table, column)
@@ -159,14 +174,14 @@ def _refuse_moved_lines(table: Table, now: pd.Series, column: str) -> None:
 
 
 def _refuse_slipped_rows(
-    table: Table, keys: pd.Series, ids: Mapping[str, str], column: str
+    table: Table, of_charts: pd.Series, drawn: Collection[str], column: str
 ) -> None:
     """Refuse a row that carries another chart's person id. A mangled id does no harm."""
-    owner = {each: chart for chart, each in ids.items() if _SURVIVES_A_SPREADSHEET.fullmatch(each)}
-    owners = table.text(column).map(owner | {f"id:{each}": chart for chart, each in ids.items()})
+    meant = {each: each for each in drawn if _SURVIVES_A_SPREADSHEET.fullmatch(each)}
+    listed = table.text(column).map(meant | {f"id:{each}": each for each in drawn})
     table.refuse(
         column,
-        np.asarray(owners.notna() & (owners != keys) & (keys != "")),
+        np.asarray(listed.notna() & of_charts.notna() & (listed != of_charts)),
         "That person belongs to another chart, as happens when one column is sorted without the "
         "others. Put the rows back together.",
     )

@@ -15,7 +15,9 @@ from omop_pu.prevalence.analysis import Assumptions, analyse, scored
 from omop_pu.prevalence.truth import accuracy_of
 from omop_pu.results.counts import AttritionRow, Counts, Population
 from omop_pu.results.disclosure import check_rules
+from omop_pu.review.profiles import remove_profiles
 from omop_pu.runs.finished import DEFAULT_MINIMUM, DEFAULT_ROUNDING
+from omop_pu.runs.manifest import REVIEW_FOLDER
 from omop_pu.runs.run import Run, RunData
 from omop_pu.runs.workspace import Workspace, open_workspace
 from omop_pu.study.groups import OWN_FACTOR, SIGNAL, WEIGHT, age_groups
@@ -178,10 +180,13 @@ def estimate_table(
             partial(_analyse_variant, table, id_column, own_plan),
         )
     with open_workspace(out, scheduler, progress) as work:
-        read = _read(table, id_column, arguments, progress)
+        read = _read(table, id_column, arguments, progress, for_reviewers=out is not None)
         # The digest is taken after the column options are applied, so it covers them.
         content = [read.digest(), column_key(label)]
         work.claim({"table or choice of columns": content, "seed": seed}, fresh)
+        if work.folder:
+            # A column that is no feature may have changed.
+            remove_profiles(work.folder.path / REVIEW_FOLDER)
         data = _analyse_table(read, plan, work)
         analysed = analyse_variants(planned, work)
         return estimate_and_report(data, work, (min_cell_count, round_counts_to), variants=analysed)
@@ -204,7 +209,11 @@ def _checked(arguments: TableArguments, jobs: int | None) -> _Plan:
 
 
 def _read(
-    table: TableSource, id_column: str | None, arguments: TableArguments, progress: Progress
+    table: TableSource,
+    id_column: str | None,
+    arguments: TableArguments,
+    progress: Progress,
+    for_reviewers: bool = False,
 ) -> LabelledTable:
     progress("Reading the table", 0, 1)
     read = read_labelled(
@@ -221,6 +230,7 @@ def _read(
         reference=arguments.reference,
         signals=arguments.signals,
         weights=arguments.weights,
+        for_reviewers=for_reviewers,
     )
     progress("Reading the table", 1, 1)
     return read
@@ -262,7 +272,15 @@ def _analyse_table(read: LabelledTable, plan: _Plan, work: Workspace) -> RunData
     rows = None
     if read.row_digests is not None:
         rows = pd.DataFrame({"digest": read.row_digests, "id": range(len(persons))})
-    return RunData(analysis, inputs, persons, truth=read.truth, columns=read.ignored, rows=rows)
+    return RunData(
+        analysis,
+        inputs,
+        persons,
+        truth=read.truth,
+        columns=read.ignored,
+        rows=rows,
+        cells=read.cells,
+    )
 
 
 def _checked_ppv(value: float) -> float:

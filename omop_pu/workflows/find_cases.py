@@ -12,6 +12,7 @@ from omop_pu.prevalence.finding import CaseList, make_up, ranked, yields
 from omop_pu.report.share import csv_text
 from omop_pu.review.consensus import OF_CHARTS, Opinions, opinions_of
 from omop_pu.review.key import store_key
+from omop_pu.review.lists import Listed, store_lists
 from omop_pu.review.store import Role, all_readings
 from omop_pu.runs.reviewed import open_review
 from omop_pu.runs.run import Findings, folder_of
@@ -63,14 +64,19 @@ def find_cases(folder: Findings | str | Path, top: int = 100) -> tuple[CaseList,
             why = why.mask(
                 (values >= FLAGGED) & ~persons["coded"].iloc[every], f"Signal: {name}; " + why
             )
-        opinions, found = opinions_of(all_readings(review.home), [*OF_CHARTS, Role.LISTED]), []
+        why = why.str.removesuffix("; ")
+        opinions = opinions_of(all_readings(review.home), [*OF_CHARTS, Role.LISTED])
+        found = []
+        entries = {}
         for coded, rows in lists.items():
+            for rank, row in enumerate(rows, 1):
+                entries[ids[row]] = Listed(coded=coded, rank=rank, reasons=why[row])
             said = [opinions.get(person, Opinions()).verdict for person in ids[rows]]
             table = {
                 "rank": np.arange(len(rows)) + 1,
                 id_column: written_ids(persons.iloc[rows, 0].astype(str).tolist()),
                 "probability": whole.model.probabilities[rows].round(3),
-                "reasons": why[rows].str.removesuffix("; ").tolist(),
+                "reasons": why[rows].tolist(),
                 ANSWER: [{True: YES, False: NO, None: ""}[each] for each in said],
                 PURPOSE: "For review. This is no diagnosis.",
             }
@@ -86,6 +92,7 @@ def find_cases(folder: Findings | str | Path, top: int = 100) -> tuple[CaseList,
         listed = [*dict.fromkeys([*ids[every], *review.key.listed])]
         key = review.key.with_traits(review.roster, ids[every])
         store_key(review.home, key.model_copy(update={"listed": listed}))
+        store_lists(review.home, entries)
     return found[0], found[1]
 
 

@@ -1,9 +1,9 @@
 """Reads the drawn persons' profiles, from the run's CDM or from its table."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,7 @@ from omop_pu.review.profiles import (
     EXPORTED,
     Profile,
     profile_path,
+    record_of,
     remove_profiles,
     store_profile,
     timeline,
@@ -31,19 +32,30 @@ from omop_pu.review.roster import Roster
 from omop_pu.review.sheets import question
 from omop_pu.runs.cache.extraction import file_stamps
 from omop_pu.runs.cdm_inputs import sexes
-from omop_pu.runs.manifest import REVIEW_FOLDER, fingerprint_of
+from omop_pu.runs.manifest import CELLS, REVIEW_FOLDER, fingerprint_of
 from omop_pu.runs.reviewed import open_review
 from omop_pu.runs.run import Findings, folder_of
 from omop_pu.runs.store import Store
 from omop_pu.runs.updating import locked_store
-from omop_pu.study.groups import OWN_FACTOR
+from omop_pu.study.groups import OWN_FACTOR, with_prefix
 from omop_pu.study.model import Study
+from omop_pu.tables.given_cells import rows_of
 
 PLACE = "private/cdm.json"
 STAGE = "Reading the profiles"
 # So many of the run's persons are compared with the database, however few profiles are wanted.
 COMPARED = 1_000
 MOST_EXPORTED = 100_000
+LONG_CELL = 200
+"""A cell with more characters is shown as a note is."""
+
+
+class Source(NamedTuple):
+    """Where the user says that the run's CDM is. None leaves that to the folder."""
+
+    db: DatabaseSource | None = None
+    cdm_schema: str | None = None
+    vocab_schema: str | None = None
 
 
 class Place(BaseModel):
@@ -91,15 +103,26 @@ def read_profiles(
     """
     with locked_store(folder_of(folder)) as store:
         review = open_review(store)
-        home = review.home
         persons = review.listed if cases else review.charts
-        wanted = [x for x in persons.values() if not profile_path(home, x).exists()]
-        found = profiles_of(store, review.roster, wanted, db, cdm_schema, vocab_schema)
-        done = 0
-        for done, profile in enumerate(found, start=1):
-            store_profile(home, profile)
-            progress(STAGE, done, len(wanted))
-        return len(wanted) - done
+        source = Source(db, cdm_schema, vocab_schema)
+        return store_missing_profiles(store, review.roster, persons.values(), source, progress)
+
+
+def store_missing_profiles(
+    store: Store,
+    roster: Roster,
+    persons: Iterable[str],
+    source: Source,
+    progress: Progress = silent,
+) -> int:
+    """Read and store the profiles that these persons lack, and tell how many still have none."""
+    home = store.folder / REVIEW_FOLDER
+    wanted = [person for person in persons if not profile_path(home, person).exists()]
+    done = 0
+    for done, profile in enumerate(profiles_of(store, roster, wanted, *source), start=1):
+        store_profile(home, profile)
+        progress(STAGE, done, len(wanted))
+    return len(wanted) - done
 
 
 def export_profiles(
@@ -274,15 +297,27 @@ def _persons_in(database: cdm.Database, study: Study) -> pd.DataFrame:
 
 
 def _rows(store: Store, roster: Roster, wanted: Sequence[str]) -> Iterator[Profile]:
-    """A table's features that are not 0, and its strata. Neither holds the label or the truth."""
-    persons = roster.persons
-    names = store.features["name"]
-    strata = [x for x in persons if str(x).startswith(OWN_FACTOR)]
-    for place in np.flatnonzero(roster.names.isin(wanted)):
-        row = store.matrix[place]
-        cells = {str(x).removeprefix(OWN_FACTOR): str(persons[x].iloc[place]) for x in strata}
-        for name, number in zip(names[row.indices], row.data, strict=True):
-            column, _, category = name.partition(" = ")
-            cells[column] = category or f"{number:.7g}"
-        records = ({"kind": "column", "name": name, "detail": x} for name, x in cells.items())
-        yield Profile(person=roster.names[place], records=timeline(records))
+    """Make the profiles of a table's persons, which hold neither the label nor the truth."""
+    places = np.flatnonzero(roster.names.isin(wanted)).tolist()
+    if store.has(CELLS):
+        rows = rows_of(store.path(CELLS), places).to_dict("records")
+    else:
+        rows = [_features_of(store, roster.persons, place) for place in places]
+    for place, row in zip(places, rows, strict=True):
+        records = [record_of(_as_fields(name, cell)) for name, cell in row.items()]
+        yield Profile(person=roster.names[place], records=records)
+
+
+def _as_fields(column: str, cell: str) -> dict[str, str]:
+    return {"kind": "column", "name": column, "text" if len(cell) > LONG_CELL else "detail": cell}
+
+
+def _features_of(store: Store, persons: pd.DataFrame, place: int) -> dict[str, str]:
+    """Give all that a folder of format 2 knows of a row: its strata, and features other than 0."""
+    strata = with_prefix(persons, OWN_FACTOR).iloc[place]
+    cells = {name: str(level) for name, level in strata.items()}
+    row = store.matrix[place]
+    for name, number in zip(store.features["name"][row.indices], row.data, strict=True):
+        column, _, category = name.partition(" = ")
+        cells[column] = category or f"{number:.7g}"
+    return cells

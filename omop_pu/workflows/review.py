@@ -8,8 +8,7 @@ import pandas as pd
 
 from omop_pu.core.errors import InputError
 from omop_pu.core.progress import Progress, silent
-from omop_pu.prevalence.results import build_results
-from omop_pu.results.models import PlanRow
+from omop_pu.results.models import ChartReview, PlanRow
 from omop_pu.review.consensus import opinions_of
 from omop_pu.review.declared_test import NO_ERRORS, Declaration, declared_from, with_test_accuracy
 from omop_pu.review.drawing import checked_wave, sample_of, verdicts_of, with_wave
@@ -17,8 +16,10 @@ from omop_pu.review.follow_up import write_follow_up_sheets
 from omop_pu.review.importing import readings_in
 from omop_pu.review.key import Wave, bands_of, store_key
 from omop_pu.review.repeats import news_in
+from omop_pu.review.reviewers import checked_team
+from omop_pu.review.sheet_roles import refuse_own_rulings
 from omop_pu.review.sheets import wave_sheets, whole_sheet, write_missing
-from omop_pu.review.status import ReviewStatus, status_of, with_estimate
+from omop_pu.review.status import ReviewStatus, status_of
 from omop_pu.review.store import Reading, Role, add_readings, all_readings, setting_aside
 from omop_pu.review.verdicts import OF_VERDICTS, remark_on
 from omop_pu.runs.answers_file import is_answers_file, rebuild_answers
@@ -102,7 +103,8 @@ def sample_review(
     pathlib.Path
         The sheet of the whole wave, as CSV. Any other sheets lie beside it.
     """
-    wave = checked_wave(size, seed, strata, reviewers, overlap, xlsx, condition, redcap)
+    names = checked_team(reviewers)
+    wave = checked_wave(size, seed, strata, names, overlap, xlsx, condition, redcap)
     return draw_sheets(folder_of(folder), wave)[0][0]
 
 
@@ -159,19 +161,33 @@ def review_status(folder: Findings | str | Path, margin: float | None = None) ->
     ReviewStatus
         With every stored answer, whether or not the report has it yet.
     """
-    if margin is not None and not 0 < margin < 0.5:
+    folder = folder_of(folder)
+    if margin is not None:
+        change_settings(folder, margin=checked_margin(margin))
+    with locked_store(folder) as store:
+        review = open_review(store)
+        return status_with(review, review.current(), store.results.review)
+
+
+def status_with(
+    review: Review, current: ChartReview | None, reported: ChartReview | None
+) -> ReviewStatus:
+    """Give the status of a review whose answers have been fitted."""
+    readings = all_readings(review.home)
+    queue = review.queue(readings, review.reaches_margin(current))
+    return status_of(queue, readings, review.verdicts, current, reported)
+
+
+def checked_margin(margin: float) -> float:
+    if not 0 < margin < 0.5:
         raise InputError("Give the margin as a share below 0.5: 0.02 is two percentage points.")
-    with locked_store(folder_of(folder)) as store:
-        review = _with_settings(open_review(store), margin=margin)
-        charts, outside = review.evidence
-        readings = all_readings(review.home)
-        status = status_of(review.charts, readings, review.verdicts, review.key.margin)
-    if charts is None:
-        return with_estimate(status, None, None, store.results)
-    results, _ = build_results(
-        review.analysis, review.persons, {}, charts, registry=outside, with_alternatives=False
-    )
-    return with_estimate(status, charts, results, store.results)
+    return margin
+
+
+def change_settings(folder: Path, **settings: object) -> None:
+    """Change what the key of a run's review remembers."""
+    with locked_store(folder) as store:
+        _with_settings(open_review(store), **settings)
 
 
 def estimate_review(
@@ -185,6 +201,7 @@ def estimate_review(
     as_test: bool = False,
     test_sensitivity: float | None = None,
     test_specificity: float | None = None,
+    adjudicate_own: bool = False,
     progress: Progress = silent,
 ) -> Run:
     """Add the answers of a review to a run's results, probabilities and report.
@@ -213,6 +230,8 @@ def estimate_review(
         Without a file, declare the stored verdicts so. A machine's are refused.
     test_sensitivity, test_specificity : float, optional
         The accuracy of that test. The folder remembers each, and it is 1 until it is stated.
+    adjudicate_own : bool, default False
+        Let reviewers adjudicate charts that they have read. The folder remembers it.
     progress : callable, optional
         Called with each remark on the answers, such as where the charts that are due are listed.
 
@@ -234,27 +253,31 @@ def estimate_review(
                 remark(f"Answers that the table lacks, and that stay lost: {lacking:,}.")
             given = [each for each in given if not is_answers_file(folder, each)]
         test = Declaration(as_test, test_sensitivity, test_specificity)
-        _add_answers(store, given, replace_all, test, remark)
-        review = _with_settings(open_review(store), accuracy=accuracy)
+        _add_answers(store, given, replace_all, test, adjudicate_own, remark)
+        review = open_review(store)
+        if accuracy:
+            review = _with_settings(review, accuracy=accuracy)
+        if adjudicate_own:
+            rules = review.key.rules.model_copy(update={"adjudicate_own": True})
+            review = _with_settings(review, rules=rules)
         if review.verdicts.test is not None:
             sensitivity, specificity = review.key.test_accuracy or NO_ERRORS
             remark(
                 f"The declared test is taken to have a sensitivity of {sensitivity:g} and a "
                 f"specificity of {specificity:g}."
             )
-        publish_results(store, review, manifest)
+        results = publish_results(store, review, manifest)
         every = whole_sheet(review.key, review.roster, review.analysis.fitted)
-        opinions = opinions_of(all_readings(review.home))
-        for role, path in write_follow_up_sheets(review.home, review.key, opinions, every).items():
-            remark(f"The charts that wait for their {role} are in {path}.")
+        queue = review.queue(all_readings(review.home), review.reaches_margin(results.review))
+        for text in write_follow_up_sheets(review.home, queue, every):
+            remark(text)
     return open_run(folder)
 
 
 def _with_settings(review: Review, **settings: object) -> Review:
-    if changes := {name: value for name, value in settings.items() if value}:
-        review = replace(review, key=review.key.model_copy(update=changes))
-        store_key(review.home, review.key)
-    return review
+    key = review.key.model_copy(update=settings)
+    store_key(review.home, key)
+    return replace(review, key=key)
 
 
 def _add_answers(
@@ -262,6 +285,7 @@ def _add_answers(
     given: Sequence[TableSource],
     replace_all: bool,
     test: Declaration,
+    adjudicate_own: bool,
     remark: Callable[[str], None],
 ) -> None:
     """Store the given answers, unless no estimate could be made with them."""
@@ -286,6 +310,8 @@ def _add_answers(
     at = max((each.at for each in stored), default=0) + 1
     every = [*stored, *(each.model_copy(update={"at": at}) for each in news.readings)]
     _refuse_unusable(store.folder, review, every, replace_all)
+    if not (adjudicate_own or review.key.rules.adjudicate_own):
+        refuse_own_rulings(news.readings, every)
     persons = [each.person for each in news.readings]
     key = with_test_accuracy(review.key, test, every)
     store_key(review.home, key.with_traits(review.roster, persons))

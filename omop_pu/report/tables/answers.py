@@ -50,9 +50,10 @@ def _review(results: SharedResults) -> Table:
             title = "Charts pending, unsure, unavailable or in dispute"
             measures["unreviewed"] = title, review.unreviewed, f.count
         if review.unavailable != 0:
-            measures["unavailable"] = "Of those, unavailable", review.unavailable, f.count
+            title = "Of those, unavailable or undecidable"
+            measures["unavailable"] = title, review.unavailable, f.count
         if review.if_unavailable:
-            title = "Prevalence if no unavailable chart is a case, and if all are"
+            title = "Prevalence if no such chart is a case, and if all are"
             measures["if_unavailable"] = title, review.if_unavailable, f.percent
         if review.read_twice != 0:
             measures |= {

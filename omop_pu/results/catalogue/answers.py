@@ -123,10 +123,11 @@ ANSWERS = {
         minimum=FREE,
     ),
     "unavailable_charts": Words(
-        "Over {share:%} of the drawn charts are unavailable, and are taken as missing at random.",
-        step="Quote the prevalence if none of them is a case, and if all are, beside the interval.",
-        limitation="Some drawn charts< (over {share:%})> were unavailable, and were taken as "
+        "Over {share:%} of the drawn charts are unavailable or undecidable, and are taken as "
         "missing at random.",
+        step="Quote the prevalence if none of them is a case, and if all are, beside the interval.",
+        limitation="Some drawn charts< (over {share:%})> were unavailable or undecidable, and "
+        "were taken as missing at random.",
         title="Nearly every drawn chart was available",
         brief="unavailable charts",
         share=FREE,

@@ -1,122 +1,161 @@
 """Deals the charts out among the reviewers, and files their answers."""
 
-import hashlib
 import random
-import re
 import sqlite3
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from omop_pu.core.errors import InputError, SystemFailure
-from omop_pu.review.consensus import OF_CHARTS, Opinions, opinions_of, waiting
-from omop_pu.review.store import PAGE, WAIT_SECONDS, Reading, Role, add_readings, all_readings
-from omop_pu.tables.table import plain, quoted
+from omop_pu.review.app.ledger import ledger
+from omop_pu.review.consensus import slot_of
+from omop_pu.review.queue import Queue, digest
+from omop_pu.review.store import PAGE, Reading, Role, add_readings, all_readings, standing
 
-CLAIMS = "claims.sqlite"
-# For answers of each role: the readings that count, and those that a chart may wait for.
-QUEUES = {
-    Role.FIRST: (OF_CHARTS, (Role.FIRST, Role.SECOND)),
-    Role.ADJUDICATION: (OF_CHARTS, (Role.ADJUDICATION,)),
-    Role.LISTED: ((Role.LISTED,), (Role.FIRST,)),
+OFFERS = {
+    Role.FIRST: (Role.FIRST, Role.SECOND, Role.ADJUDICATION),
+    Role.ADJUDICATION: (Role.ADJUDICATION,),
+    Role.LISTED: (Role.FIRST,),
 }
+"""For each kind of desk, the due readings that it deals."""
 
 
-def reviewer_name(given: str) -> str:
-    if not re.fullmatch(r"\w[\w .'-]{0,39}", name := plain(given)):
-        raise InputError(
-            f"{quoted(given)} cannot name a reviewer. Use up to 40 letters, digits, spaces and "
-            "hyphens."
-        )
-    return name
+class Task(NamedTuple):
+    """A chart as one reviewer gets it: blind, or to rule on with the others' answers in view."""
+
+    chart: str
+    is_ruling: bool = False
+
+    def handle(self, reviewer: str) -> str:
+        """Stand for the task in addresses, where a number would give a second reading away."""
+        return digest(reviewer, self.chart, str(self.is_ruling))
 
 
-def handle(reviewer: str, chart: str) -> str:
-    """Stands for a chart in addresses, where its number would give a second reading away."""
-    return hashlib.sha256(f"{reviewer}\n{chart}".encode()).hexdigest()[:20]
+class Outdated(Exception):
+    """An answer was sent from a page that had not seen a later one."""
+
+    def __init__(self, later: Reading) -> None:
+        self.later = later
 
 
 @dataclass(frozen=True)
 class Desk:
-    """The charts that a page offers, and what it says about them."""
+    """Reviewers go by their plain names here."""
 
     home: Path
-    charts: Callable[[], Mapping[str, str]]
-    """Gives each chart's person, in the order in which they are to be read."""
-    shown_id: Callable[[str], str]
-    condition: str
-    dates: str
-    case_definition: str | None = None
-    instructions: str | None = None
-    terms: Sequence[str] = ()
+    queue: Callable[[], Queue]
+    """Tells what is due now."""
     role: Role = Role.FIRST
+    """That of the answers which it is there for."""
     claim_seconds: float = 30 * 60
 
-    @property
-    def adjudicates(self) -> bool:
-        return self.role == Role.ADJUDICATION
+    def tasks_for(self, reviewer: str, queue: Queue) -> dict[Task, Role]:
+        """Give the due readings that this desk may deal to a reviewer, in their order."""
+        return {
+            Task(chart, role == Role.ADJUDICATION): role
+            for chart, role in queue.due_for(reviewer).items()
+            if role in OFFERS[self.role]
+        }
 
-    def opinions(self) -> dict[str, Opinions]:
-        return opinions_of(all_readings(self.home), QUEUES[self.role][0])
-
-    def answered(self, reviewer: str, opinions: Mapping[str, Opinions]) -> dict[str, Reading]:
-        """The reviewer's own latest answer for each chart, oldest first."""
+    def answered(self, reviewer: str, queue: Queue) -> dict[Task, Reading]:
+        """Give the reviewer's own latest answer to each task, oldest first."""
         own = [
-            (chart, each)
-            for chart, person in self.charts().items()
-            for each in opinions.get(person, Opinions()).everybody
-            if each.reviewer == reviewer and (each.role == Role.ADJUDICATION) == self.adjudicates
+            (Task(chart, reading.role == Role.ADJUDICATION), reading)
+            for chart in queue.charts
+            for reading in queue.said_of(chart).everybody
+            if reading.reviewer == reviewer
         ]
         return dict(sorted(own, key=lambda pair: pair[1].at))
 
-    def deal(self, reviewer: str) -> str | None:
-        """Claims the reviewer's next chart, which stays theirs until it is answered or lapses."""
-        with self._claims() as claims:
-            opinions, now = self.opinions(), time.time()
-            held = {x: (who, end) for x, who, end in claims.execute("SELECT * FROM claims")}
-            own = self.answered(reviewer, opinions)
-            heads: dict[Role, str] = {}
-            for chart, role in waiting(self.charts(), opinions).items():
-                holder, end = held.get(chart, (None, 0))
-                if role not in QUEUES[self.role][1] or chart in own:
-                    continue
-                if holder == reviewer:
-                    heads = {role: chart}
-                    break
-                if end <= now:
-                    heads.setdefault(role, chart)
-            if not heads:
+    def task_of(self, reviewer: str, handle: str, queue: Queue) -> Task | None:
+        """Find a task among those that a reviewer was dealt or has answered. A list is all open."""
+        if self.role == Role.LISTED:
+            tasks = list(map(Task, queue.charts))
+        else:
+            with ledger(self.home) as claims:
+                dealt = self._dealt(claims, reviewer)
+            tasks = [*dealt, *self.answered(reviewer, queue)]
+        present = (task for task in tasks if task.chart in queue.charts)
+        return next((task for task in present if task.handle(reviewer) == handle), None)
+
+    def deal(self, reviewer: str) -> Task | None:
+        """Claim the reviewer's next task, which stays theirs until it is answered or lapses."""
+        with ledger(self.home) as claims:
+            held = claims.execute(
+                "SELECT chart FROM claims WHERE reviewer <> ? AND until > ?",
+                (reviewer, time.time()),
+            )
+            taken = {chart for (chart,) in held}
+            tasks = self.tasks_for(reviewer, self.queue())
+            free = [task for task in tasks if task.chart not in taken]
+            if not free:
                 return None
+            dealt = self._dealt(claims, reviewer)
+            begun = [task for task in free if task in dealt]
+            first_of_each_role = {tasks[task]: task for task in reversed(free)}
             # By lot, so that a chart's turn does not tell a second reading from a first.
-            chart = random.choice(list(heads.values()))
-            claim = (chart, reviewer, now + self.claim_seconds)
-            claims.execute("REPLACE INTO claims VALUES (?, ?, ?)", claim)
-            return chart
+            task = begun[0] if begun else random.choice(list(first_of_each_role.values()))
+            self._claim(claims, reviewer, task, time.time() + self.claim_seconds)
+            return task
 
-    def file(self, reviewer: str, chart: str, given: Mapping[str, Any]) -> None:
-        """Stores an answer. After somebody else's it is a second reading, since it was blind."""
-        with self._claims() as claims:
-            person, opinions = self.charts()[chart], self.opinions()
-            role = Role.SECOND if self.role == Role.FIRST and person in opinions else self.role
-            new = Reading(person=person, reviewer=reviewer, role=role)
-            earlier = self.answered(reviewer, opinions).get(chart, new)
-            changes = {**given, "source": PAGE, "at": 0}
-            add_readings(self.home, [earlier.model_copy(update=changes)])
-            claims.execute("DELETE FROM claims WHERE chart = ? AND reviewer = ?", (chart, reviewer))
+    def history(self, reviewer: str, task: Task, queue: Queue) -> list[Reading]:
+        """List all that was saved of a task, oldest first. Adjudicators share one task."""
+        person = queue.charts[task.chart]
+        slot = slot_of(Reading(person=person, reviewer=reviewer, role=self._role_of(task)))
+        saved = (each for each in standing(all_readings(self.home)) if slot_of(each) == slot)
+        return [each for each in saved if each.answer or each.reviewer == reviewer]
 
-    @contextmanager
-    def _claims(self) -> Iterator[sqlite3.Connection]:
-        """Lets one thread of one server in at a time."""
-        try:
-            with closing(sqlite3.connect(self.home / CLAIMS, WAIT_SECONDS)) as claims, claims:
-                claims.execute("BEGIN IMMEDIATE")
-                claims.execute("CREATE TABLE IF NOT EXISTS claims (chart UNIQUE, reviewer, until)")
-                yield claims
-        except sqlite3.Error as error:
-            raise SystemFailure(
-                f"Cannot use {self.home / CLAIMS}: {error}. Check the disk and your rights to the "
-                "file. It holds no answers, and may be deleted."
-            ) from None
+    def file(self, reviewer: str, task: Task, given: Mapping[str, Any], revision: int = 0) -> int:
+        """Store an answer, or a note without one, and give its revision.
+
+        `revision` is the time of the last save that the sender knows of.
+        """
+        with ledger(self.home) as claims:
+            queue = self.queue()
+            history = self.history(reviewer, task, queue)
+            if history and history[-1].at != revision:
+                if _says(history[-1], reviewer, given):
+                    return history[-1].at
+                raise Outdated(history[-1])
+            reading = self._reading(reviewer, task, queue, given, history)
+            at = add_readings(self.home, [reading])
+            until = 0 if reading.answer else time.time() + self.claim_seconds
+            self._claim(claims, reviewer, task, until)
+            return at
+
+    def _reading(
+        self,
+        reviewer: str,
+        task: Task,
+        queue: Queue,
+        given: Mapping[str, Any],
+        history: Sequence[Reading],
+    ) -> Reading:
+        answers = [each for each in history if each.answer and each.reviewer == reviewer]
+        role = self._role_of(task)
+        # After somebody else's answer it is a second reading, since it was blind.
+        if role == Role.FIRST and queue.said_of(task.chart).everybody:
+            role = Role.SECOND
+        new = Reading(person=queue.charts[task.chart], reviewer=reviewer, role=role)
+        earlier = answers[-1] if answers else new
+        changes = {**given, "answer": given["answer"] or earlier.answer, "source": PAGE, "at": 0}
+        return earlier.model_copy(update=changes)
+
+    def _role_of(self, task: Task) -> Role:
+        if task.is_ruling:
+            return Role.ADJUDICATION
+        return Role.LISTED if self.role == Role.LISTED else Role.FIRST
+
+    def _dealt(self, claims: sqlite3.Connection, reviewer: str) -> set[Task]:
+        rows = claims.execute("SELECT chart, is_ruling FROM claims WHERE reviewer = ?", (reviewer,))
+        return {Task(chart, bool(is_ruling)) for chart, is_ruling in rows}
+
+    def _claim(self, claims: sqlite3.Connection, reviewer: str, task: Task, until: float) -> None:
+        claims.execute("REPLACE INTO claims VALUES (?, ?, ?, ?)", (*task, reviewer, until))
+
+
+def _says(reading: Reading, reviewer: str, given: Mapping[str, Any]) -> bool:
+    """Tell whether this was stored already, as when only the server's reply was lost."""
+    same = (getattr(reading, name) == value for name, value in given.items() if name != "seconds")
+    return reading.reviewer == reviewer and all(same)

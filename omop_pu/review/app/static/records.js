@@ -1,124 +1,136 @@
-// Draws the records, a page at a time. Patients' text enters the document only as text nodes.
-"use strict";
-const $ = id => document.getElementById(id);
-const setup = JSON.parse($("setup").textContent);
-const records = (JSON.parse($("profile").textContent).records ?? [])
-  .map(record => ({ date: "", detail: "", text: "", ...record }));
-const evidence = new Set();
-const PAGE = 100, AROUND = 110, EXCERPTS = 4;
+// Draws the records, a page at a time.
+import { button, byId, element } from "./page.js";
+import { anyOf, excerpt, searchPatterns, termPatterns } from "./search.js";
 
-function element(tag, className, ...children) {
-  const made = Object.assign(document.createElement(tag), { className });
-  made.append(...children);
-  return made;
+const PAGE = 100;
+const { terms: studyTerms, isRow } = JSON.parse(byId("setup").textContent);
+const terms = termPatterns(studyTerms);
+const stored = JSON.parse(byId("profile").textContent).records ?? [];
+const records = stored.map(record => ({ date: "", detail: "", text: "", ...record }));
+records.sort((a, b) => b.date.localeCompare(a.date));
+let searched = [];
+
+// The ids of the records that convinced the reviewer.
+export const evidence = new Set();
+
+export function citation(id) {
+  const record = records.find(each => each.id === id);
+  return record ? `${record.date} ${record.name}`.trim() : id;
 }
-
-// A hyphen, a space and a line break are alike.
-const phrase = text => text.split(/[\s\p{Pd}]+/u).filter(Boolean)
-  .map(word => word.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&")).join("[\\s\\p{Pd}]+");
-const anyOf = sources => new RegExp(sources.filter(Boolean).join("|") || "(?!)", "giu");
-const longestFirst = setup.terms.sort((a, b) => b.length - a.length).map(phrase).join("|");
-const terms = longestFirst && `(?<![\\p{L}\\p{N}])(?:${longestFirst})(?![\\p{L}\\p{N}])`;
-let marks = anyOf([terms]);
 
 function marked(text) {
   const parts = [];
   let end = 0;
-  for (const found of text.matchAll(marks)) {
-    parts.push(text.slice(end, found.index), element("mark", "", found[0]));
-    end = found.index + found[0].length;
+  for (const match of text.matchAll(anyOf([...terms, ...searched]))) {
+    parts.push(text.slice(end, match.index), element("mark", "", match[0]));
+    end = match.index + match[0].length;
   }
   return [...parts, text.slice(end)];
 }
 
-// The passages around a note's marks, or else its start. They end at spaces, so no word is cut.
-function excerpt(text) {
-  const spans = [];
-  const places = [...text.matchAll(marks)].map(found => [found.index, found.index + found[0].length]);
-  for (const [start, end] of places.length ? places : [[0, AROUND]]) {
-    const from = text.lastIndexOf(" ", start - AROUND - 1) + 1;
-    const to = text.indexOf(" ", end + AROUND) + 1 || text.length;
-    if (spans.length && from <= spans.at(-1)[1]) spans.at(-1)[1] = to;
-    else spans.push([start > AROUND ? from : 0, to]);
-  }
-  const shown = spans.slice(0, EXCERPTS);
-  return (shown[0][0] ? "… " : "") + shown.map(span => text.slice(...span)).join("… ")
-    + (shown.at(-1)[1] < text.length ? "…" : "");
+function note(whole) {
+  const short = excerpt(whole, terms, searched);
+  const text = element("p", "text", ...marked(short.text));
+  if (short.text === whole) return [text];
+  const further = short.hidden === 1 ? "1 more passage mentions" : `${short.hidden} more passages mention`;
+  const label = short.hidden ? `${further} the condition. Show the whole note` : "Whole note";
+  const opener = button(short.hidden ? "link flag" : "link", label, () => {
+    const isOpen = text.classList.toggle("whole");
+    text.replaceChildren(...marked(isOpen ? whole : short.text));
+    opener.textContent = isOpen ? "Less" : label;
+  });
+  return [text, opener];
 }
 
 function row(record) {
   const tick = Object.assign(element("input", ""), {
-    type: "checkbox", value: record.id, checked: evidence.has(record.id), tabIndex: -1,
+    type: "checkbox",
+    value: record.id,
+    checked: evidence.has(record.id),
+    tabIndex: -1,
     title: "This record convinced me",
   });
-  const what = element("div", "what", ...marked(record.name), " ",
-    element("span", "detail", ...marked(record.detail)));
+  const name = element("span", "name", ...marked(record.name));
+  const what = element("div", "what", name, " ", element("span", "detail", ...marked(record.detail)));
   if (record.flag) what.append(" ", element("span", "flag", record.flag));
-  if (record.text) {
-    const short = excerpt(record.text), text = element("p", "text", ...marked(short));
-    what.append(text);
-    if (short !== record.text) {
-      const open = element("button", "link", "Whole note");
-      open.onclick = () => {
-        const whole = text.classList.toggle("whole");
-        text.replaceChildren(...marked(whole ? record.text : short));
-        open.textContent = whole ? "Less" : "Whole note";
-      };
-      what.append(open);
-    }
-  }
-  const parts = [tick, element("time", "", record.date), element("span", "kind", record.kind), what];
-  return Object.assign(element("div", "record", ...parts), { tabIndex: -1 });
+  if (record.text) what.append(...note(record.text));
+  const made = element("div", isRow ? "record cell" : "record", tick);
+  if (!isRow) made.append(element("time", "", record.date), element("span", "kind", record.kind));
+  made.append(what);
+  made.tabIndex = -1;
+  return made;
 }
 
 function list(into, shown, from = 0) {
   into.append(...shown.slice(from, from + PAGE).map(row));
   const left = shown.length - from - PAGE;
   if (left <= 0) return;
-  const more = element("button", "link more", `Show more (${left.toLocaleString("en")} left)`);
-  more.onclick = () => { more.remove(); list(into, shown, from + PAGE); };
+  const more = button("link more", `Show more (${left.toLocaleString("en")} left)`, () => {
+    more.remove();
+    list(into, shown, from + PAGE);
+  });
   into.append(more);
 }
 
-function draw() {
-  const sought = phrase($("search").value), kind = $("kind").value, seek = anyOf([sought]);
-  const narrowed = Boolean(sought || kind);
-  marks = anyOf([terms, sought]);
-  const mentions = new Set(narrowed ? [] : records.filter(x => x.text.search(marks) >= 0));
-  const sections = {
-    mentions: [...mentions],
-    relevant: narrowed ? [] : records.filter(x => x.relevant && !mentions.has(x)),
-    all: records.filter(x => (!kind || x.kind === kind)
-      && (!sought || `${x.date} ${x.name} ${x.detail} ${x.text}`.search(seek) >= 0)),
-  };
-  for (const [id, shown] of Object.entries(sections)) {
-    const count = shown.length.toLocaleString("en");
-    $(id).hidden = id !== "all" && (narrowed || id === "mentions" && !terms);
-    $(id).querySelector("small").textContent = narrowed ? `${count} found` : shown.length ? count : "none";
-    $(id).lastElementChild.replaceChildren();
-    list($(id).lastElementChild, shown);
-  }
-  $("all").open = narrowed || records.length <= PAGE || !(mentions.size + sections.relevant.length);
+function fill(id, shown, isHidden, count) {
+  const section = byId(id);
+  section.hidden = isHidden;
+  section.querySelector("small").textContent = count ?? (shown.length ? shown.length.toLocaleString("en") : "none");
+  section.lastElementChild.replaceChildren();
+  list(section.lastElementChild, shown);
 }
 
-function move(step) {
+// The records with all the searched words, or else those with any of them.
+function find(among) {
+  const words = searched.map(pattern => anyOf([pattern]));
+  const has = record => word => `${record.date} ${record.name} ${record.detail} ${record.text}`.search(word) >= 0;
+  const withAll = among.filter(record => words.every(has(record)));
+  const withSome = among.filter(record => words.some(has(record)));
+  if (words.length < 2) return { found: withAll, count: `${withAll.length} found` };
+  const found = [...new Set([...withAll, ...withSome])];
+  return { found, count: `${withAll.length} with all the words, then ${found.length - withAll.length} with some` };
+}
+
+function draw() {
+  searched = searchPatterns(byId("search").value);
+  const kind = byId("kind").value;
+  const isNarrowed = Boolean(searched.length || kind);
+  const mentions = isNarrowed ? [] : records.filter(record => record.text.search(anyOf(terms)) >= 0);
+  const relevant = isNarrowed ? [] : records.filter(record => record.relevant && !mentions.includes(record));
+  const { found, count } = find(records.filter(record => !kind || record.kind === kind));
+  fill("mentions", mentions, isNarrowed || !terms.length);
+  fill("relevant", relevant, isNarrowed || isRow);
+  fill("all", found, false, isNarrowed ? count : null);
+  byId("all").open = isNarrowed || records.length <= PAGE || !(mentions.length + relevant.length);
+}
+
+export function search(text) {
+  const box = byId("search");
+  if (!box) return;
+  box.value = text;
+  box.focus();
+  draw();
+}
+
+export function move(step) {
   const visible = () => [...document.querySelectorAll(".reading .record, [open] .record")];
   const current = document.activeElement.closest(".record");
   if (step > 0 && current?.nextElementSibling?.matches(".more")) current.nextElementSibling.click();
-  if (step > 0 && $("all") && (current ?? undefined) === visible().at(-1)) $("all").open = true;
+  if (step > 0 && byId("all") && (current ?? undefined) === visible().at(-1)) byId("all").open = true;
   const rows = visible();
   rows[Math.max(0, rows.indexOf(current) + step)]?.focus();
 }
 
-function drawRecords() {
-  records.sort((a, b) => (a.date < b.date) - (a.date > b.date));
+export function drawRecords() {
   for (const place of document.querySelectorAll("[data-evidence]")) {
     const ids = new Set(JSON.parse(place.dataset.evidence));
-    list(place, records.filter(x => ids.delete(x.id)));
+    list(place, records.filter(record => ids.delete(record.id)));
     if (ids.size) place.append(element("p", "", `Also cited: ${[...ids].join("; ")}`));
   }
-  if (!$("all")) return;
-  $("kind").append(...[...new Set(records.map(x => x.kind))].sort().map(x => new Option(x)));
-  $("search").oninput = $("kind").oninput = draw;
+  if (!byId("all")) return;
+  const kinds = [...new Set(records.map(record => record.kind))].sort();
+  byId("kind").append(...kinds.map(kind => new Option(kind)));
+  byId("search").oninput = draw;
+  byId("kind").oninput = draw;
   draw();
 }
