@@ -3,8 +3,9 @@
 import random
 import shutil
 from datetime import date, timedelta
+from functools import partial
 from pathlib import Path
-from queue import Queue
+from queue import SimpleQueue
 from statistics import median
 from tempfile import TemporaryDirectory
 from threading import Thread
@@ -12,9 +13,13 @@ from threading import Thread
 from benchmarks.pages import benchmark_parser, markdown_table, publish
 from omop_pu.review.app.desk import Desk
 from omop_pu.review.app.pages import pages
-from omop_pu.review.app.server import serve
-from omop_pu.review.profiles import Profile, Record, store_profile
-from omop_pu.review.store import Reading, add_readings
+from omop_pu.review.app.server import Addresses, serve
+from omop_pu.review.app.shelf import Shelf
+from omop_pu.review.consensus import opinions_of
+from omop_pu.review.profiles import Profile, Record, read_profile, store_profile
+from omop_pu.review.queue import Queue
+from omop_pu.review.store import Reading, add_readings, all_readings
+from omop_pu.study.model import Period
 
 SIZES = ((200, 5), (20_000, 500))
 REPEATS, ANSWERED, NOTE_WORDS = 9, 1000, 600
@@ -52,10 +57,15 @@ def measure(home: Path) -> list[list[str]]:
     charts = {f"chart-{n}": str(n) for n in range(ANSWERED + 1)}
     earlier = (Reading(person=str(n), reviewer="reviewer1", answer="no") for n in range(ANSWERED))
     add_readings(home, earlier)
-    desk = Desk(home, lambda: charts, str, "PTSD", "2018", terms=("PTSD", "post-traumatic stress"))
-    addresses: Queue[str] = Queue()
-    Thread(target=serve, args=(pages(desk, "reviewer1"), 0, addresses.put), daemon=True).start()
-    address, rows = addresses.get(timeout=30), []
+    desk = Desk(home, lambda: Queue(charts, opinions_of(all_readings(home))))
+    terms = ("PTSD", "post-traumatic stress")
+    period = Period(start=date(2018, 1, 1), end=date(2019, 12, 31))
+    shelf = Shelf(partial(read_profile, home), str, "PTSD", "2018", period, terms=terms)
+    addresses: SimpleQueue[Addresses] = SimpleQueue()
+    app = pages(desk, shelf, "reviewer1")
+    Thread(target=serve, args=(app, home, 0, addresses.put), daemon=True).start()
+    address = addresses.get(timeout=30).reviewers
+    rows = []
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.goto(address)

@@ -38,10 +38,9 @@ def with_chart_roles(
     _refuse_own_second_readings(rows[rows.answer != ""], opinions)
 
     # A reviewer's own sheet does not say which of its charts somebody else has read.
-    follows = [
-        _follows_another(row.reviewer, opinions.get(row.person)) for row in rows.itertuples()
-    ]
-    is_blind_second = (rows.entry == Entry.MASKED) & (rows.role == Role.FIRST) & follows
+    follows = [_follows_another(x.reviewer, opinions.get(x.person)) for x in rows.itertuples()]
+    is_masked = (rows.entry == Entry.MASKED) & (rows.role == Role.FIRST)
+    is_blind_second = is_masked & pd.Series(follows, rows.index, dtype=bool)
     rows = rows.assign(role=rows.role.mask(is_blind_second, Role.SECOND))
     # Agreement is weighted by a chart's first answer, so that must be stored first.
     return rows.sort_values("role", key=lambda role: role != Role.FIRST, kind="stable")

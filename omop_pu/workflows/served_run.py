@@ -137,9 +137,7 @@ class ServedRun:
         names = list(map(checked_name, reviewers))
         with self._changing:
             last = self.review().key.waves[-1]
-            wave = checked_wave(
-                size, last.seed, strata, names, None, last.xlsx, None, last.redcap
-            )
+            wave = checked_wave(size, last.seed, strata, names, None, last.xlsx, None, last.redcap)
             is_new = False
             # The first call may only write a lost sheet of a like wave again.
             while not is_new:

@@ -98,7 +98,7 @@ def test_the_command_reports_unreviewed_rows_and_report_keeps_the_review(folder,
     sheet.iloc[:4, 2] = ["", "Unsure", "?", "n/a"]
     sheet.to_csv(tmp_path / "back.csv", index=False)
     done = command("review", "estimate", folder, tmp_path / "back.csv")
-    assert "7 of 300 rows are unreviewed" in done.stderr
+    assert "293 of 300 drawn charts have a yes or a no" in done.stderr
     assert "one reader's review of about 295 of 300 drawn charts" in " ".join(done.stdout.split())
     shared = json.loads((folder / "share/results.json").read_text())["review"]
     assert rebuild_report(folder).review.model_dump() == shared

@@ -8,12 +8,11 @@ import signal
 import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import urlsplit
-from urllib.request import HTTPCookieProcessor, ProxyHandler, Request, build_opener
 
 import pandas as pd
 
 from tests.support.manual import commands
+from tests.support.page_client import Visitor
 
 ANSWERED_ON_THE_PAGE = 25
 
@@ -102,18 +101,12 @@ class User:
         return line
 
     def _answers(self, address):
-        browser = build_opener(HTTPCookieProcessor(), ProxyHandler({}))
-        browser.open(address).close()
-        origin = f"http://{urlsplit(address).netloc}"
+        reviewer = Visitor(address, "reviewer1")
         for read in range(ANSWERED_ON_THE_PAGE):
-            with browser.open(f"{origin}/?reviewer=reviewer1") as page:
-                chart, text = page.url, page.read().decode()
-            if "/chart/" not in chart:
+            page = reviewer.reads_next(self.cases.__getitem__)
+            if not page.person:
                 return read
-            assert "No profile is stored" not in text
-            is_case = self.cases[re.search(r"<h1>Person (\S+)", text)[1]]
-            answer = {"answer": "yes" if is_case else "no", "seen": "chart", "seconds": 60}
-            browser.open(Request(chart, json.dumps(answer).encode(), {"Origin": origin})).close()
+            assert "No profile is stored" not in page.text
         return ANSWERED_ON_THE_PAGE
 
     def _checks_what_is_shared(self):

@@ -4,19 +4,44 @@ import os
 import subprocess
 import sys
 from contextlib import contextmanager
+from datetime import date
+from functools import partial
 from pathlib import Path
 
 from omop_pu.review.app.desk import Desk
 from omop_pu.review.app.pages import pages
 from omop_pu.review.app.server import serve
-from omop_pu.review.store import Role
+from omop_pu.review.app.shelf import Shelf
+from omop_pu.review.consensus import OF_CHARTS, opinions_of
+from omop_pu.review.key import read_key
+from omop_pu.review.profiles import read_profile
+from omop_pu.review.queue import Queue
+from omop_pu.review.store import Role, all_readings
+from omop_pu.study.model import Period
 
 CHARTS = {f"chart-{n:02}": str(100 + n) for n in range(40)}
 
 
-def desk_at(home, **changes):
-    usual = {"case_definition": "Two notes agree.", "terms": ("PTSD", "post-traumatic stress")}
-    return Desk(home, lambda: CHARTS, str, "PTSD", "2018 to 2019", **usual | changes)
+def desk_at(home, role=Role.FIRST, stopped=False, **changes):
+    def queue():
+        is_list = role == Role.LISTED
+        opinions = opinions_of(all_readings(home), [role] if is_list else OF_CHARTS)
+        return Queue(CHARTS, opinions, read_key(home), not is_list, stopped)
+
+    return Desk(home, queue, role, **changes)
+
+
+def app_at(home, role=Role.FIRST):
+    shelf = Shelf(
+        partial(read_profile, home),
+        str,
+        "PTSD",
+        "2018 to 2019",
+        Period(start=date(2018, 1, 1), end=date(2019, 12, 31)),
+        case_definition="Two notes agree.",
+        terms=("PTSD", "post-traumatic stress"),
+    )
+    return pages(desk_at(home, role), shelf)
 
 
 @contextmanager
@@ -42,6 +67,5 @@ def served(home, port=0, role=Role.FIRST):
 
 if __name__ == "__main__":
     home, port, role = sys.argv[1:]
-    serve(
-        pages(desk_at(Path(home), role=Role(role)), None), int(port), lambda x: print(x, flush=True)
-    )
+    app = app_at(Path(home), Role(role))
+    serve(app, Path(home), int(port), lambda found: print(found.reviewers, flush=True))

@@ -63,6 +63,10 @@ def frames():
             "range_high operator_concept_id unit_concept_id",
             (ME, GLUCOSE, DAY, 30.5, 4.0, 5.6, 4172704, UNIT),
         ),
+        "drug_exposure": frame(
+            "person_id drug_concept_id drug_exposure_start_date drug_source_value quantity sig",
+            (ME, 0, OLD, "Prazosin", 30.0, "1 mg at night, for nightmares"),
+        ),
         "note": frame(
             "person_id note_date note_title note_text",
             (ME, DAY, "Clinic", NOTE),
@@ -94,6 +98,7 @@ def test_a_history_reads_the_same_from_every_source(kind, tmp_path, request):
     source, records, _ = history(db, concept_ids=[SLEEP], show_source_value=True)
     assert [(x.date, x.name, x.detail, x.flag, x.relevant) for x in records] == [
         ("1999-01-01", "309.81", "", "", True),
+        ("1999-01-01", "Prazosin", "1 mg at night, for nightmares; quantity 30", "", False),
         ("2018-05-01", "Insomnia", "code G47.00", "", True),
         ("2018-05-01", "Posttraumatic stress disorder", "Ruled out; code local-1", "", True),
         ("2018-05-01", "Reaction", "code local-1", "", True),
@@ -101,12 +106,12 @@ def test_a_history_reads_the_same_from_every_source(kind, tmp_path, request):
         ("2018-05-01", "Letter", "", "", False),
         ("2018-05-01", "Glucose", "> 30.5 mmol/L; normal from 4 to 5.6", "high", False),
     ]
-    assert (source, records[4].text) == ("M-7", NOTE)
+    assert (source, records[5].text) == ("M-7", NOTE)
 
 
 def test_hidden_codes_leave_with_their_siblings_and_no_source_value_is_read():
     source, records, database = history(frames(), hide_codes=True)
-    assert [x.name for x in records] == ["Insomnia", "Clinic", "Letter", "Glucose"]
+    assert [x.name for x in records] == ["Prazosin", "Insomnia", "Clinic", "Letter", "Glucose"]
     assert source is None and "person_source_value" not in str(database.statements)
 
 
@@ -179,17 +184,29 @@ def test_a_runs_profiles_follow_its_database_and_its_settings(tmp_path):
     assert not any("note" in x.read_text() for x in (folder / "private/sql").iterdir())
 
 
-def test_a_tables_profile_is_its_row_without_the_label_or_the_truth(tmp_path):
+@pytest.mark.parametrize("as_file", [False, True])
+def test_a_tables_profile_is_its_row_as_given_without_the_label_or_the_truth(
+    tmp_path, as_file, quick_reports
+):
     random = np.random.default_rng(0)
     case = random.random(600) < 0.3
     table = pd.DataFrame({"id": [f"p/{n}" for n in range(600)], "case": case})
     table["coded"] = case & (random.random(600) < 0.5)
-    table["level"] = (10 + 2 * case + random.normal(size=600)).round(1)
-    table["town"] = random.choice(["north", "south"], 600)
-    roles = {"id_column": "id", "truth": "case", "by": ["town"]}
-    estimate_table(table, "coded", tmp_path, methods=["elkan_noto"], jobs=1, **roles)
-    sample_review(tmp_path, 60)
-    assert read_profiles(tmp_path) == 0
-    for profile in drawn(tmp_path):
-        row, shown = table.set_index("id").loc[profile.person], profile.records
-        assert {x.name: x.detail for x in shown} == {"level": f"{row.level:g}", "town": row.town}
+    table["town"] = random.choice(["North", "south"], 600)
+    table["level"] = (10.05 + 2 * case + random.normal(size=600).round(1)).round(2)
+    table["smokes"] = random.choice(["Yes", "no", ""], 600)
+    table["stays"] = (random.random(600) < 0.1) * 123_456_789
+    table["job"] = [f"rare {n}" if n % 2 else "usual" for n in range(600)]
+    table["seen_date"] = [f"2018-03-{1 + n % 28:02}" for n in range(600)]
+    table["remark"] = [f"Free text, number {n}" for n in range(600)]
+    table.to_csv(tmp_path / "table.csv", index=False)
+    source = tmp_path / "table.csv" if as_file else table
+    roles = {"id_column": "id", "truth": "case", "by": ["town"], "ignore": ["remark"]}
+    folder = tmp_path / "run"
+    estimate_table(source, "coded", folder, methods=["elkan_noto"], jobs=1, **roles)
+    sample_review(folder, 60)
+    assert read_profiles(folder) == 0
+    given = table.set_index("id").drop(columns=["case", "coded"]).astype(str)
+    for profile in drawn(folder):
+        shown = [(record.name, record.detail) for record in profile.records]
+        assert shown == list(given.loc[profile.person].items())
