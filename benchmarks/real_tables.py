@@ -33,7 +33,7 @@ def part(rows: pd.DataFrame, prefix: str) -> pd.DataFrame:
     return own.astype(float).dropna()
 
 
-def _measures(rows: pd.DataFrame) -> list[str]:
+def measures(rows: pd.DataFrame) -> list[str]:
     return [error(rows["estimate"]), coverage(rows), ratio_of_limits(rows)]
 
 
@@ -42,7 +42,7 @@ def _baselines(runs: pd.DataFrame) -> list[str]:
 
 
 def accuracy(parts: Mapping[str, pd.DataFrame]) -> str:
-    rows = ([name, *_measures(own)] for name, own in parts.items())
+    rows = ([name, *measures(own)] for name, own in parts.items())
     return markdown_table(["Evidence", "Error", "Coverage", LIMITS], rows)
 
 
@@ -50,7 +50,7 @@ def records(runs: pd.DataFrame) -> str:
     parts = {"With code days": runs[runs["counted"]], "Without": runs[~runs["counted"]]}
     return markdown_table(
         ["Tasks", "Number", *BASELINES.values(), "omop-pu", "Coverage", LIMITS],
-        ([name, len(own), *_baselines(own), *_measures(own)] for name, own in parts.items()),
+        ([name, len(own), *_baselines(own), *measures(own)] for name, own in parts.items()),
     )
 
 
@@ -59,17 +59,17 @@ def summary(runs: pd.DataFrame, reviews: Mapping[str, pd.DataFrame]) -> str:
     counted = runs[runs["counted"]]
     rows = [
         ["Counting codes", error(counted["coded"] / counted["truth"]), ""],
-        ["omop-pu, from records alone", *_measures(counted)[:2]],
+        ["omop-pu, from records alone", *measures(counted)[:2]],
     ]
     for size in ("100 charts", "300 charts"):
-        rows.append([f"omop-pu, with {size}", *_measures(reviews[size])[:2]])
+        rows.append([f"omop-pu, with {size}", *measures(reviews[size])[:2]])
     return markdown_table(["Estimate", "Mean error", "Coverage of the 95% interval"], rows)
 
 
 def false_codes(parts: Mapping[str, tuple[pd.DataFrame, pd.DataFrame]]) -> str:
     """Each part has its runs as they are, and with the true PPV stated."""
     rows = [
-        [name, *_baselines(runs), *_measures(runs)[:2], *_measures(stated)[:2]]
+        [name, *_baselines(runs), *measures(runs)[:2], *measures(stated)[:2]]
         for name, (runs, stated) in parts.items()
     ]
     headings = ["Tasks", *BASELINES.values(), "omop-pu", "Coverage", "PPV stated", "Coverage"]
@@ -82,7 +82,7 @@ def with_design_based(parts: Mapping[str, pd.DataFrame]) -> str:
         design = part(own, "design")
         model = own.loc[design.index]
         width = (design["upper"] - design["lower"]) / (model["upper"] - model["lower"])
-        rows.append([name, *_measures(own), *_measures(design)[:2], f"{width.mean():.2f}"])
+        rows.append([name, *measures(own), *measures(design)[:2], f"{width.mean():.2f}"])
     headings = ["Evidence", "Error", "Coverage", LIMITS]
     return markdown_table([*headings, "Design-based: error", "Coverage", "Relative width"], rows)
 
@@ -98,7 +98,7 @@ def groups(alone: pd.DataFrame, charts: pd.DataFrame) -> str:
     for kind, name in kinds.items():
         records = alone[alone["kind"] == kind]
         read = charts[charts["kind"] == kind]
-        figures = (_measures(each)[:2] for each in (records, read, part(read, "design")))
+        figures = (measures(each)[:2] for each in (records, read, part(read, "design")))
         rows.append([name, error(records["codes_estimate"]), *(x for own in figures for x in own)])
     headings = ["Figure", "Counting codes"]
     for title in ("Records alone", "300 charts", "Design-based"):
@@ -124,6 +124,6 @@ def every_task(runs: pd.DataFrame, charts: pd.DataFrame) -> str:
         interval = "{:.1%} ({:.1%} to {:.1%})".format(*(run["truth"] * run[ENDS]))
         alone = interval if covers(run) else f"{interval}, misses"
         shares = (f"{run[name]:.1%}" for name in ("truth", *BASELINES))
-        rows.append([f"`{task}`", *shares, alone, *_measures(own)[:2]])
+        rows.append([f"`{task}`", *shares, alone, *measures(own)[:2]])
     headings = ["Task", "Truth", *BASELINES.values(), "Records alone", "300 charts", "Coverage"]
     return markdown_table(headings, rows)

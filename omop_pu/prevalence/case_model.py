@@ -17,6 +17,7 @@ from omop_pu.prevalence.model import Draws, LevelPrior, Normal, Priors, draws_wi
 from omop_pu.prevalence.model.levels import Levels, intercepts_for
 from omop_pu.prevalence.model.posterior import INTERCEPTS, risks_of, updated_by
 from omop_pu.prevalence.terms import Covariates, Design, design_of, side_name, used_prior
+from omop_pu.prevalence.verdicts import Verdict
 from omop_pu.results.models import UsedPrior
 from omop_pu.study.groups import weights_of
 
@@ -89,13 +90,16 @@ def fit_case_model(
     affordable = MOST_RISKS // len(design.cells.persons)
     count = count or int(np.clip(affordable, FEWEST_DRAWS, MOST_DRAWS))
     readers = _reader_priors(samples, covariates.priors)
-    draws = fit_model(design.cells, levels, readers, count, np.random.default_rng([seed, 11]))
+    unknown = design.unknown_verdicts
+    chances = unknown.chances(count, np.random.default_rng([seed, 16])) if unknown else {}
+    cells = unknown.split_cells(chances) if unknown else design.cells
+    draws = fit_model(cells, levels, readers, count, np.random.default_rng([seed, 11]))
     if (design.cells.answers.yeses + design.cells.answers.noes).any():
         of_readers = map(
             used_prior, ("Sensitivity of one reading", "Specificity of one reading"), readers
         )
         design = design._replace(priors=[*design.priors, *of_readers])
-    return _case_model(covariates.persons, design, draws, seed)
+    return _case_model(covariates.persons, design, draws, seed, chances)
 
 
 def model_with_levels(covariates: Covariates, levels: Levels, like: CaseModel) -> CaseModel:
@@ -105,7 +109,7 @@ def model_with_levels(covariates: Covariates, levels: Levels, like: CaseModel) -
     means = np.array([like.coefficients.get(name, mean) for name, mean in priors])
     rng = np.random.default_rng([like.seed, 12])
     draws = draws_with_levels(replace(design.cells, means=means), levels, rng)
-    return _case_model(covariates.persons, design, draws, like.seed)
+    return _case_model(covariates.persons, design, draws, like.seed, {})
 
 
 def _reader_priors(samples: Sequence[ValidationSample], priors: Priors) -> tuple[Normal, Normal]:
@@ -117,9 +121,17 @@ def _reader_priors(samples: Sequence[ValidationSample], priors: Priors) -> tuple
     return replace(around, mean=sensitivity), replace(around, mean=specificity)
 
 
-def _case_model(persons: pd.DataFrame, design: Design, draws: Draws, seed: int) -> CaseModel:
+def _case_model(
+    persons: pd.DataFrame, design: Design, draws: Draws, seed: int, chances: dict[Verdict, Floats]
+) -> CaseModel:
+    """Turn the draws into risks. `chances` are those of the verdicts, where any is unknown."""
     cells = design.cells
     log_odds = cells.design.astype(np.float32) @ draws.coefficients.astype(np.float32)
+    of_cells = cells.design @ draws.coefficients[:, 0]
+    if unknown := design.unknown_verdicts:
+        averaged = unknown.log_odds(draws.coefficients.astype(np.float32), chances)
+        log_odds[unknown.is_unknown] = averaged
+        of_cells[unknown.is_unknown] = averaged[:, 0]
     answered = np.flatnonzero(cells.answers.given)
     before_answers = risks_of(log_odds[answered].astype(float))
     risks = expit(log_odds, out=log_odds)
@@ -131,7 +143,7 @@ def _case_model(persons: pd.DataFrame, design: Design, draws: Draws, seed: int) 
     return CaseModel(
         coded=persons["coded"].to_numpy(dtype=bool),
         weights=weights,
-        probabilities=_probabilities(design, draws, coefficients, weights),
+        probabilities=_probabilities(design, draws, of_cells, coefficients, weights),
         cells=design.members,
         risks=risks,
         seed=seed,
@@ -143,11 +155,17 @@ def _case_model(persons: pd.DataFrame, design: Design, draws: Draws, seed: int) 
 
 
 def _probabilities(
-    design: Design, draws: Draws, coefficients: Mapping[str, float], weights: Floats
+    design: Design,
+    draws: Draws,
+    of_cells: Floats,
+    coefficients: Mapping[str, float],
+    weights: Floats,
 ) -> Floats:
-    """Give each person the risk of their own score, so that the two levels stay as they are."""
+    """Give each person the risk of their own score, so that the two levels stay as they are.
+
+    `of_cells` are the cells' estimated log odds.
+    """
     cells = design.cells
-    of_cells = cells.design @ draws.coefficients[:, 0]
     probabilities = np.zeros(len(design.members))
     for coded in (False, True):
         side = cells.coded == coded

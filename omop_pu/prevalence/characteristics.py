@@ -1,5 +1,6 @@
 """Who the cases are: the rows of Table 1, and the accuracy of algorithms and signals."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,10 @@ import pandas as pd
 
 from omop_pu.estimation.inputs import Floats
 from omop_pu.prevalence.breakdown import Breakdown, Group, share, summary
+from omop_pu.prevalence.sample import Screening
+from omop_pu.prevalence.screening import as_signal
 from omop_pu.prevalence.small_groups import sizes_of
+from omop_pu.results.counts import LANGUAGE_MODEL
 from omop_pu.results.models import Algorithm, Basis, Characteristic, MeanAge
 from omop_pu.results.rows import smallest
 from omop_pu.study.groups import CARRIES, FLAGGED, OWN_FACTOR, WEIGHT, factor_of, with_prefix
@@ -105,6 +109,17 @@ def accuracies(
             accuracy = _accuracy(breakdown.split(rows, flagged, str(name)), smallest(counts))
         found[str(name)] = Algorithm(basis=basis, persons=flagged.sum(), **accuracy)
     return found
+
+
+def screening_accuracy(breakdown: Breakdown, screening: Screening) -> dict[str, Algorithm]:
+    """Give a language model's accuracy in the population, from its yeses and noes."""
+    flags = pd.DataFrame({LANGUAGE_MODEL: as_signal(screening.verdicts)})
+    weights = screening.strata.weights
+    assert weights is not None
+    # The coded and the high scores were sent more often than others.
+    model = replace(breakdown.model, weights=weights / weights[weights > 0].mean())
+    persons = breakdown.persons.assign(**{WEIGHT: model.weights})
+    return accuracies(replace(breakdown, persons=persons, model=model), flags, True, "review")
 
 
 def _accuracy(groups: list[Group], smallest_group: int | None) -> dict[str, Any]:

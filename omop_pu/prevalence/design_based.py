@@ -5,7 +5,9 @@ v_i = w_i / c_i, which is the person's sampling weight over their chance of an a
 
     P = sum of W_h p_h,    p_h = sum(v_i y_i) / sum(v_i)
 
-The PPV and the sensitivity are ratios of such sums, over the coded and over everybody.
+After a language model's reading, the strata are also by its verdict, and W_h and w_i come from the
+sample that it read. The PPV and the sensitivity are ratios of such sums, over the coded and over
+everybody.
 
 A stratum in which all answers agree still has variance. So the interval draws each p_h from a beta
 distribution of its effective number of answers (Kish, 1965), with one pseudo-answer at the risk
@@ -47,6 +49,7 @@ class WeightedAnswers:
     @classmethod
     def of(cls, sample: Sample, values: Floats) -> "WeightedAnswers":
         """`values` has 1, 0 or NaN for each of the sample's rows."""
+        sample = sample.last_phase
         chances = sample.chances(np.isfinite(values))
         used = np.isfinite(values) & (chances > 0)
         rows = sample.rows[used]

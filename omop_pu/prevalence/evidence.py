@@ -19,7 +19,7 @@ from omop_pu.prevalence.charts import Charts
 from omop_pu.prevalence.model import PRIORS, LevelPrior, Normal, Priors
 from omop_pu.prevalence.model.levels import CRITICAL_VALUE
 from omop_pu.prevalence.records import Records, coded_share, records_of, vague_prior
-from omop_pu.prevalence.sample import Sample, favour_of
+from omop_pu.prevalence.sample import Sample, Screening, favour_of
 from omop_pu.prevalence.terms import Covariates, used_prior
 from omop_pu.prevalence.tests import Registry, Tests, outside_tests, tests_of
 from omop_pu.results.estimate import Z, overlap
@@ -58,6 +58,11 @@ class Evidence(NamedTuple):
         if self.charts and self.charts.validation_sample:
             return "review"
         return "reference" if self.tests.samples else "records"
+
+    @property
+    def screening(self) -> Screening | None:
+        """A language model's reading, which counts only with people's charts."""
+        return self.charts.sample.screening if self.charts and self.basis == "review" else None
 
     def answered(self, persons: int) -> Flags:
         answered = np.zeros(persons, dtype=bool)
@@ -118,6 +123,7 @@ class Modeller:
             groups=self.factors,
             flags=with_prefix(self.persons, ALGORITHM),
             signals=self.measured_signals(evidence),
+            verdicts=evidence.screening.verdicts if evidence.screening else None,
             coded_at_random=bool(records and records.at_random),
             priors=self.priors,
         )

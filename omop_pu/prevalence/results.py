@@ -12,9 +12,10 @@ from omop_pu.estimation.inputs import Flags, Floats
 from omop_pu.prevalence import truth
 from omop_pu.prevalence.alternatives import evidence_steps, prior_sensitivity
 from omop_pu.prevalence.analysis import Analysis
+from omop_pu.prevalence.answers import FEW_ANSWERS
 from omop_pu.prevalence.breakdown import Breakdown, summary
 from omop_pu.prevalence.case_model import codes_as_cases, model_with_levels
-from omop_pu.prevalence.characteristics import accuracies, table_one
+from omop_pu.prevalence.characteristics import accuracies, screening_accuracy, table_one
 from omop_pu.prevalence.charts import Charts
 from omop_pu.prevalence.evidence import Evidence, Modeller, undrawn_sample
 from omop_pu.prevalence.group_rows import Part
@@ -106,6 +107,8 @@ def build_results(
         "trends": analysis.as_stored.trends,
         **table_one(whole, period.modelled, fitted.study),
     }
+    if evidence.screening and evidence.answered(len(persons)).sum() >= FEW_ANSWERS:
+        fields["signal_accuracy"] |= screening_accuracy(whole, evidence.screening)
     if period.modelled:
         fields["priors"] = [*modeller.level_priors(evidence), *whole.model.priors]
     if basis != "records" and with_alternatives:

@@ -1,7 +1,8 @@
 """Draws charts by sampling stratum, in waves, and says what more of them would buy.
 
 A stratum, which the stored files call a band, is the coded or a range of scores. Within one, charts
-are spread over the study's own groups. Poor scores widen the interval and bias nothing.
+are spread over the study's own groups. Poor scores widen the interval and bias nothing. Where a
+language model has read a larger sample, charts are drawn among that one, as `screening` describes.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -35,6 +36,15 @@ class Draw(NamedTuple):
     """Those among whom it was drawn, if not everybody."""
 
 
+class Screening(NamedTuple):
+    """The first phase of a sample in two phases. Each array has a value for everybody."""
+
+    verdicts: Integers
+    """As `Verdict` numbers them."""
+    strata: "Sample"
+    """The second phase before any draw. Its weights are 0 for those who cannot be drawn."""
+
+
 @dataclass(frozen=True, eq=False)
 class Sample:
     bands: Integers
@@ -52,6 +62,9 @@ class Sample:
     groups: Integers | None = None
     """Each person's cell of the study's own groups."""
     waves: Sequence[Draw] = ()
+    screening: Screening | None = None
+    floor_shares: Floats | None = None
+    """In a second phase, the least share of the charts for each stratum."""
 
     @classmethod
     def undrawn(
@@ -75,10 +88,27 @@ class Sample:
         """Each band's persons, by weight."""
         return np.bincount(self.bands, self.weights, len(self.risks)).astype(float)
 
+    @cached_property
+    def last_phase(self) -> "Sample":
+        """The same charts, in the strata and with the weights by which they are drawn."""
+        if self.screening is None:
+            return self
+        return replace(self.screening.strata, rows=self.rows, waves=self.waves)
+
     def undrawn_among(self, eligible: Flags | None = None) -> Flags:
-        free = np.ones(len(self.bands), dtype=bool) if eligible is None else eligible.copy()
+        free = self.last_phase._frame(eligible)
         free[self.rows] = False
         return free
+
+    def floors(self, charts: int) -> Floats:
+        """Give the fewest of so many charts that each band should get."""
+        if self.floor_shares is not None:
+            return self.floor_shares * charts
+        shares = np.where(np.arange(len(self.risks)) == 0, CODED_FLOOR, BAND_FLOOR)
+        if self.first_bands:
+            joined = slice(self.first_bands, None)
+            shares[joined] = self.sizes[joined] / self.sizes.sum() / 2
+        return shares * charts
 
     def with_flagged_apart(self, coded: Flags, signal: Floats) -> Self:
         """For a signal that came after the first draw: each band's flagged form a new band."""
@@ -99,9 +129,10 @@ class Sample:
         """
         free = self.undrawn_among(eligible)
         rng = np.random.default_rng([seed, len(self.rows)])
+        phase = self.last_phase
         drawn = [
-            self._systematic_sample(np.flatnonzero(free & (self.bands == band)), count, rng)
-            for band, count in enumerate(self._allocate(size, answers, eligible))
+            phase._systematic_sample(np.flatnonzero(free & (phase.bands == band)), count, rng)
+            for band, count in enumerate(phase._allocate(size, answers, eligible))
         ]
         wave = rng.permutation(np.concatenate(drawn))
         waves = [*self._waves(), Draw(len(wave), eligible)]
@@ -115,10 +146,9 @@ class Sample:
         missed = np.ones(len(self.rows))
         bands = self.bands[self.rows]
         for places, eligible in self._places():
+            frame = self._frame(eligible)
             for band, count in enumerate(np.bincount(bands[places][answered[places]])):
-                members = (
-                    self.bands == band if eligible is None else eligible & (self.bands == band)
-                )
+                members = frame & (self.bands == band)
                 chances = np.zeros(len(self.bands))
                 chances[members] = _chances(self._favour(np.flatnonzero(members)), count)
                 missed *= 1 - chances[self.rows]
@@ -126,13 +156,16 @@ class Sample:
 
     def plan(self, answers: Floats | None, records: Records | None) -> list[PlanRow]:
         """Give the precision that each number of further charts should give, if all are read."""
+        if self.screening:
+            return self.last_phase.plan(answers, records)
+        persons = self._frame(None).sum()
         shares = self.sizes / self.sizes.sum()
         risks = self._risks(answers)
         total = shares @ risks
         drawn = np.bincount(self.bands[self.rows], minlength=len(risks))
-        between = shares @ (risks - total) ** 2 / len(self.bands)
+        between = shares @ (risks - total) ** 2 / persons
         rows = []
-        for size in (each for each in PLANNED_SIZES if each <= len(self.bands) - len(self.rows)):
+        for size in (each for each in PLANNED_SIZES if each <= persons - len(self.rows)):
             charts = np.maximum(drawn + self._allocate(size, answers, None), 1)
             margin = Z * np.sqrt(shares**2 @ (risks * (1 - risks) / charts) + between)
             if records:
@@ -140,6 +173,11 @@ class Sample:
                 margin = (margin**-2 + ((upper - lower) / 2) ** -2) ** -0.5
             rows.append(PlanRow(charts=size, margin=margin, relative_margin=margin / total))
         return rows
+
+    def _frame(self, eligible: Flags | None) -> Flags:
+        """Tell who could be drawn in a wave among the `eligible`."""
+        frame = np.ones(len(self.bands), dtype=bool) if eligible is None else eligible.copy()
+        return frame if self.weights is None else frame & (self.weights > 0)
 
     def _waves(self) -> Sequence[Draw]:
         return self.waves or ([Draw(len(self.rows))] if len(self.rows) else [])
@@ -178,15 +216,12 @@ class Sample:
         """Neyman's allocation in whole charts: each goes where it lowers the variance most."""
         count = len(self.risks)
         risks = self._risks(answers)
-        inside = np.ones(len(self.bands), dtype=bool) if eligible is None else eligible
+        inside = self._frame(eligible)
         persons = np.bincount(self.bands[inside], minlength=count)
         weights = None if self.weights is None else self.weights[inside]
         spreads = np.bincount(self.bands[inside], weights, count) ** 2.0 * risks * (1 - risks)
         drawn = np.bincount(self.bands[self.rows[inside[self.rows]]], minlength=count)
-        floors = np.where(np.arange(count) == 0, CODED_FLOOR, BAND_FLOOR) * (drawn.sum() + size)
-        if self.first_bands:
-            joined = slice(self.first_bands, None)
-            floors[joined] = (drawn.sum() + size) * persons[joined] / persons.sum() / 2
+        floors = self.floors(drawn.sum() + size)
         charts = drawn.copy()
         for _ in range(min(size, persons.sum() - drawn.sum())):
             gains = spreads / np.maximum(charts * (charts + 1), 1)

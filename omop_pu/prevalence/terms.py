@@ -1,7 +1,7 @@
 """The terms x of the case model, each with its prior, for cells of like persons.
 
-    uncoded:  score + too few code days + contrasts + sampling + signals + flags
-    coded:    score + fewest code days + groups + sampling + signals + flags
+    uncoded:  score + too few code days + contrasts + sampling + signals + flags + verdict
+    coded:    score + fewest code days + groups + sampling + signals + flags + verdict
 
 A contrast is a factor, such as sex, or a term of a regression. Its gap is its adjusted log odds
 ratio for being coded. More codes may mean more disease or more detection, so the uncoded repeat
@@ -9,7 +9,7 @@ an unknown share of the gap. Their score is centred within the contrasts, or it 
 in a second time, as disease.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -23,6 +23,8 @@ from omop_pu.estimation.scores import finite_logit
 from omop_pu.prevalence.answers import ValidationSample, answer_patterns
 from omop_pu.prevalence.cell_keys import cell_numbers
 from omop_pu.prevalence.model import PRIORS, Cells, Normal, Priors
+from omop_pu.prevalence.unknown_verdicts import UnknownVerdicts
+from omop_pu.prevalence.verdicts import Verdict
 from omop_pu.results.models import UsedPrior
 from omop_pu.study.groups import WEIGHT
 
@@ -49,6 +51,8 @@ class Covariates:
     signals: pd.DataFrame = field(default_factory=pd.DataFrame)
     regression: pd.DataFrame = field(default_factory=pd.DataFrame)
     """The columns of a regression, scaled so that a step of 1 is like that between two groups."""
+    verdicts: Integers | None = None
+    """A language model's, as `Verdict` numbers them."""
     coded_at_random: bool = False
     priors: Priors = PRIORS
 
@@ -72,6 +76,7 @@ class Design(NamedTuple):
     """Each person's score less their cell's, in log odds."""
     priors: list[UsedPrior]
     """One for each term."""
+    unknown_verdicts: UnknownVerdicts | None = None
 
 
 def design_of(covariates: Covariates, samples: Sequence[ValidationSample]) -> Design:
@@ -85,22 +90,13 @@ def design_of(covariates: Covariates, samples: Sequence[ValidationSample]) -> De
     shares = weights / weights.sum()
     patterns = patterns[layout.first]
 
-    names: list[str] = []
-    used: list[UsedPrior] = []
-    blocks = []
-    priors: list[Normal] = []
-    for is_coded, terms in ((False, _uncoded_terms(layout)), (True, _coded_terms(layout))):
-        members = coded == is_coded
-        for term in terms if members.any() else ():
-            columns = sparse.csc_array(sparse.diags_array(members * 1.0) @ term.columns)
-            varies = _varies(columns[members])
-            names += [f"{side_name(is_coded)}: {name}" for name in np.array(term.names)[varies]]
-            blocks.append(columns[:, varies])
-            priors += [term.prior] * int(varies.sum())
-            if varies.any():
-                used.append(used_prior(term.label, term.prior, side_name(is_coded)))
-    intercepts = sparse.csc_array(np.column_stack([~coded, coded]) * 1.0)
-    design = sparse.hstack([intercepts, *blocks], format="csr")
+    columns = _Columns(coded)
+    columns.add(False, _uncoded_terms(layout))
+    columns.add(True, _coded_terms(layout))
+    before_verdicts = columns.design()
+    verdict_terms = layout.verdict_terms
+    of_verdicts = [columns.add(is_coded, verdict_terms) for is_coded in (False, True)]
+    design = columns.design()
 
     if coded.all() or not coded.any():
         empty_side = sparse.csr_array(np.eye(1, design.shape[1], int(not coded[0])))
@@ -111,8 +107,8 @@ def design_of(covariates: Covariates, samples: Sequence[ValidationSample]) -> De
         patterns = np.r_[patterns, 0]
     cells = Cells(
         design=design,
-        means=np.array([prior.mean for prior in priors]),
-        sds=np.array([prior.sd for prior in priors]),
+        means=np.array([prior.mean for prior in columns.priors]),
+        sds=np.array([prior.sd for prior in columns.priors]),
         coded=coded,
         persons=sizes,
         shares=shares,
@@ -121,7 +117,64 @@ def design_of(covariates: Covariates, samples: Sequence[ValidationSample]) -> De
     within = None
     if layout.scores is not None:
         within = layout.scores - layout.means(layout.scores)[layout.members]
-    return Design(cells, names, layout.members, within, list(dict.fromkeys(used)))
+    unknown = _unknown_verdicts(layout, cells, before_verdicts, of_verdicts)
+    used = list(dict.fromkeys(columns.used))
+    return Design(cells, columns.names, layout.members, within, used, unknown)
+
+
+@dataclass
+class _Columns:
+    """The design, as its terms are added."""
+
+    coded: Flags
+    blocks: list[sparse.csc_array] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)
+    priors: list[Normal] = field(default_factory=list)
+    used: list[UsedPrior] = field(default_factory=list)
+
+    def add(self, is_coded: bool, terms: Iterable[Term]) -> Flags:
+        """Add terms for one side, and tell which of their columns vary there and so were kept."""
+        members = self.coded == is_coded
+        side = side_name(is_coded)
+        kept = []
+        for term in terms if members.any() else ():
+            columns = sparse.csc_array(sparse.diags_array(members * 1.0) @ term.columns)
+            varies = _varies(columns[members])
+            self.names += [f"{side}: {name}" for name in np.array(term.names)[varies]]
+            self.blocks.append(columns[:, varies])
+            self.priors += [term.prior] * int(varies.sum())
+            if varies.any():
+                self.used.append(used_prior(term.label, term.prior, side))
+            kept += varies.tolist()
+        return np.array(kept, dtype=bool)
+
+    def design(self) -> sparse.csr_array:
+        intercepts = sparse.csc_array(np.column_stack([~self.coded, self.coded]) * 1.0)
+        return sparse.hstack([intercepts, *self.blocks], format="csr")
+
+
+def _unknown_verdicts(
+    layout: "_Layout", cells: Cells, before_verdicts: sparse.csr_array, kept: Sequence[Flags]
+) -> UnknownVerdicts | None:
+    """Give the design that the cells without a verdict would have under each one."""
+    if layout.verdicts is None or (layout.verdicts != Verdict.UNKNOWN).all():
+        return None
+    verdicts = layout.verdicts[layout.first]
+    is_unknown = verdicts == Verdict.UNKNOWN
+    designs = {}
+    for verdict in sorted(set(verdicts.tolist()) - {Verdict.UNKNOWN, Verdict.APART}):
+        terms = layout.terms_of_verdicts(np.where(is_unknown, verdict, verdicts))
+        columns = sparse.hstack([term.columns for term in terms], format="csc")
+        sides = [
+            sparse.diags_array((layout.coded == is_coded) * 1.0) @ columns[:, own]
+            for is_coded, own in zip((False, True), kept, strict=True)
+            if len(own)
+        ]
+        designs[Verdict(verdict)] = sparse.hstack([before_verdicts, *sides], "csr")[is_unknown]
+    # A side that has no person adds a cell at the end.
+    added = len(cells.coded) - len(verdicts)
+    verdicts = np.r_[verdicts, [Verdict.APART] * added].astype(np.int8)
+    return UnknownVerdicts(cells, verdicts, cells.design[:, : before_verdicts.shape[1]], designs)
 
 
 def used_prior(of: str, prior: Normal, among: Side | None = None) -> UsedPrior:
@@ -231,6 +284,43 @@ class _Layout:
         return tested
 
     @cached_property
+    def verdicts(self) -> Integers | None:
+        """Each person's. An answer without a verdict cannot be shared out among the verdicts."""
+        verdicts = self.covariates.verdicts
+        if verdicts is None:
+            return None
+        return np.where(
+            (verdicts == Verdict.UNKNOWN) & (self.patterns > 0), Verdict.APART, verdicts
+        )
+
+    @cached_property
+    def verdict_terms(self) -> list[Term]:
+        return [] if self.verdicts is None else self.terms_of_verdicts(self.verdicts[self.first])
+
+    def terms_of_verdicts(self, verdicts: Integers) -> list[Term]:
+        """Make the terms for cells with these verdicts. Other verdicts lie between yes and no."""
+        priors = self.covariates.priors
+        is_yes = np.select([verdicts == Verdict.YES, verdicts == Verdict.NO], [0.5, -0.5], 0)
+        others = [Verdict.UNSURE, Verdict.UNREAD, Verdict.APART]
+        strata = self.samples[-1].strata[self.first]
+        levels = np.unique(strata)
+        return [
+            _slope("The language model's yes, against its no", "verdict", is_yes, priors.verdict),
+            Term(
+                "Being unsure, unread or not sent",
+                [f"verdict {each.name.lower()}" for each in others],
+                sparse.csr_array((verdicts[:, None] == others) * 1.0),
+                priors.other_verdict,
+            ),
+            Term(
+                "The language model's yes in each sampling stratum",
+                [f"verdict in stratum {level}" for level in levels],
+                sparse.csr_array((strata[:, None] == levels) * is_yes[:, None]),
+                priors.sampling_stratum,
+            ),
+        ]
+
+    @cached_property
     def members(self) -> Integers:
         return cell_numbers(self._keys(), len(self.patterns))
 
@@ -248,6 +338,8 @@ class _Layout:
         for _, values in covariates.regression.items():
             yield np.floor(values.to_numpy() / REGRESSION_STEP)
         yield from (sample.strata for sample in self.samples)
+        if self.verdicts is not None:
+            yield self.verdicts
         yield from (self.fewest_days, self.too_few_days, self.tested, self.patterns)
 
     @cached_property

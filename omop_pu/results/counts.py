@@ -21,6 +21,7 @@ IMPUTATIONS = 100
 # The signals that imported verdicts make. A file's own name would reach the shared files.
 IMPORTED_VERDICTS = "verdicts (imported)"
 MACHINE_VERDICTS = "machine verdicts (imported)"
+LANGUAGE_MODEL = "language model (read)"
 
 
 class AttritionRow(Value):

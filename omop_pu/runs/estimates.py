@@ -61,11 +61,11 @@ def exported_files(results: Results, persons: pd.DataFrame, charts: Charts | Non
 def _answered(charts: Charts, persons: pd.DataFrame) -> pd.DataFrame:
     """List the answers that stand, with all that a design-based analysis of them needs."""
     answers = charts.weighted_answers
-    strata = charts.sample.bands[answers.rows]
+    strata = answers.sample.bands[answers.rows]
     table = persons.iloc[answers.rows].filter([persons.columns[0], "coded"])
     return table.assign(
         case=answers.values.astype(int),
         sampling_stratum=strata,
-        stratum_size=charts.sample.sizes[strata],
+        stratum_size=answers.sample.sizes[strata],
         design_weight=answers.weights,
     )

@@ -8,7 +8,7 @@ from threading import Lock, RLock
 from typing import NamedTuple, Self
 
 from omop_pu.core.errors import InputError, OmopPuError
-from omop_pu.prevalence.charts import ENOUGH_TO_STOP
+from omop_pu.prevalence.charts import ENOUGH_TO_STOP, margin_at_worst
 from omop_pu.results.models import ChartReview, Results
 from omop_pu.review.consensus import latest_answers, opinions_of
 from omop_pu.review.drawing import checked_wave
@@ -25,6 +25,10 @@ from omop_pu.runs.store import Store
 from omop_pu.study.groups import factors_of
 from omop_pu.workflows.read_profiles import Source, store_missing_profiles
 from omop_pu.workflows.review import change_settings, draw_sheets, estimate_review
+
+# A margin that is so many times the wanted one is not reached within a few saves.
+FAR = 1.1
+FEW_SAVES = 20
 
 
 class Opened(NamedTuple):
@@ -43,6 +47,13 @@ class Fit(NamedTuple):
     review: Review
     current: ChartReview | None
     reaches_margin: bool
+    readings: int
+    """How many were stored."""
+
+    def is_far_from_margin(self) -> bool:
+        prevalence = self.current and self.current.prevalence
+        wanted = self.review.key.margin
+        return bool(prevalence and wanted and margin_at_worst(prevalence) > FAR * wanted)
 
 
 class ServedRun:
@@ -115,8 +126,8 @@ class ServedRun:
         reported = self._open().results.review
         return status_of(self.queue(), readings, fit.review.verdicts, fit.current, reported)
 
-    def verdict(self) -> str:
-        return self._open().results.verdict
+    def reported(self) -> Results:
+        return self._open().results
 
     def strata(self) -> list[str]:
         """List the groups from which a wave can be drawn."""
@@ -165,7 +176,8 @@ class ServedRun:
         """Judge these answers. Unless it `waits`, a fit of slightly fewer will do."""
         last = self._last_fit
         if last and last.review.key == key and not waits:
-            if self._fitting and self._fitting.done():
+            is_pointless = last.is_far_from_margin() and len(readings) < last.readings + FEW_SAVES
+            if self._fitting and self._fitting.done() and not is_pointless:
                 self._start_fit(key, readings)
             return last.reaches_margin
         try:
@@ -188,6 +200,7 @@ class ServedRun:
 
     def _fit_now(self, store: Store) -> Fit:
         review = open_review(store)
+        readings = len(all_readings(review.home))
         current = review.current()
-        self._last_fit = Fit(review, current, review.reaches_margin(current))
+        self._last_fit = Fit(review, current, review.reaches_margin(current), readings)
         return self._last_fit

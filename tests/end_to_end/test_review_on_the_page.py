@@ -62,7 +62,7 @@ def test_a_team_runs_a_review_from_the_page(postgres, browser, tmp_path):
     with started(*serve) as (server, address), browsers(browser) as new_tab:
         lead = new_tab()
         lead.goto(server.stdout.readline().split()[-1])
-        lead.get_by_label("Stop at a margin").fill("12")
+        lead.get_by_label("Stop at a margin").fill("3.3")
         click(lead, "Save the margin")
         reviewers = [sign_in(new_tab(), address, name) for name in TEAM]
         read_until_nothing_is_left(reviewers, cases)
@@ -70,7 +70,7 @@ def test_a_team_runs_a_review_from_the_page(postgres, browser, tmp_path):
 
         lead.reload()
         assert "the margin needs about" in lead.inner_text("h1")
-        lead.get_by_label("Charts", exact=True).fill("170")
+        lead.get_by_label("Charts", exact=True).fill("370")
         for name in TEAM:
             lead.get_by_label(name, exact=True).check()
         click(lead, "Draw the wave")
@@ -83,7 +83,7 @@ def test_a_team_runs_a_review_from_the_page(postgres, browser, tmp_path):
         assert lead.inner_text("h1") == "The review is finished"
 
     roles = Counter(each.role for each in all_readings(folder / "private/review"))
-    assert 100 <= roles[Role.FIRST] < 200 and roles[Role.ADJUDICATION] > 0
+    assert 100 <= roles[Role.FIRST] < 400 and roles[Role.ADJUDICATION] > 0
     finished = open_run(folder)
     prevalence = finished.persons.person_id.astype(str).map(cases).mean()
     assert finished.prevalence.corrected.lower < prevalence < finished.prevalence.corrected.upper

@@ -122,6 +122,15 @@ class Priors:
     signal: Normal = Normal(
         1.5, 2.5, "A signal's flag", "Vague: from misleading to an odds ratio of 600"
     )
+    verdict: Normal = Normal(
+        3.0,
+        3.0,
+        "A language model's yes, against its no",
+        "Vague: from misleading to an odds ratio of 7,000",
+    )
+    other_verdict: Normal = Normal(
+        0.0, 1.5, "Its being unsure, or not having read the chart", "Judgement"
+    )
     tested: Normal = Normal(
         0.0,
         0.35,

@@ -10,6 +10,7 @@ from flask.typing import ResponseReturnValue
 
 from omop_pu.core.errors import InputError, OmopPuError
 from omop_pu.report import formats
+from omop_pu.results.models import Results
 from omop_pu.review.app.desk import Desk
 from omop_pu.review.app.signing_in import accounts, known_names, reset_passphrase
 from omop_pu.review.key import Rules
@@ -28,7 +29,7 @@ class ServedRun(Protocol):
 
     def status(self) -> ReviewStatus: ...
 
-    def verdict(self) -> str: ...
+    def reported(self) -> Results: ...
 
     def strata(self) -> list[str]: ...
 
@@ -50,7 +51,7 @@ def lead(desk: Desk, run: ServedRun) -> Blueprint:
         return render_template(
             "lead.html",
             status=status,
-            verdict=formats.VERDICTS[run.verdict()],
+            reported=run.reported(),
             names=names,
             accounts=accounts(desk.home),
             left={reviewer: len(queue.due_for(reviewer)) for reviewer in names},

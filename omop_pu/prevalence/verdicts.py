@@ -1,0 +1,15 @@
+"""What a language model made of each person's chart, as the sample and the case model know it."""
+
+from enum import IntEnum
+
+
+class Verdict(IntEnum):
+    NO = 0
+    YES = 1
+    UNSURE = 2
+    """Also a yes whose quotation is not in the chart."""
+    UNREAD = 3
+    APART = 4
+    """The person was not sent, and no chart that was stands for them."""
+    UNKNOWN = -1
+    """The person was not sent, by chance alone."""
