@@ -66,7 +66,7 @@ def two_phases(task: Task, verdicts: np.ndarray, before: int, after: int, seed: 
     count = min(SENT, len(verdicts)) - before
     sent = np.r_[sample.rows, further_sent(sample, sample.rows, count, seed)]
     coded = task.modeller.persons["coded"].to_numpy(dtype=bool)
-    sample = screened(sample, coded, sent, verdicts[sent], len(sample.waves))
+    sample = screened(sample, coded, sent, verdicts[sent])
     return sample.with_wave(after, seed, task.cases[sample.rows].astype(float)) if after else sample
 
 

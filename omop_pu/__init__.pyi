@@ -39,10 +39,17 @@ from .workflows.check_cdm import check_cdm as check_cdm
 from .workflows.compare import compare as compare
 from .workflows.count_study import count_study as count_study
 from .workflows.estimate_table import estimate_table as estimate_table
+from .workflows.exported_reading import (
+    export_profiles as export_profiles,
+    import_model_verdicts as import_model_verdicts,
+)
 from .workflows.find_cases import find_cases as find_cases
 from .workflows.open_run import open_run as open_run
 from .workflows.pack_study import pack_study as pack_study
-from .workflows.read_profiles import export_profiles as export_profiles
+from .workflows.read_with_model import (
+    preview_model_reading as preview_model_reading,
+    read_with_model as read_with_model,
+)
 from .workflows.rebuild_report import rebuild_report as rebuild_report
 from .workflows.regress import regress as regress, write_imputations as write_imputations
 from .workflows.review import (

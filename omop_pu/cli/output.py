@@ -1,6 +1,6 @@
 """What the commands print. Results go to standard output, progress to standard error."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
@@ -30,8 +30,11 @@ PRINTED_TABLES = (
 
 
 @contextmanager
-def progress_bars() -> Iterator[Progress]:
-    """Bars on a terminal. A log gets a line as each stage starts, and then one now and again."""
+def progress_bars(detail: Callable[[], str] = str) -> Iterator[Progress]:
+    """Bars on a terminal. A log gets a line as each stage starts, and then one now and again.
+
+    `detail` gives any words that follow the time that is left.
+    """
     from rich import progress as bars
 
     console = new_console(stderr=True)
@@ -57,6 +60,7 @@ def progress_bars() -> Iterator[Progress]:
         # Steps that a resumed run starts with took no time, so they say nothing of its pace.
         since, resumed = started.setdefault(stage, (now, done))
         left = time_left(now - since, done - resumed, total - done)
+        left = ", ".join(filter(None, [left, detail()]))
         if stage not in tasks:
             tasks[stage], logged = display.add_task(stage, left=left), now
             if not console.is_terminal:

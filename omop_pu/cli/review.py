@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import omop_pu
-from omop_pu.cli import options, output, review_page
+from omop_pu.cli import options, output, review_model, review_page
 from omop_pu.cli.command import StrictCommand
 from omop_pu.cli.output import new_console
 from omop_pu.core.shell import as_argument
@@ -113,9 +113,10 @@ def sample(
         with output.progress_bars() as progress:
             schemas = {"cdm_schema": cdm_schema, "vocab_schema": vocab_schema}
             path = omop_pu.export_profiles(
-                folder, jsonl, db, seed=seed, progress=progress, **schemas
+                folder, jsonl, db, seed=seed, condition=condition, progress=progress, **schemas
             )
-        typer.echo(f"Wrote the profiles to {path}. Bring the verdicts back as a signal's file.")
+        typer.echo(f"Wrote the profiles to {path}. To give a model's verdicts back, run:")
+        typer.echo(f"  omop-pu review read {as_argument(folder)} --verdicts FILE --model NAME")
 
 
 def _draw(folder: Path, wave: "Wave") -> None:
@@ -134,6 +135,7 @@ def _draw(folder: Path, wave: "Wave") -> None:
     typer.echo(f"  omop-pu review estimate {' '.join(map(as_argument, [folder, *filled]))}")
 
 
+app.command(cls=StrictCommand)(review_model.read)
 app.command(cls=StrictCommand)(review_page.serve)
 
 
@@ -153,7 +155,7 @@ def status(
     if as_json:
         output.show_exactly(found.model_dump_json(indent=2) + "\n")
         return
-    lines = _progress(found)
+    lines = _progress(found, folder)
     if found.agreement is not None:
         kappa = "" if found.kappa is None else f", and kappa is {f.ratio(found.kappa)}"
         lines.append(f"Two readings agree in {f.rough(found.agreement)} of pairs{kappa}.")
@@ -231,7 +233,7 @@ def estimate(
         progress=lambda remark, *_: remarks.append(remark),
     )
     review = open_review(read_store(folder))
-    lines = _progress(status_with(review, results.review, results.review))
+    lines = _progress(status_with(review, results.review, results.review), folder)
     lines += remarks
     typer.echo("\n".join(map(printable, lines)), err=True)
     after = omop_pu.suppress(results, *results.disclosure)
@@ -241,7 +243,7 @@ def estimate(
         output.show_changes(omop_pu.suppress(before, *results.disclosure), after, folder)
 
 
-def _progress(found: "ReviewStatus") -> list[str]:
+def _progress(found: "ReviewStatus", folder: Path) -> list[str]:
     """For the person who runs the review, and so with exact counts."""
     lines = [f"{found.answered:,} of {found.drawn:,} drawn charts have a yes or a no."]
     for name, own in found.reviewers.items():
@@ -259,4 +261,6 @@ def _progress(found: "ReviewStatus") -> list[str]:
         lines.append(f'Persons with a verdict in the signal "{name}": {persons:,}.')
     if found.tested:
         lines.append(f"Persons with a result of the declared test: {found.tested:,}.")
+    if found.model:
+        lines += review_model.status_lines(found.model, folder)
     return lines

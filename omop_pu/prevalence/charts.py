@@ -165,6 +165,7 @@ class Charts:
                 **dict.fromkeys(why_not),
                 **_agreement([each.votes for each in self.charts if each.votes]),
                 "waves": self.waves,
+                "two_phases": self.sample.screening is not None,
                 "targeted": any(
                     wave.eligible is not None for wave in self.sample.waves[: self.waves]
                 ),

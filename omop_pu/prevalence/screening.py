@@ -5,6 +5,7 @@ those, in strata of band and verdict. A sent person stands for w / c persons, wh
 sampling weight and c their chance of being sent. So a chart's weight takes in both draws.
 """
 
+from collections.abc import Container
 from dataclasses import replace
 
 import numpy as np
@@ -24,15 +25,19 @@ def further_sent(sample: Sample, sent: Integers, count: int, seed: int) -> Integ
 
 
 def screened(
-    sample: Sample, coded: Flags, sent: Integers, verdicts: Integers, earlier_waves: int
+    sample: Sample,
+    coded: Flags,
+    sent: Integers,
+    verdicts: Integers,
+    later_waves: Container[int] = (),
 ) -> Sample:
     """Give a sample its first phase. `verdicts` has one for each of the `sent`.
 
-    Those include the charts of the `earlier_waves`, which were drawn among everybody.
+    Those include all its charts. The `later_waves`, numbered from 1, were drawn among the sent.
     """
     levels = np.full(len(coded), Verdict.UNKNOWN, dtype=np.int8)
     levels[sent] = verdicts
-    weights = _weights(sample, sent, earlier_waves)
+    weights = _weights(sample, sent, later_waves)
 
     # Nobody was sent from the bands of persons who joined later, so these stand for themselves.
     is_apart = ~np.isin(sample.bands, sample.bands[sent])
@@ -63,16 +68,15 @@ def as_signal(verdicts: Integers) -> Floats:
     return np.where(np.isin(verdicts, [Verdict.NO, Verdict.YES]), verdicts, np.nan)
 
 
-def _weights(sample: Sample, sent: Integers, earlier_waves: int) -> Floats:
+def _weights(sample: Sample, sent: Integers, later_waves: Container[int]) -> Floats:
     """Give the persons for whom each of the sent stands, so that each band keeps its size."""
     # Waves among everybody add up to one draw. Only those from a group change a chance.
     targeted = []
     rows = []
     start = 0
-    for wave in sample.waves[:earlier_waves]:
-        if wave.eligible is not None:
-            own = sample.rows[start : start + wave.size]
-            rows.append(own[np.isin(own, sent)])
+    for number, wave in enumerate(sample.waves, 1):
+        if wave.eligible is not None and number not in later_waves:
+            rows.append(sample.rows[start : start + wave.size])
             targeted.append(Draw(len(rows[-1]), wave.eligible))
         start += wave.size
     rows.append(sent[~np.isin(sent, np.concatenate([*rows, []]))])

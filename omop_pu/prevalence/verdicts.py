@@ -10,6 +10,6 @@ class Verdict(IntEnum):
     """Also a yes whose quotation is not in the chart."""
     UNREAD = 3
     APART = 4
-    """The person was not sent, and no chart that was stands for them."""
+    """The person was not sent, and has a chart of people's or is like nobody who was sent."""
     UNKNOWN = -1
     """The person was not sent, by chance alone."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from omop_pu.report import findings, formats as f
 from omop_pu.report.citations import Citations
 from omop_pu.report.reference_rule import describe_rule, guidelines_of
-from omop_pu.results.counts import IMPORTED_VERDICTS, MACHINE_VERDICTS
+from omop_pu.results.counts import IMPORTED_VERDICTS, LANGUAGE_MODEL, MACHINE_VERDICTS
 from omop_pu.results.models import ChartReview, SharedResults
 
 IMPORTED_SIGNALS = {
@@ -124,10 +124,11 @@ def _second_readings(charts: ChartReview, rounded: bool, cite: Citations) -> Ite
 
 
 def signals(results: SharedResults) -> Iterator[str]:
-    for name in results.signals:
+    others = [name for name in results.signals if name != LANGUAGE_MODEL]
+    for name in others:
         yield f"The signal “{name}” was {_source_of(name, results)}."
-    unmeasured = [name for name in results.signals if name not in results.signal_accuracy]
-    if results.signal_accuracy:
+    unmeasured = [name for name in others if name not in results.signal_accuracy]
+    if len(unmeasured) < len(others):
         yield (
             "A signal's accuracy was not assumed: it was a covariate, whose effect the answers set."
         )

@@ -33,6 +33,8 @@ WORKS = {
     "Kumar, Schneider": LABEL_REMOVAL_REFERENCE,
     "Neal": "Neal RM. MCMC using Hamiltonian dynamics. In: Brooks S, Gelman A, Jones GL, Meng XL, "
     "editors. Handbook of Markov Chain Monte Carlo. Boca Raton: CRC Press; 2011. p. 113-162.",
+    "Neyman": "Neyman J. Contribution to the theory of sampling human populations. J Am Stat Assoc "
+    "1938;33:101-116.",
     "Ramaswamy": "Ramaswamy H, Scott C, Tewari A. Mixture proportion estimation via kernel "
     "embeddings of distributions. Proc ICML, PMLR 2016;48:2052-2060.",
     "Rocchetti": "Rocchetti I, Bunge J, Böhning D. Population size estimation based upon ratios of "

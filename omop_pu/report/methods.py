@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from omop_pu.report import answer_methods, findings, formats as f
+from omop_pu.report import answer_methods, findings, formats as f, model_methods
 from omop_pu.report.citations import Citations
 from omop_pu.report.tables.variants import variant_sentences
 from omop_pu.report.term_words import described
@@ -61,6 +61,7 @@ def methods(results: SharedResults, cite: Citations | None = None) -> Methods:
         "Estimate from the records": _records(results, cite),
         "Reference test": answer_methods.tests(results, cite),
         "Chart review": answer_methods.review(results, cite),
+        "Language model": model_methods.reading(results, cite),
         "Signals": answer_methods.signals(results),
         "Statistical analysis": _analysis(results, cite),
         "Regression": _regressions(results, cite),

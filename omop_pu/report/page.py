@@ -10,7 +10,7 @@ from itertools import count
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from omop_pu.report import findings, formats as f, methods
+from omop_pu.report import findings, formats as f, methods, model_methods
 from omop_pu.report.answer_methods import test_rule
 from omop_pu.report.figures.drawing import Picture
 from omop_pu.report.figures.label_removal import label_removal_sentence
@@ -80,7 +80,7 @@ def report_page(
     return page(
         "report.html",
         files,
-        **dict(results) | {"methods": methods},
+        **dict(results) | {"methods": methods, "model_methods": model_methods},
         results=results,
         findings=findings,
         test_rule=test_rule,

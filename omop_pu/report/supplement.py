@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from omop_pu.report import findings, formats as f
+from omop_pu.report import findings, formats as f, model_methods
 from omop_pu.report.citations import Citations
 from omop_pu.report.paper_results import Places, see
 from omop_pu.results.models import REPEAT_CODES, REPEATERS, SharedResults
@@ -23,8 +23,10 @@ def supplement(results: SharedResults, places: Places, cite: Citations) -> dict[
         "Computation and intervals": _computation(results, cite),
         "Sampling of charts": _sampling(results, places),
         "Design-based estimate": _design_based(results, cite),
+        "The language model's verdicts": model_methods.two_phases(results, cite),
         "Sensitivity to the priors": _sensitivity(results, places),
         "Classifier and label removal": _label_removal(results, places),
+        "The language model's prompt": model_methods.prompt(results),
     }
     paragraphs = {title: list(each) for title, each in sections.items()}
     return {title: each for title, each in paragraphs.items() if each}

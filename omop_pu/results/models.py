@@ -284,6 +284,8 @@ class ChartReview(Value):
     waves: Free[int] = 1
     within_groups: Free[bool] = False
     """Whether the charts were also drawn by the study's own groups."""
+    two_phases: Free[bool] = False
+    """Whether they count as a sample of those that a language model read."""
     targeted: Free[bool] = False
     """Whether a further wave was drawn from named groups alone."""
     condition: Free[str | None] = None
@@ -470,6 +472,26 @@ class Variant(Value):
         return self.model_copy(update=figures)
 
 
+class LanguageModel(Value):
+    """A language model's reading of charts. Its yeses and noes are counted as a signal."""
+
+    name: Free[str]
+    prompt: Free[str]
+    budget: Free[int | None] = None
+    """In tokens for a chart. None where the site ran the model itself, on exported profiles."""
+    quotes: Free[bool] = True
+    """Whether a yes needed a quotation from the chart."""
+    by_verdicts: Free[bool] = False
+    """Whether any of people's charts were drawn by its verdicts."""
+    charts: Count
+    unsure: Count
+    unread: Count
+    unquoted: Count
+    """Those of the unsure for which it said yes, with a quotation that the chart lacks."""
+    cut: Count
+    """The charts that were longer than the budget."""
+
+
 class Fitted(Counts):
     """The part of the results that no chart can change."""
 
@@ -485,6 +507,7 @@ class Fitted(Counts):
     classifier: Classifier | None = None
     features_by_domain: Free[dict[str, int]] = {}
     truth: Accuracy | None = None
+    language_model: LanguageModel | None = None
     study: Free[Study | None] = None
     source: Source | None = None
     site_digest: Free[str | None] = None
@@ -525,6 +548,8 @@ class Results(Fitted):
         The number of features from each domain.
     truth : Accuracy or None
         Accuracy against a table's truth column.
+    language_model : LanguageModel or None
+        The model that read charts: its `name` and `prompt`, and how many `charts` it was sent.
     review : ChartReview or None
         The charts that were drawn and read.
     review_plan : list of PlanRow

@@ -1,8 +1,9 @@
-"""Draws a wave of charts, and adds it to the key."""
+"""Draws a wave of charts, or the sample that a language model reads, and adds it to the key."""
 
 import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +14,11 @@ from omop_pu.estimation.inputs import Flags, Floats
 from omop_pu.prevalence.analysis import Analysis
 from omop_pu.prevalence.evidence import undrawn_sample, with_groups
 from omop_pu.prevalence.sample import Draw, Sample
+from omop_pu.prevalence.screening import further_sent
 from omop_pu.review.consensus import Opinions, opinions_of
-from omop_pu.review.key import SampleKey, Wave, read_bands
+from omop_pu.review.key import FirstPhase, Reader, SampleKey, Wave, read_bands
+from omop_pu.review.model.first_phase import among_the_sent, with_verdicts
+from omop_pu.review.model.store import all_verdicts
 from omop_pu.review.roster import Roster
 from omop_pu.review.sheets import question
 from omop_pu.review.store import all_readings
@@ -23,6 +27,7 @@ from omop_pu.tables.table import column_key, plain, quoted
 
 SMALLEST_WAVE = 20
 DEFAULT_OVERLAP = 0.2
+MOST_SENT = 100_000
 
 
 def checked_wave(
@@ -36,8 +41,7 @@ def checked_wave(
     redcap: bool,
 ) -> Wave:
     """Check what is asked of a wave. `names` are those of the reviewers who share it."""
-    if seed < 0:
-        raise InputError("The seed must be a whole number from 0 up.")
+    _check_seed(seed)
     if overlap is None:
         overlap = DEFAULT_OVERLAP if len(names) > 1 else 0
     if not 0 <= overlap <= 1:
@@ -58,10 +62,15 @@ def checked_wave(
     )
 
 
+def _check_seed(seed: int) -> None:
+    if seed < 0:
+        raise InputError("The seed must be a whole number from 0 up.")
+
+
 def sample_of(home: Path, key: SampleKey, analysis: Analysis, roster: Roster) -> Sample:
     """Everybody keeps the band and favour that they had when a wave was first drawn among them."""
     persons = roster.persons
-    if not key.waves:
+    if not key.has_bands:
         return undrawn_sample(analysis, persons)
     stored = read_bands(home)
     places = stored.index.get_indexer(roster.ids)
@@ -77,13 +86,13 @@ def sample_of(home: Path, key: SampleKey, analysis: Analysis, roster: Roster) ->
         if favour is not None:
             favour[new] = 1 if joined.favour is None else joined.favour
     rows = roster.names.get_indexer(list(key.charts.values()))
-    ends = np.cumsum([wave.size for wave in key.waves])
+    ends = np.cumsum([wave.size for wave in key.waves], dtype=int)
     waves = [
         Draw(int((own >= 0).sum()), _eligible(wave, analysis, persons))
-        for wave, own in zip(key.waves, np.split(rows, ends[:-1]), strict=True)
+        for wave, own in zip(key.waves, np.split(rows, ends)[:-1], strict=True)
     ]
     sample = Sample(bands, risks, rows[rows >= 0], key.first_bands, favour, waves=waves)
-    return with_groups(sample, analysis, persons)
+    return with_verdicts(with_groups(sample, analysis, persons), key, all_verdicts(home), roster)
 
 
 def _eligible(wave: Wave, analysis: Analysis, persons: pd.DataFrame) -> Flags | None:
@@ -114,12 +123,19 @@ def with_wave(
             "The first wave must be drawn from everybody, or it could not stand for them. Draw "
             "one without a stratum, then a further wave for the stratum."
         )
-    sample = sample_of(home, key, analysis, roster)
-    signals = with_prefix(persons, SIGNAL)
-    for name in (each for each in signals if key.waves and each not in key.signals):
-        sample = sample.with_flagged_apart(
-            persons["coded"].to_numpy(), signals[name].to_numpy(float)
-        )
+    key, sample = _with_bands(home, key, analysis, roster)
+    by_verdicts = sample.screening is not None
+    if key.first_phase and not (by_verdicts or wave.strata):
+        sample = among_the_sent(sample, key, roster)
+    if sample.undrawn_among(eligible).sum() < wave.size:
+        # Too few of the sent are left, so these charts are drawn among everybody.
+        sample = replace(sample, screening=None)
+    elif key.first_phase and by_verdicts:
+        fixed = {
+            "waves": [*key.first_phase.waves, len(key.waves) + 1],
+            "verdicts": len(all_verdicts(home)),
+        }
+        key = key.model_copy(update={"first_phase": key.first_phase.model_copy(update=fixed)})
     left = int(sample.undrawn_among(eligible).sum())
     # The last few charts of a population or stratum may be drawn, however few they are.
     smallest = max(1, min(SMALLEST_WAVE, left)) if key.waves else SMALLEST_WAVE
@@ -131,16 +147,69 @@ def with_wave(
     sample = sample.with_wave(wave.size, wave.seed, verdicts_of(home, key, roster), eligible)
     ids = roster.names[sample.rows[-wave.size :]].tolist()
     # The tag tells this wave's sheet from any other's.
-    tag = hashlib.sha256(repr([question(key, analysis.fitted), ids]).encode()).hexdigest()[:6]
+    tag = hashlib.sha256(
+        repr([question(key.condition, analysis.fitted), ids]).encode()
+    ).hexdigest()[:6]
     numbers = range(len(key.charts) + 1, len(key.charts) + wave.size + 1)
     charts = [f"chart-{tag}-{number:0{len(str(numbers[-1]))}}" for number in numbers]
     changes = {
         "charts": key.charts | dict(zip(charts, ids, strict=True)),
-        "first_bands": key.first_bands or len(sample.risks),
-        "signals": sorted({*key.signals, *signals}),
         "waves": [*key.waves, wave],
     }
     return key.model_copy(update=changes).with_traits(roster, ids), sample
+
+
+def with_sent(
+    home: Path,
+    key: SampleKey,
+    reader: Reader,
+    size: int,
+    seed: int,
+    analysis: Analysis,
+    roster: Roster,
+) -> tuple[SampleKey, Sample]:
+    """Draw for a language model until it has `size` persons with people's charts, or everybody."""
+    _check_seed(seed)
+    fewest = max(len(key.present(roster)), 1)
+    if not fewest <= size <= MOST_SENT:
+        raise InputError(
+            f"The number of charts for the model must be from {fewest:,}, to hold those drawn for "
+            f"people, to {MOST_SENT:,}."
+        )
+    key, sample = _with_bands(home, key, analysis, roster)
+    rows = roster.names.get_indexer(key.for_the_model)
+    rows = rows[rows >= 0]
+    further = []
+    if size > len(rows):
+        further = roster.names[further_sent(sample, rows, size - len(rows), seed)].tolist()
+    phase = key.first_phase or FirstPhase(reader=reader)
+    sent = list(dict.fromkeys([*phase.sent, *key.charts.values(), *further]))
+    phase = phase.model_copy(update={"reader": reader, "sent": sent})
+    return key.model_copy(update={"first_phase": phase}).with_traits(roster, further), sample
+
+
+def _with_bands(
+    home: Path, key: SampleKey, analysis: Analysis, roster: Roster
+) -> tuple[SampleKey, Sample]:
+    """Give the bands for a further draw, in which a new signal's flagged stand apart.
+
+    A signal may cover only those who were sent to a model, who then no longer stand for their
+    bands. So verdicts keep the bands as they are, and a draw that has no verdicts is given up.
+    """
+    signals = with_prefix(roster.persons, SIGNAL)
+    new = [] if all_verdicts(home) else [name for name in signals if name not in key.signals]
+    if new:
+        key = key.model_copy(update={"first_phase": None})
+    sample = sample_of(home, key, analysis, roster)
+    first_bands = key.first_bands
+    if key.has_bands:
+        coded = roster.persons["coded"].to_numpy()
+        for name in new:
+            sample = sample.with_flagged_apart(coded, signals[name].to_numpy(float))
+    else:
+        first_bands = len(sample.risks)
+    changes = {"first_bands": first_bands, "signals": sorted({*key.signals, *new})}
+    return key.model_copy(update=changes), sample
 
 
 def _members(strata: Sequence[str], analysis: Analysis, persons: pd.DataFrame) -> Flags:

@@ -43,6 +43,32 @@ class Rules(BaseModel):
     """Those whose share of the charts is open to the others."""
 
 
+class Reader(BaseModel):
+    """A language model, and what it is asked."""
+
+    prompt: str
+    condition: str | None = None
+    """If the user named it."""
+    model: str | None = None
+    """None while exported profiles wait for their verdicts."""
+    budget: int | None = None
+    """In tokens for a chart. None where the site ran the model itself."""
+    quotes: bool = True
+    """Whether a yes needed a quotation."""
+
+
+class FirstPhase(BaseModel):
+    """The larger sample that a language model reads, and among which people's charts are drawn."""
+
+    reader: Reader
+    sent: list[str] = []
+    """In random order, so that the first so many are a sample too."""
+    waves: list[int] = []
+    """Those that were drawn by its verdicts, which can no longer change."""
+    verdicts: int = 0
+    """How many there were at the last of those draws, which tells if the store has lost any."""
+
+
 class SampleKey(BaseModel):
     charts: dict[str, str] = {}
     """The person behind each chart, wave after wave."""
@@ -54,7 +80,7 @@ class SampleKey(BaseModel):
     listed: list[str] = []
     """The persons on lists of likely cases or doubtful codes, the latest lists' first."""
     traits: dict[str, tuple[str, int]] = {}
-    """The sex and age of all who are drawn, listed or answered, where the run knows them."""
+    """The sex and age of all who are drawn, sent, listed or answered, where the run knows them."""
     accuracy: tuple[float, float] | None = None
     """The readers' sensitivity and specificity, if they were given with the answers."""
     test_accuracy: tuple[float, float] | None = None
@@ -62,11 +88,24 @@ class SampleKey(BaseModel):
     margin: float | None = None
     """Half the width of the interval that is wanted."""
     rules: Rules = Rules()
+    first_phase: FirstPhase | None = None
+
+    @property
+    def has_bands(self) -> bool:
+        """Whether anybody has been drawn, for people or for a language model."""
+        return bool(self.waves or self.first_phase)
 
     @property
     def condition(self) -> str | None:
-        """What the latest sheets told reviewers to look for, if the user named it."""
-        return next((wave.condition for wave in reversed(self.waves) if wave.condition), None)
+        """What the latest sheets or else the model were told to look for, if the user named it."""
+        of_model = self.first_phase.reader.condition if self.first_phase else None
+        return next((wave.condition for wave in reversed(self.waves) if wave.condition), of_model)
+
+    @property
+    def for_the_model(self) -> list[str]:
+        """The persons whose charts a language model reads, with people's charts first."""
+        sent = self.first_phase.sent if self.first_phase else []
+        return list(dict.fromkeys([*self.charts.values(), *sent]))
 
     def of_wave(self, wave: int) -> list[str]:
         """Waves are numbered from 1."""
@@ -103,7 +142,7 @@ def store_key(home: Path, key: SampleKey, bands: pd.DataFrame | None = None) -> 
     with file_errors(home / KEY):
         home.mkdir(mode=0o700, exist_ok=True)
         if bands is not None:
-            every = pd.concat([read_bands(home), bands]) if read_key(home).waves else bands
+            every = pd.concat([read_bands(home), bands]) if read_key(home).has_bands else bands
             write_atomically(home / BANDS, every[~every.index.duplicated(keep="last")].to_parquet)
         write_atomically(home / KEY, json_text(key))
 

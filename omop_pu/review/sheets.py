@@ -22,11 +22,13 @@ from omop_pu.tables.review_sheet import (
 )
 from omop_pu.tables.table import plain
 
+UNNAMED = "as in the review's protocol"
+
 
 def whole_sheet(key: SampleKey, roster: Roster, results: Fitted) -> pd.DataFrame:
     """List every chart whose person is in the population, with the chart as the index."""
     charts = key.present(roster)
-    condition, dates = question(key, results)
+    condition, dates = question(key.condition, results)
     ids = roster.shown[roster.names.get_indexer(list(charts.values()))]
     sheet = blank_sheet(dict(zip(charts, ids, strict=True)), roster.shown.name, list(charts))
     return sheet.assign(condition=condition, dates=dates).set_axis(list(charts))
@@ -71,9 +73,9 @@ def suffix_of(wave: Wave) -> str:
     return ".xlsx" if wave.xlsx else ".csv"
 
 
-def question(key: SampleKey, results: Fitted) -> tuple[str, str]:
-    """What reviewers look for, and over which dates."""
-    return key.condition or _condition(results), _dates(results)
+def question(condition: str | None, results: Fitted) -> tuple[str, str]:
+    """What reviewers look for, unless the user has named the `condition`, and over which dates."""
+    return condition or _condition(results), _dates(results)
 
 
 def _condition(results: Fitted) -> str:
@@ -82,7 +84,7 @@ def _condition(results: Fitted) -> str:
     label = results.name.partition("“")[2].removesuffix("”")
     # A column named "coded" or "case" would read as a statement about each person.
     telling = re.search(r"cod|label|case|^.?$", label, re.IGNORECASE)
-    return "as in the review's protocol" if telling else label
+    return UNNAMED if telling else label
 
 
 def _dates(results: Fitted) -> str:

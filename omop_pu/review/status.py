@@ -12,6 +12,7 @@ from omop_pu.results.estimate import Estimate
 from omop_pu.results.models import ChartReview
 from omop_pu.review.consensus import OF_CHARTS, opinions_of
 from omop_pu.review.drawing import SMALLEST_WAVE
+from omop_pu.review.model.summary import ModelStatus, model_status
 from omop_pu.review.queue import Queue
 from omop_pu.review.store import Reading, Role, standing
 from omop_pu.review.verdicts import OF_VERDICTS, Verdicts
@@ -47,6 +48,8 @@ class ReviewStatus(Value):
         For each signal that imported verdicts make, the persons who have a yes or a no in it.
     tested : int
         The persons who have a yes or a no in the verdicts that were declared a test.
+    model : ModelStatus or None
+        A language model's reading, if charts were drawn for one.
     reviewers : dict of str to Reviewer
         Each one's number of `charts`, how many of those they `adjudicated`, and their median
         `minutes` for one.
@@ -74,6 +77,7 @@ class ReviewStatus(Value):
     not_drawn: Count
     signals: dict[str, Count]
     tested: Count
+    model: ModelStatus | None = None
     reviewers: dict[str, Reviewer]
     agreement: Figure = None
     kappa: Figure = None
@@ -109,6 +113,7 @@ def status_of(
         not_drawn=len(opinions_of(readings, OF_VERDICTS).keys() - drawn),
         signals={name: np.isfinite(values).sum() for name, values in verdicts.signals.items()},
         tested=0 if verdicts.test is None else np.isfinite(verdicts.test).sum(),
+        model=model_status(queue, verdicts.of_model, verdicts.for_model),
         reviewers=_reviewers(queue, readings),
         agreement=current.agreement if current else None,
         kappa=current.kappa if current else None,

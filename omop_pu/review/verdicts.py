@@ -1,16 +1,20 @@
-"""Verdicts that are no readings of charts: signals, and the test that the user has declared."""
+"""Verdicts that are no readings of charts: signals, a language model's, and a declared test."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import pandas as pd
 
 from omop_pu.estimation.inputs import Floats
 from omop_pu.results.counts import IMPORTED_VERDICTS, MACHINE_VERDICTS
 from omop_pu.review.consensus import latest_answers, opinions_of
+from omop_pu.review.key import SampleKey
+from omop_pu.review.model.store import ModelVerdict, all_verdicts
+from omop_pu.review.model.summary import in_the_run
 from omop_pu.review.roster import Roster
-from omop_pu.review.store import Reading, Role, standing
+from omop_pu.review.store import Reading, Role, all_readings, standing
 
 SIGNAL_NAMES = {Role.OUTSIDE: IMPORTED_VERDICTS, Role.MACHINE: MACHINE_VERDICTS}
 OF_VERDICTS = (Role.OUTSIDE, Role.MACHINE, Role.TEST)
@@ -22,17 +26,27 @@ class Verdicts:
 
     signals: dict[str, Floats]
     test: Floats | None
+    of_model: Mapping[str, ModelVerdict]
+    """A language model's, by person."""
+    for_model: int
+    """How many persons are drawn for it."""
 
 
-def verdicts_in(readings: Sequence[Reading], roster: Roster) -> Verdicts:
-    """Give the signals and the test that say something of any person in the run."""
-    answers = _without_declared(readings)
+def verdicts_in(home: Path, key: SampleKey, roster: Roster) -> Verdicts:
+    """Give the signals, the test and the model's verdicts, as far as they are of this run."""
+    if not key.applies_to(roster):
+        return Verdicts({}, None, {}, 0)
+    answers = _without_declared(all_readings(home))
     signals = {}
     for role, name in SIGNAL_NAMES.items():
         values = _by_person(answers, role, roster)
         if values is not None:
             signals[name] = values
-    return Verdicts(signals, _by_person(answers, Role.TEST, roster))
+    test = _by_person(answers, Role.TEST, roster)
+    if key.first_phase is None:
+        return Verdicts(signals, test, {}, 0)
+    drawn = int(roster.names.isin(key.for_the_model).sum())
+    return Verdicts(signals, test, in_the_run(all_verdicts(home), roster), drawn)
 
 
 def _by_person(readings: Sequence[Reading], role: Role, roster: Roster) -> Floats | None:
@@ -67,10 +81,17 @@ def _said_by_the_test(readings: Sequence[Reading]) -> set[tuple[str, str]]:
     return _said([each for each in standing(readings) if each.role == Role.TEST])
 
 
-def remark_on(file: Sequence[Reading], stored: Sequence[Reading]) -> str | None:
+def remark_on(file: Sequence[Reading], stored: Sequence[Reading], key: SampleKey) -> str | None:
     """Say what became of a file, unless it holds only readings of charts or is the test."""
     roles = {each.role for each in file}
     source = file[0].source
+    is_of_export = key.first_phase and {each.person for each in file} <= set(key.for_the_model)
+    if is_of_export and roles <= SIGNAL_NAMES.keys():
+        return (
+            f"The verdicts in {source} count as a signal, and as nobody's reading of a chart. If "
+            "they are a model's, of the exported profiles, they save more charts when given to "
+            "`review read --verdicts` in place of this command."
+        )
     if Role.MACHINE in roles:
         return (
             f"The verdicts in {source} that are a machine's count as the signal "

@@ -16,6 +16,7 @@ from omop_pu.core.files import Content, file_errors, free_path
 from omop_pu.report.tables.table import csv_text, unguarded
 from omop_pu.review.consensus import OF_CHARTS, latest_answers, opinions_of, slot_of
 from omop_pu.review.key import KEY, read_key
+from omop_pu.review.model.store import VERDICTS, all_verdicts
 from omop_pu.review.profiles import read_profile
 from omop_pu.review.roster import Roster
 from omop_pu.review.store import (
@@ -84,7 +85,19 @@ def lost_answers(folder: Path) -> str | None:
             f"This review had answers, but {home / STORE} {state}. {remedy}. To go on without "
             f"them, move {' and '.join(traces)} away."
         )
-    if any(each.role in OF_CHARTS for each in readings) and not read_key(home).waves:
+    key = read_key(home)
+    verdicts = all_verdicts(home)
+    if key.first_phase and len(verdicts) < key.first_phase.verdicts:
+        return (
+            f"People's charts were drawn by a language model's verdicts, which {home / VERDICTS} "
+            f"has lost. Restore it from a copy, or move {home} away to start a new review."
+        )
+    if verdicts and not key.first_phase:
+        return (
+            f"{home / KEY} is missing, so it is unknown how the language model's charts were "
+            f"drawn. Restore it from a copy, or move {home} away to start a new review."
+        )
+    if any(each.role in OF_CHARTS for each in readings) and not key.waves:
         return (
             f"{home / KEY} is missing, so the answers' charts are unknown. Restore it from a copy, "
             f"or move {home} away to start a new review."

@@ -1,6 +1,6 @@
 """Puts the signals that a review's verdicts make among a run's persons and into its analysis.
 
-The store of answers is their one source. Whatever a run has stored of them is replaced.
+The review's stores are their one source. Whatever a run has stored of them is replaced.
 """
 
 from collections.abc import Mapping
@@ -9,9 +9,12 @@ import pandas as pd
 
 from omop_pu.estimation.inputs import Floats
 from omop_pu.prevalence.analysis import Analysis
-from omop_pu.results.counts import Signal
+from omop_pu.results.counts import LANGUAGE_MODEL, Signal
 from omop_pu.results.warnings import notice
-from omop_pu.review.verdicts import SIGNAL_NAMES
+from omop_pu.review.key import SampleKey
+from omop_pu.review.model.summary import description_of, signal_of
+from omop_pu.review.roster import Roster
+from omop_pu.review.verdicts import SIGNAL_NAMES, Verdicts
 from omop_pu.study.groups import SIGNAL
 
 WARNING = "verdicts_are_a_signal"
@@ -27,15 +30,21 @@ def persons_with(signals: Mapping[str, Floats], persons: pd.DataFrame) -> pd.Dat
 
 
 def analysis_with(
-    signals: Mapping[str, Floats], analysis: Analysis, coded: pd.Series, has_charts: bool
+    verdicts: Verdicts, key: SampleKey, analysis: Analysis, roster: Roster, has_charts: bool
 ) -> Analysis:
     """Give the analysis with these signals' counts, and the warning that says what they are."""
     fitted = analysis.fitted
-    counts = {name: x for name, x in fitted.signals.items() if name not in SIGNAL_NAMES.values()}
+    signals = dict(verdicts.signals)
+    if model := description_of(key, verdicts.of_model):
+        signals[LANGUAGE_MODEL] = signal_of(verdicts.of_model, roster)
+    earlier = (*SIGNAL_NAMES.values(), LANGUAGE_MODEL)
+    counts = {name: each for name, each in fitted.signals.items() if name not in earlier}
     for name, values in signals.items():
-        counts[name] = Signal.of(values, coded.to_numpy(dtype=bool))
+        counts[name] = Signal.of(values, roster.persons["coded"].to_numpy(dtype=bool))
     warnings = [each for each in fitted.warnings if each.code != WARNING]
-    if signals:
+    if verdicts.signals:
         warnings.append(notice(f"{WARNING}.with_charts" if has_charts else WARNING))
-    fitted = fitted.model_copy(update={"signals": counts, "warnings": warnings})
-    return analysis.model_copy(update={"fitted": fitted})
+    elif model and not has_charts:
+        warnings.append(notice(f"{WARNING}.of_a_model"))
+    changes = {"signals": counts, "warnings": warnings, "language_model": model}
+    return analysis.model_copy(update={"fitted": fitted.model_copy(update=changes)})

@@ -39,6 +39,7 @@ PERSONS_EXPORT = "private/persons.csv"
 FEATURES_EXPORT = "private/features.csv"
 ANSWERS_EXPORT = "private/chart_answers.csv"
 SAMPLE_EXPORT = "private/chart_sample.csv"
+VERDICTS_EXPORT = "private/model_verdicts.csv"
 IMPUTED_EXPORT = "private/imputed.csv"
 
 

@@ -213,9 +213,9 @@ def _review(
 ) -> Review:
     """Make the review, in which the stored verdicts are signals like the study's own."""
     readings = all_readings(home) if key.applies_to(roster) else []
-    verdicts = verdicts_in(readings, roster)
+    verdicts = verdicts_in(home, key, roster)
     has_charts = any(each.verdict is not None for each in opinions_of(readings).values())
-    analysis = analysis_with(verdicts.signals, analysis, roster.persons["coded"], has_charts)
+    analysis = analysis_with(verdicts, key, analysis, roster, has_charts)
     persons = persons_with(verdicts.signals, roster.persons)
     # A new roster spells every id again, which is costly for millions.
     if persons is not roster.persons:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from omop_pu.core.errors import InputError
 from omop_pu.review.key import SampleKey, read_bands, read_key, store_key
+from omop_pu.review.model.store import ModelVerdict, Said, add_verdicts, all_verdicts
 from omop_pu.review.roster import Roster
 from omop_pu.review.store import (
     Reading,
@@ -75,7 +76,7 @@ def _copy(home: Path, roster: Roster, old: Store, renaming: Renaming) -> list[Re
         readings += refiled_verdicts(readings, lambda: old.roster)
     readings = _renamed_readings(readings, renaming)
     key = read_key(theirs)
-    if not (key.waves or readings):
+    if not (key.has_bands or readings):
         return []
     if untraced := {each.person for each in readings if each.person} - key.traits.keys():
         key = key.with_traits(old.roster, untraced)
@@ -85,12 +86,42 @@ def _copy(home: Path, roster: Roster, old: Store, renaming: Renaming) -> list[Re
     own = read_key(home)
     joined = _joined(own, key, home, old.folder)
     bands = None
-    if len(key.charts) > len(own.charts):
+    if _is_ahead(key, own):
         bands = read_bands(theirs)
         bands.index = pd.Index(map(renaming, bands.index))
     store_key(home, joined, bands)
     add_readings(home, readings)
+    if key.first_phase and joined.first_phase == key.first_phase:
+        verdicts = all_verdicts(theirs).values()
+        _add_missing(home, [each._replace(person=renaming(each.person)) for each in verdicts])
     return readings
+
+
+def _add_missing(home: Path, verdicts: list[ModelVerdict]) -> None:
+    """Add a model's verdicts of the persons whom it has not read in this run."""
+    read = {person for person, each in all_verdicts(home).items() if each.said != Said.UNREAD}
+    add_verdicts(home, [each for each in verdicts if each.person not in read])
+
+
+def _sent(key: SampleKey) -> list[str]:
+    return key.first_phase.sent if key.first_phase else []
+
+
+def _is_ahead(one: SampleKey, other: SampleKey) -> bool:
+    return len(one.charts) > len(other.charts) or len(_sent(one)) > len(_sent(other))
+
+
+def _have_parted(own: SampleKey, theirs: SampleKey) -> bool:
+    """Tell whether each key has drawn something that the other has not."""
+    charts = zip(own.charts.items(), theirs.charts.items(), strict=False)
+    sent = zip(_sent(own), _sent(theirs), strict=False)
+    if any(one != another for one, another in (*charts, *sent)):
+        return True
+    if not _is_ahead(theirs, own):
+        return False
+    readers = [key.first_phase.reader for key in (own, theirs) if key.first_phase]
+    named = [each for each in readers if each.model]
+    return _is_ahead(own, theirs) or any(each != readers[-1] for each in named)
 
 
 def _renamed_readings(readings: list[Reading], renaming: Renaming) -> list[Reading]:
@@ -106,21 +137,22 @@ def _renamed_readings(readings: list[Reading], renaming: Renaming) -> list[Readi
 
 
 def _renamed_key(key: SampleKey, renaming: Renaming) -> SampleKey:
-    changes = {
+    changes: dict[str, object] = {
         "charts": {chart: renaming(name) for chart, name in key.charts.items()},
         "listed": list(map(renaming, key.listed)),
     }
+    if phase := key.first_phase:
+        changes["first_phase"] = phase.model_copy(update={"sent": list(map(renaming, phase.sent))})
     return key.model_copy(update=changes)
 
 
 def _joined(own: SampleKey, theirs: SampleKey, home: Path, other: Path) -> SampleKey:
     """Join two keys, one of which has drawn all that the other has."""
-    pairs = zip(own.charts.items(), theirs.charts.items(), strict=False)
-    if any(one != another for one, another in pairs):
+    if _have_parted(own, theirs):
         raise OtherReview(
             f"This run has a sample of its own. Move {home} away to take that of {other}."
         )
-    longer = theirs if len(theirs.charts) > len(own.charts) else own
+    longer = theirs if _is_ahead(theirs, own) else own
     changes = {
         "listed": list(dict.fromkeys([*own.listed, *theirs.listed])),
         "traits": theirs.traits | own.traits,

@@ -9,13 +9,14 @@ from omop_pu.runs.answers_file import answer_files
 from omop_pu.runs.estimates import estimate, exported_files
 from omop_pu.runs.finished import as_shared, earlier_shared_files, shared_files, upgraded_store
 from omop_pu.runs.folder import imputed_files
-from omop_pu.runs.manifest import SAMPLE_EXPORT, Manifest
+from omop_pu.runs.manifest import SAMPLE_EXPORT, VERDICTS_EXPORT, Manifest
 from omop_pu.runs.overview import refresh_overview
 from omop_pu.runs.publishing import locked, publish
 from omop_pu.runs.regressions import with_regressions_refitted
 from omop_pu.runs.reviewed import Review, with_review_totals
 from omop_pu.runs.store import Store, store_files
 from omop_pu.runs.variants import estimate_variants, stored_variants
+from omop_pu.runs.verdicts_file import verdict_files
 
 
 @contextmanager
@@ -36,7 +37,7 @@ def publish_results(
         analysis, review.persons, store.years, *review.evidence, variants=variants
     )
 
-    outdated = [*earlier_shared_files(manifest), SAMPLE_EXPORT]
+    outdated = [*earlier_shared_files(manifest), SAMPLE_EXPORT, VERDICTS_EXPORT]
     regressions = store.results.regressions
     if regression:
         regressions = [each for each in regressions if not _same_model(each, regression)]
@@ -52,6 +53,7 @@ def publish_results(
     files = store_files(results, analysis, persons)
     files |= exported_files(results, persons, review.evidence[0])
     files |= answer_files(folder, review.roster)
+    files |= verdict_files(review)
     files |= shared_files(shared, manifest, folder)
     publish(folder, manifest, files, outdated)
     refresh_overview(folder)

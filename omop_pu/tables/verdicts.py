@@ -12,9 +12,10 @@ import pandas as pd
 from omop_pu.core.errors import InputError
 from omop_pu.core.files import file_errors
 from omop_pu.tables.answer_columns import ANSWER_NAMES
-from omop_pu.tables.answers import ANSWERS, NO, YES, read_answers
+from omop_pu.tables.answers import ANSWERS, NO, UNAVAILABLE, YES, read_answers
 from omop_pu.tables.cells import Floats, read_numbers
-from omop_pu.tables.reading import read_table
+from omop_pu.tables.ids import spelled_as_in
+from omop_pu.tables.reading import TableSource, read_table
 from omop_pu.tables.review_sheet import ID_NAMES, id_column_of, read_ids
 from omop_pu.tables.table import Table, check_size, column_key, quoted
 from omop_pu.tables.text import as_text, parse_json
@@ -22,6 +23,7 @@ from omop_pu.tables.text import as_text, parse_json
 VALUE_NAMES = (*ANSWER_NAMES, "verdict", "answer", "probability")
 # As the last word of a longer name, such as llm_verdict, these say so too.
 _LAST_WORDS = (*VALUE_NAMES, "prob", "prediction")
+EVIDENCE_NAMES = ("evidence", "quotation", "quote")
 _REMEDY = "Write yes, no, unsure, or a probability from 0 to 1."
 
 
@@ -30,8 +32,7 @@ def read_verdicts(path: Path, person_ids: np.ndarray, subjects: Collection[str] 
 
     `subjects` are the names of the signal and the condition, after which a column may be named.
     """
-    is_lines = path.suffix.lower() in (".jsonl", ".ndjson")
-    table = read_table(_json_lines(path) if is_lines else path, *ID_NAMES)
+    table = _table_in(path, *ID_NAMES)
     key = id_column_of(table) or table.find(ID_NAMES[0])
     column = _verdict_column(table, key, subjects)
     for name in filter(None, (key, column)):
@@ -55,6 +56,50 @@ def read_verdicts(path: Path, person_ids: np.ndarray, subjects: Collection[str] 
     lists_only_cases = set(by_person.dropna()) == {1}
     others = 0.0 if lists_only_cases else np.nan
     return np.asarray(by_person.reindex(person_ids, fill_value=others))
+
+
+def read_replies(source: TableSource, known: pd.Index) -> pd.DataFrame:
+    """Read a language model's `answer` for each of some `known` ids, which are the index.
+
+    An answer is yes, no, unsure or empty. A column `evidence` is given too, if there is one.
+    """
+    table = _table_in(source, *ID_NAMES, known.name)
+    key = id_column_of(table, known.name) or table.find(ID_NAMES[0])
+    column = _verdict_column(table, key, ()) or table.find(VALUE_NAMES[0])
+    _refuse_nested(table, key)
+    _refuse_nested(table, column)
+    answers = read_answers(table, column).replace([UNAVAILABLE, "unread"], "")
+    remedy = "Write yes, no or unsure, or leave it empty where the model gave no verdict."
+    table.refuse(column, ~answers.isin(ANSWERS), remedy)
+    ids = spelled_as_in(read_ids(table, key), known)
+    is_blank = (ids == "") & (answers == "")
+    table.refuse(
+        key,
+        ~is_blank & ~ids.isin(known),
+        "That person's profile was not exported. Give the ids as profiles.jsonl has them. A file "
+        "of other persons can count as a signal, through `review estimate`.",
+    )
+    said = answers.where(answers != "")
+    table.refuse(
+        key,
+        said.notna() & (said != said.groupby(ids).transform("first")),
+        "An earlier row gives this person another verdict. Keep one row for each person.",
+    )
+    replies = pd.DataFrame({"id": ids, "answer": answers})
+    for name in table.cells.columns:
+        if column_key(name) in EVIDENCE_NAMES:
+            replies["evidence"] = table.text(name)
+    if not said.notna().any():
+        raise InputError(f"The file has no verdict under {quoted(column)}. Give the model's.")
+    # Of a failed try and its retry, the one with an answer counts.
+    replies = replies[~is_blank].sort_values("answer", ascending=False, kind="stable")
+    return replies.drop_duplicates("id").set_index("id")
+
+
+def _table_in(source: TableSource, *headings: str) -> Table:
+    if isinstance(source, str | Path) and Path(source).suffix.lower() in (".jsonl", ".ndjson"):
+        source = _json_lines(Path(source))
+    return read_table(source, *headings)
 
 
 def signal_values(table: Table, column: str) -> Floats:

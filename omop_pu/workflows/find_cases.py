@@ -9,7 +9,9 @@ from omop_pu.core.errors import InputError
 from omop_pu.core.files import file_errors, free_path, write_atomically
 from omop_pu.estimation.reasons import reasons
 from omop_pu.prevalence.finding import CaseList, make_up, ranked, yields
+from omop_pu.prevalence.screening import as_signal
 from omop_pu.report.share import csv_text
+from omop_pu.results.counts import LANGUAGE_MODEL
 from omop_pu.review.consensus import OF_CHARTS, Opinions, opinions_of
 from omop_pu.review.key import store_key
 from omop_pu.review.lists import Listed, store_lists
@@ -60,7 +62,10 @@ def find_cases(folder: Findings | str | Path, top: int = 100) -> tuple[CaseList,
         every = np.concatenate(list(lists.values()))
         fitted = review.matrix(), whole.model.coded, store.features["name"].tolist()
         why = pd.Series(reasons(*fitted, every, analysis.fitted.seed), every)
-        for name, values in with_prefix(persons, SIGNAL).iloc[every].items():
+        signals = with_prefix(persons, SIGNAL)
+        if evidence.screening:
+            signals = signals.assign(**{LANGUAGE_MODEL: as_signal(evidence.screening.verdicts)})
+        for name, values in signals.iloc[every].items():
             why = why.mask(
                 (values >= FLAGGED) & ~persons["coded"].iloc[every], f"Signal: {name}; " + why
             )

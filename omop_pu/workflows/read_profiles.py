@@ -1,9 +1,8 @@
 """Reads the drawn persons' profiles, from the run's CDM or from its table."""
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,12 +14,10 @@ from omop_pu.cdm.cohort.vocabulary import concept_names
 from omop_pu.cdm.db.addresses import ON_DISK, DatabaseSource
 from omop_pu.cdm.histories import history_tables, read_histories
 from omop_pu.core.errors import InputError
-from omop_pu.core.files import file_errors, free_path, write_atomically
+from omop_pu.core.files import file_errors, write_atomically
 from omop_pu.core.progress import Progress, silent
 from omop_pu.core.stored import json_text, read_stored
-from omop_pu.review.drawing import sample_of
 from omop_pu.review.profiles import (
-    EXPORTED,
     Profile,
     profile_path,
     record_of,
@@ -29,7 +26,6 @@ from omop_pu.review.profiles import (
     timeline,
 )
 from omop_pu.review.roster import Roster
-from omop_pu.review.sheets import question
 from omop_pu.runs.cache.extraction import file_stamps
 from omop_pu.runs.cdm_inputs import sexes
 from omop_pu.runs.manifest import CELLS, REVIEW_FOLDER, fingerprint_of
@@ -45,7 +41,6 @@ PLACE = "private/cdm.json"
 STAGE = "Reading the profiles"
 # So many of the run's persons are compared with the database, however few profiles are wanted.
 COMPARED = 1_000
-MOST_EXPORTED = 100_000
 LONG_CELL = 200
 """A cell with more characters is shown as a note is."""
 
@@ -123,73 +118,6 @@ def store_missing_profiles(
         store_profile(home, profile)
         progress(STAGE, done, len(wanted))
     return len(wanted) - done
-
-
-def export_profiles(
-    folder: Findings | str | Path,
-    size: int,
-    db: DatabaseSource | None = None,
-    *,
-    seed: int = 0,
-    cdm_schema: str | None = None,
-    vocab_schema: str | None = None,
-    progress: Progress = silent,
-) -> Path:
-    """Write the profiles of a larger draw as JSON Lines, for a site's own language model to read.
-
-    The draw holds every chart of the review, and is otherwise drawn as a further wave would be.
-
-    Parameters
-    ----------
-    folder : Run, str or pathlib.Path
-        A finished run, or its folder.
-    size : int
-        How many persons to write, at most 100,000.
-    db : str, pathlib.Path, sqlalchemy.Engine, sqlalchemy.Connection or mapping, optional
-        The run's CDM. By default its own, if that is a file or folder which is still there.
-    seed : int, default 0
-        The same seed draws the same persons.
-    cdm_schema, vocab_schema : str, optional
-        The schemas of the clinical tables and the vocabulary. By default the run's.
-    progress : callable, optional
-        Called with a stage, its steps done and its steps in all.
-
-    Returns
-    -------
-    pathlib.Path
-        The new file, under private/review/.
-    """
-    with locked_store(folder_of(folder)) as store:
-        review = open_review(store)
-        persons = review.persons
-        fitted = review.analysis.fitted
-        sample = sample_of(review.home, review.key, review.analysis, review.roster)
-        if not max(len(sample.rows), 1) <= size <= min(len(persons), MOST_EXPORTED):
-            raise InputError(
-                f"The number of profiles must be from {max(len(sample.rows), 1):,}, to hold the "
-                f"drawn charts, to {min(len(persons), MOST_EXPORTED):,}."
-            )
-        # In the order of the ids, which says nothing of who was drawn first.
-        rows = np.sort(sample.with_wave(size - len(sample.rows), seed).rows)
-        shown = dict(zip(review.roster.names[rows], review.roster.shown[rows], strict=True))
-        asked = dict(zip(("condition", "dates"), question(review.key, fitted), strict=True))
-        if fitted.study:
-            asked |= fitted.study.review.model_dump(include={"case_definition", "instructions"})
-
-        def write(file: BinaryIO) -> None:
-            found = profiles_of(store, review.roster, list(shown), db, cdm_schema, vocab_schema)
-            for done, profile in enumerate(found, start=1):
-                own = profile.model_dump(exclude={"person", "source_value"}, exclude_defaults=True)
-                line = json.dumps({"person_id": shown[profile.person], **asked, **own})
-                file.write(line.encode() + b"\n")
-                progress(STAGE, done, size)
-            if not file.tell():
-                raise InputError("The profiles are read from the run's CDM. Give it as --db.")
-
-        with file_errors(path := free_path(review.home / EXPORTED)):
-            review.home.mkdir(mode=0o700, exist_ok=True)
-            write_atomically(path, write)
-        return path
 
 
 def profiles_of(

@@ -318,7 +318,7 @@ def _add_answers(
     add_readings(review.home, new + news.readings)
 
     for file in files:
-        if text := remark_on(file, every):
+        if text := remark_on(file, every, review.key):
             remark(text)
     if news.outdated:
         remark(
@@ -341,7 +341,8 @@ def _refuse_unusable(
     folder: Path, review: Review, every: Sequence[Reading], replace_all: bool
 ) -> None:
     answered = _answered_waves(review, every)
-    if not (answered or opinions_of(every, [*OF_VERDICTS, Role.LISTED])):
+    has_verdicts = review.verdicts.of_model or opinions_of(every, [*OF_VERDICTS, Role.LISTED])
+    if not (answered or has_verdicts):
         raise InputError(
             "No chart has an answer yet. Give a filled sheet, or answer on the reviewers' page."
             if review.key.waves

@@ -21,6 +21,7 @@ from omop_pu.runs.regressions import earlier_regressions, with_regressions_refit
 from omop_pu.runs.reviewed import review_for_rerun
 from omop_pu.runs.run import Run, RunData, as_run
 from omop_pu.runs.variants import Variants, estimate_variants, variant_files
+from omop_pu.runs.verdicts_file import verdict_files
 from omop_pu.runs.workspace import Workspace, open_workspace
 from omop_pu.study.file import load_study
 from omop_pu.study.model import Study
@@ -176,6 +177,7 @@ def estimate_and_report(
     files = private_files(run, data, review, work.matrix_file)
     files |= variant_files(variants)
     files |= answer_files(folder.path, review.roster)
+    files |= verdict_files(review)
     files |= shared_files(shared, manifest, folder.path)
     folder.save(manifest, files)
 

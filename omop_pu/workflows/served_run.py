@@ -13,6 +13,8 @@ from omop_pu.results.models import ChartReview, Results
 from omop_pu.review.consensus import latest_answers, opinions_of
 from omop_pu.review.drawing import checked_wave
 from omop_pu.review.key import SampleKey, read_key
+from omop_pu.review.model.store import all_verdicts, last_change
+from omop_pu.review.model.summary import Difference, differences_of
 from omop_pu.review.profiles import Profile, read_profile
 from omop_pu.review.queue import Queue
 from omop_pu.review.reviewers import checked_name
@@ -126,6 +128,10 @@ class ServedRun:
         reported = self._open().results.review
         return status_of(self.queue(), readings, fit.review.verdicts, fit.current, reported)
 
+    def differences(self) -> list[Difference]:
+        """List the charts on which people and a language model differ."""
+        return differences_of(self.queue(), all_verdicts(self._opened.review.home))
+
     def reported(self) -> Results:
         return self._open().results
 
@@ -192,7 +198,7 @@ class ServedRun:
         answers = {
             slot: [x.answer for x in said] for slot, said in latest_answers(readings).items()
         }
-        evidence = (store.manifest.checksums, key, answers)
+        evidence = (store.manifest.checksums, key, answers, last_change(self._opened.review.home))
         if self._fitting is None or evidence != self._fitted_to:
             self._fitted_to = evidence
             self._fitting = self._fitter.submit(self._fit_now, store)

@@ -20,7 +20,8 @@ from omop_pu.core.errors import InputError
 from omop_pu.review.profiles import Profile, read_profile, store_profile, timeline
 from omop_pu.runs.finished import read_store
 from omop_pu.runs.reviewed import open_review
-from omop_pu.workflows.read_profiles import export_profiles, read_profiles
+from omop_pu.workflows.exported_reading import export_profiles
+from omop_pu.workflows.read_profiles import read_profiles
 from tests.cdm.formats import FORMATS, write_files, write_frames
 
 DAY, OLD, LATE = date(2018, 5, 1), date(1999, 1, 1), date(2020, 1, 1)

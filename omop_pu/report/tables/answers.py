@@ -104,6 +104,8 @@ def _design_based(results: SharedResults) -> dict[str, Measure]:
 
 def _bands(results: SharedResults) -> Table:
     signals = ", and by any signal that was known at the draw" if results.signals else ""
+    if results.language_model and results.language_model.by_verdicts:
+        signals += ", and each stratum by the language model's verdict"
     return Table(
         "The sampling strata from which charts were drawn.",
         frame_of(

@@ -1,6 +1,6 @@
 """The tables of how the main estimate came about: its arithmetic, its evidence and its priors."""
 
-from omop_pu.report import findings, formats as f
+from omop_pu.report import findings, formats as f, model_methods
 from omop_pu.report.tables.table import Cell, Record, Table, ends, estimate_cell, frame_of
 from omop_pu.results.classes import coarse
 from omop_pu.results.estimate import Estimate
@@ -71,6 +71,8 @@ def _evidence(results: SharedResults) -> Table:
         main = {"charts" if results.basis == "review" else "tests": total.corrected}
         for name, estimate in (results.evidence_steps or main).items():
             added = f"signal “{name.removeprefix(SIGNAL)}”" if name.startswith(SIGNAL) else name
+            if name == "charts" and model_methods.is_used(results):
+                added = "charts and the language model"
             steps[f"Adding the {added}"] = estimate
     rows: list[Record] = [
         {"evidence": name, "range_only": getattr(estimate, "range_only", False)}

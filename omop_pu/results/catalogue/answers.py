@@ -173,6 +173,12 @@ ANSWERS = {
         _AS_A_SIGNAL + " They move the estimate only as far as the charts validate them.",
         step="Report their accuracy with the estimate. If none is given, draw more charts.",
     ),
+    "verdicts_are_a_signal.of_a_model": Words(
+        "A language model has read a sample of charts. Its accuracy is unknown until people read "
+        "some of them, so it changes no estimate yet.",
+        step="Draw charts for people. The model's verdicts steer the draw, so fewer are needed.",
+        command=SAMPLE,
+    ),
     "outside_answers_unused": Words(
         "The verdicts that were declared a test are stored, and left out of the estimate. "
         "They cannot represent the others unless at least {minimum} unlabelled persons, of every "

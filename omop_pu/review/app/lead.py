@@ -14,6 +14,7 @@ from omop_pu.results.models import Results
 from omop_pu.review.app.desk import Desk
 from omop_pu.review.app.signing_in import accounts, known_names, reset_passphrase
 from omop_pu.review.key import Rules
+from omop_pu.review.model.summary import Difference
 from omop_pu.review.queue import Queue
 from omop_pu.review.status import ReviewStatus
 from omop_pu.tables.table import quoted
@@ -28,6 +29,10 @@ class ServedRun(Protocol):
     folder: Path
 
     def status(self) -> ReviewStatus: ...
+
+    def differences(self) -> list[Difference]: ...
+
+    def shown_id(self, person: str) -> str: ...
 
     def reported(self) -> Results: ...
 
@@ -51,6 +56,8 @@ def lead(desk: Desk, run: ServedRun) -> Blueprint:
         return render_template(
             "lead.html",
             status=status,
+            differences=run.differences(),
+            shown_id=run.shown_id,
             reported=run.reported(),
             names=names,
             accounts=accounts(desk.home),
