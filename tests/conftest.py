@@ -12,7 +12,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 REPOSITORY = Path(__file__).parent.parent
-SERVER_FIXTURES = {"postgres", "spark", "client", "browser"}
+SERVER_FIXTURES = {"postgres", "spark", "client", "browser", "llama"}
 
 
 @pytest.hookimpl(tryfirst=True)

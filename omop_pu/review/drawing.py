@@ -147,9 +147,8 @@ def with_wave(
     sample = sample.with_wave(wave.size, wave.seed, verdicts_of(home, key, roster), eligible)
     ids = roster.names[sample.rows[-wave.size :]].tolist()
     # The tag tells this wave's sheet from any other's.
-    tag = hashlib.sha256(
-        repr([question(key.condition, analysis.fitted), ids]).encode()
-    ).hexdigest()[:6]
+    asked = question(key.condition, analysis.fitted)
+    tag = hashlib.sha256(repr([asked, ids]).encode()).hexdigest()[:6]
     numbers = range(len(key.charts) + 1, len(key.charts) + wave.size + 1)
     charts = [f"chart-{tag}-{number:0{len(str(numbers[-1]))}}" for number in numbers]
     changes = {

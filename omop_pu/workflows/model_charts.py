@@ -9,6 +9,7 @@ from omop_pu.core.errors import InputError
 from omop_pu.review.key import Reader
 from omop_pu.review.model.chart_text import ChartText, chart_text
 from omop_pu.review.model.prompt import prompt_for
+from omop_pu.review.model.store import Said
 from omop_pu.review.model.summary import ModelStatus, model_status
 from omop_pu.review.profiles import Profile
 from omop_pu.review.sheets import question
@@ -38,9 +39,10 @@ def checked_model(model: str) -> str:
 
 
 def earlier_reader(review: Review) -> Reader | None:
-    """Give the model whose verdicts are stored, if any are."""
+    """Give the model whose verdicts are stored. One that has read no chart may be replaced."""
     phase = review.key.first_phase
-    return phase.reader if phase and review.verdicts.of_model else None
+    has_read = any(each.said != Said.UNREAD for each in review.verdicts.of_model.values())
+    return phase.reader if phase and (has_read or phase.waves) else None
 
 
 def new_reader(review: Review, condition: str | None, definition: str | None) -> Reader:

@@ -8,7 +8,6 @@ AFTER_ANY_RUN = [
     for name in (
         "reviewers-page.md",
         "chart-review.md",
-        "signals.md",
         "case-finding.md",
         "regression.md",
     )
@@ -26,6 +25,7 @@ BY_THEMSELVES = [
     REPOSITORY / "CONTRIBUTING.md",
     DOCS / "compare.md",
     DOCS / "reference-tests.md",
+    DOCS / "language-model.md",
 ]
 WITH_STUDY_FILES = [
     "reviewers-page.md",

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import distributed
 import pandas as pd
@@ -10,10 +11,12 @@ import pytest
 from tests.conftest import REPOSITORY
 from tests.journeys import in_python, pages
 from tests.support.manual import DOCS, blocks, commands
+from tests.support.model_server import looks_for, stand_in
 
 SCHEMAS = ["--cdm-schema", "cdm", "--vocab-schema", "vocab"]
 EXPOSED = "\n[strata.groups.exposed]\nconcept_ids = [2000000200]\n"
 PTSD = '[period]\nstart = 2018-01-01\nend = 2019-12-31\n[condition]\npreset = "ptsd"\n'
+AFFIRMED = ("nightmares and avoidance", "since a road accident", "Flashbacks", "after an assault")
 # The tests of the manual's examples: the concept, the LOINC code, the unit and a usual result.
 TESTS = (
     (2000000100, "", "", 25),
@@ -140,6 +143,33 @@ def test_the_python_page_and_every_function(user, first_study):
         + in_python.AFTER_ANY_RUN
     )
     assert (user.home / "prevalence.pdf").is_file()
+
+
+def test_a_language_model_reads_first_on_a_server_or_from_an_export(user, new_user, first_study):
+    *with_a_server, export, give_back = commands(DOCS / "language-model.md")
+    own = replace(user, home=new_user().home, placeholders=dict(user.placeholders))
+    offline = replace(own, home=new_user().home)
+    own.writes("study.toml", PTSD + EXPOSED)
+    own.types("run", "study.toml", *SCHEMAS, "--method", "roc_mixture", "--out", "results")
+    shutil.copytree(own.home / "results", offline.home / "results")
+
+    with stand_in(looks_for(*AFFIRMED)) as server:
+        own.placeholders["http://127.0.0.1:8080/v1"] = [server.url, *SCHEMAS]
+        for arguments in with_a_server:
+            own.types(*arguments)
+    read = own.results("results/private")
+    assert len(server.requests) == read["language_model"]["charts"] == 5000
+    assert read["review"]["two_phases"] and read["signal_accuracy"]
+
+    offline.types(*export, *SCHEMAS)
+    lines = pd.read_json(
+        offline.home / "results/private/review/profiles.jsonl", lines=True, dtype=False
+    )
+    says_yes = lines.messages.map(str).str.contains("|".join(AFFIRMED))
+    verdicts = lines[["person_id"]].assign(case=says_yes)
+    verdicts.to_json(offline.home / "verdicts.jsonl", orient="records", lines=True)
+    offline.types(*give_back)
+    assert offline.results("results/private")["signals"] == read["signals"]
 
 
 def test_the_readme(user):

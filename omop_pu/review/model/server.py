@@ -51,10 +51,10 @@ class Cause(Enum):
 class Failure(Exception):
     """A request that gave no verdict."""
 
-    def __init__(self, cause: Cause, words: str, pause: float = PAUSE_SECONDS) -> None:
+    def __init__(self, cause: Cause, words: str, pause: float | None = None) -> None:
         super().__init__(words)
         self.cause = cause
-        self.pause = pause
+        self.pause = PAUSE_SECONDS if pause is None else pause
 
 
 class Outcome(NamedTuple):
@@ -180,10 +180,10 @@ def _refuse_failed(response: httpx2.Response) -> None:
     raise Failure(Cause.REQUEST, words)
 
 
-def _pause(response: httpx2.Response) -> float:
+def _pause(response: httpx2.Response) -> float | None:
     """Give the seconds for which the server asks to be left alone, within a limit."""
     asked = response.headers.get("Retry-After", "")
-    return min(float(asked), LONGEST_PAUSE_SECONDS) if asked.isdecimal() else PAUSE_SECONDS
+    return min(float(asked), LONGEST_PAUSE_SECONDS) if asked.isdecimal() else None
 
 
 def _body_of(response: httpx2.Response, deadline: float) -> bytes:
