@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from benchmarks import real_reviews
+from benchmarks import model_reader, real_reviews
 from benchmarks.jobs import run_jobs
 from benchmarks.pages import benchmark_parser, markdown_table, publish
 from benchmarks.real_records import Benchmark, add_data_option
@@ -70,6 +70,12 @@ def with_readers(task: Task, design: str) -> Study:
     return Study(task.modeller.analysis, task.modeller.persons, evidence.charts)
 
 
+def with_a_model(task: Task) -> Study:
+    verdicts = model_reader.verdicts_of(task, model_reader.READERS["failing"], 0)
+    charts = model_reader.answered(task, model_reader.two_phases(task, verdicts, 0, 100, 0))
+    return Study(task.modeller.analysis, task.modeller.persons, charts)
+
+
 def with_algorithm(task: Task) -> Study:
     return with_charts(task.with_persons(**{ALGORITHM + "twice": task.table["code_days"] > 1}))
 
@@ -94,6 +100,7 @@ TESTS: Setting = (
     lambda task, *_: records_alone(real_reviews.with_tests(task, 0)),
 )
 READERS: Setting = ("Second readings", WITH_CODE_DAYS, lambda task, *_: with_readers(task, "twice"))
+MODEL: Setting = ("A language model", WITH_CODE_DAYS, lambda task, *_: with_a_model(task))
 SETTINGS: dict[str, Setting] = {
     "total_with_code_days": ALONE,
     "total_without_code_days": (ALONE[0], WITHOUT_CODE_DAYS, ALONE[2]),
@@ -117,6 +124,8 @@ SETTINGS: dict[str, Setting] = {
         *CHARTS[:2],
         lambda task, *_: with_charts(real_reviews.with_signal(task, 0.7, 0.02, 0, 0)),
     ),
+    "verdict": MODEL,
+    "other_verdict": MODEL,
     "tested": TESTS,
     "reader_sensitivity": READERS,
     "reader_specificity": READERS,

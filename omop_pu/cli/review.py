@@ -127,11 +127,17 @@ def _draw(folder: Path, wave: "Wave") -> None:
         typer.echo("A sheet of this wave was missing. Run the command again for a further wave.")
     typer.echo(f"Wrote {wave.size:,} charts to {whole}. To read and answer them in a browser, run:")
     typer.echo(f"  omop-pu review serve {as_argument(folder)}")
-    typer.echo("Or give reviewers these files, and no other:")
-    for path in others or [whole]:
-        typer.echo(f"  {path}")
-    typer.echo('Have them write yes, no, unsure or "chart unavailable" under "case", then run:')
-    filled = ["EXPORT.csv"] if wave.redcap else others or [whole]
+    for_redcap = [path for path in others if path.name.startswith("redcap_")]
+    sheets = [path for path in others if path not in for_redcap] or [whole]
+    if for_redcap:
+        typer.echo("Or set up a REDCap project with its data dictionary and its records:")
+        typer.echo("\n".join(f"  {path}" for path in for_redcap))
+        typer.echo("When reviewers have answered there, export the records as CSV, and run:")
+    else:
+        typer.echo("Or give reviewers these files, and no other:")
+        typer.echo("\n".join(f"  {path}" for path in sheets))
+        typer.echo('Have them write yes, no, unsure or "chart unavailable" under "case", then run:')
+    filled = ["EXPORT.csv"] if for_redcap else sheets
     typer.echo(f"  omop-pu review estimate {' '.join(map(as_argument, [folder, *filled]))}")
 
 

@@ -3,7 +3,7 @@
 A sheet that nobody has written in is kept up to date. Any other stays as it is.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -54,14 +54,6 @@ def _follow_ups(home: Path, queue: Queue, every: pd.DataFrame) -> Iterator[Follo
     suffix = suffix_of(queue.key.waves[-1])
     said = [queue.said_of(chart) for chart in every.index]
     seconds = _due(queue, Role.SECOND)
-    first_readers = [each.everybody[0].reviewer if each.everybody else "" for each in said]
-    yield FollowUp(
-        "The charts that wait for their second reading",
-        home / f"second_reading{suffix}",
-        every.assign(**{REVIEWER: "", READ_FIRST_BY: first_readers}),
-        seconds,
-    )
-
     masked = every.assign(**{CHART: [name_of(chart, Entry.MASKED) for chart in every.index]})
     for reviewer, name in queue.team.items():
         own_seconds = [x for x in seconds if queue.chosen_for(x, Role.SECOND) == reviewer]
@@ -72,11 +64,22 @@ def _follow_ups(home: Path, queue: Queue, every: pd.DataFrame) -> Iterator[Follo
             _mixed(_own_firsts(queue, reviewer), own_seconds) if own_seconds else [],
         )
 
+    first_readers = [each.everybody[0].reviewer if each.everybody else "" for each in said]
+    yield FollowUp(
+        "Should a new reviewer do them instead, all second readings"
+        if len(queue.team) > 1
+        else "The charts that wait for their second reading",
+        home / f"second_reading{suffix}",
+        every.assign(**{REVIEWER: "", READ_FIRST_BY: first_readers}),
+        seconds,
+    )
+
     adjudicators = _chosen(queue, every.index, Role.ADJUDICATION)
+    disagreements = [_in_words(each, queue.team) for each in said]
     yield FollowUp(
         "The charts that wait for their adjudication",
         home / f"disagreements{suffix}",
-        every.assign(**{REVIEWER: adjudicators, DISAGREEMENT: list(map(_in_words, said))}),
+        every.assign(**{REVIEWER: adjudicators, DISAGREEMENT: disagreements}),
         _due(queue, Role.ADJUDICATION),
     )
 
@@ -124,8 +127,11 @@ def _mixed(firsts: Sequence[str], seconds: Sequence[str]) -> list[str]:
     return mixed
 
 
-def _in_words(said: Opinions) -> str:
-    return "; ".join(f"{one.reviewer or one.source}: {one.answer}" for one in said.everybody)
+def _in_words(said: Opinions, team: Mapping[str, str]) -> str:
+    return "; ".join(
+        f"{team.get(one.reviewer, one.reviewer) or one.source}: {one.answer}"
+        for one in said.everybody
+    )
 
 
 def _keep_up_to_date(sheet: FollowUp) -> Path | None:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from omop_pu.review.consensus import Opinions, next_role
 from omop_pu.review.key import SampleKey
-from omop_pu.review.reviewers import assignments, spellings
+from omop_pu.review.reviewers import STAND_INS, assignments, spellings
 from omop_pu.review.store import Role
 
 
@@ -35,7 +35,7 @@ class Queue:
         """The reviewers who were named at a draw or have answered, with their names as shown."""
         named = [name for wave in self.key.waves for name in wave.reviewers]
         answered = [x.reviewer for chart in self.charts for x in self.said_of(chart).everybody]
-        return spellings([*named, *answered])
+        return spellings(name for name in (*named, *answered) if name not in STAND_INS)
 
     def said_of(self, chart: str) -> Opinions:
         return self.opinions.get(self.charts[chart], Opinions())

@@ -22,7 +22,7 @@ _ASKED = {
         "Did the person have the condition within these dates?",
         "",
     ),
-    "certainty": ("radio", "high, High | low, Low", "", ""),
+    "certainty": ("radio", "high, High | medium, Medium | low, Low", "", ""),
     "onset": ("text", "", "If it is known.", "date_ymd"),
     NOTES: ("notes", "", "", ""),
 }

@@ -13,6 +13,11 @@ from omop_pu.tables.table import column_key, plain, quoted
 
 LONGEST_NAME = 60
 MOST_REVIEWERS = 50
+FIRST_ENTRY = "data entry person 1"
+SECOND_ENTRY = "data entry person 2"
+MERGER = "merged in redcap"
+STAND_INS = (FIRST_ENTRY, SECOND_ENTRY, MERGER)
+"""The names of REDCap's records that have none. Nobody can be given a chart under one."""
 # Windows allows none of these in a file's name.
 _NOT_IN_A_FILE_NAME = re.compile(r'[<>:"/\\|?*]')
 

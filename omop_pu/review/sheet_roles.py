@@ -8,12 +8,12 @@ import pandas as pd
 from omop_pu.core.errors import InputError
 from omop_pu.review.chart_names import Entry
 from omop_pu.review.consensus import Opinions, opinions_of
+from omop_pu.review.reviewers import FIRST_ENTRY, MERGER, SECOND_ENTRY
 from omop_pu.review.store import Reading, Role
 from omop_pu.tables.review_sheet import DISAGREEMENT, READ_FIRST_BY, REVIEWER
 from omop_pu.tables.table import quoted
 
-ENTRY_PERSONS = {Entry.ENTRY_1: "data entry person 1", Entry.ENTRY_2: "data entry person 2"}
-MERGER = "merged in redcap"
+ENTRY_PERSONS = {Entry.ENTRY_1: FIRST_ENTRY, Entry.ENTRY_2: SECOND_ENTRY}
 
 
 def with_chart_roles(

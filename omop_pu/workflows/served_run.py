@@ -98,10 +98,16 @@ class ServedRun:
             return stopped if is_reached else going_on
 
     def list_queue(self) -> Queue:
-        """Tell who on the lists of `cases` has no answer yet."""
+        """Tell who on the lists of `cases` has no answer yet.
+
+        A list shows the code and the score, so it leaves out whose chart in the sample is due.
+        """
         review = self.review()
+        sample = self.queue()
+        blind = {sample.charts[chart] for chart in sample.due}
+        listed = {name: person for name, person in review.listed.items() if person not in blind}
         opinions = opinions_of(all_readings(review.home), [Role.LISTED])
-        return Queue(review.listed, opinions, reads_twice=False)
+        return Queue(listed, opinions, reads_twice=False)
 
     def profile(self, person: str) -> Profile | None:
         """Give a profile. If it is missing, as after a new wave, read all that are."""

@@ -87,7 +87,7 @@ def test_no_export_is_read_back(folder, change):
 def test_a_damaged_store_is_refused_and_a_rerun_mends_it(folder, damage):
     before = estimate_review(folder)
     stored = [name for name in read_store(folder).manifest.checksums if "columns" not in name]
-    assert len(stored) == 6
+    assert len(stored) == 7
     for name in stored:
         whole = (path := folder / name).read_bytes()
         middle = len(whole) // 2

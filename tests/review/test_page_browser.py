@@ -77,7 +77,7 @@ def test_a_chart_is_read_answered_and_changed_by_keyboard(home, enter):
         }  # fmt: skip
         assert (person(page), pressed(page)) == ("101", ["chart"])
         press(page, "b", leaves=True)
-        press(page, "n . c .")
+        press(page, "n . Tab Enter")
         assert page.inner_text("#replaced") == "You changed this answer from yes."
         press(page, "l", leaves=True)
         assert page.locator("td").all_inner_texts()[:3] == ["100", "no", "high"]
@@ -104,7 +104,7 @@ def test_no_answer_changes_by_accident(home, enter):
         assert "from yes to no?" in page.inner_text("dialog[open]")
         press(page, "Enter")
         click(page, "Unsure")
-        press(page, "c o d e . Escape")
+        press(page, "c . o d e . Escape a . c . u . t . e . Space")
         assert [each.answer for each in all_readings(home)] == ["yes"]
         click(page, "No")
         click(page, "Change to no")
@@ -136,6 +136,18 @@ def test_a_note_is_saved_as_it_is_typed_and_a_stale_tab_erases_nothing(home, ent
         page.locator("dialog[open] [value=change]").click()
         saved(page, "yes")
         assert last(home, "certainty", "notes") == ("high", "Newest\nNewer")
+
+
+def test_a_note_survives_the_closing_of_its_tab(home, enter):
+    with served(home) as (_, address):
+        page = enter(address, "reviewer1")
+        other = page.context.new_page()
+        page.on("dialog", lambda dialog: dialog.accept())
+        page.get_by_label("Note").press_sequentially("Last words")
+        with page.expect_event("close"):
+            page.close(run_before_unload=True)
+        other.wait_for_timeout(2000)
+        assert last(home, "notes") == ("Last words",)
 
 
 def test_an_excerpt_says_what_it_hides_and_shows_every_searched_word(home, enter):
@@ -190,7 +202,7 @@ def test_a_killed_server_loses_nothing(home, enter, in_the_same_tab):
         server.kill()
         assert server.communicate() == ("", "")
         assert last(home, "answer", "notes") == ("yes", "kept")
-    press(page, "n . c . t End ! Control+Enter")
+    press(page, "n . Tab Enter . t End ! Control+Enter")
     assert "Not saved" in page.wait_for_selector(".failed").inner_text()
     with served(home) as (_, address):
         tab = page if in_the_same_tab else page.context.new_page()

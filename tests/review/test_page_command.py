@@ -39,7 +39,7 @@ def test_the_lead_sees_all_without_a_lock_draws_once_and_the_page_ends_quietly(f
         reviewer = Visitor(address)
         lead = Visitor(lead_address)
         assert reviewer.landed.person == str(filled(folder).person_id[0])
-        for words in ("PTSD", "0 done, 300 left", "No profile is stored"):
+        for words in ("PTSD", "0 done, at least 300 left", "No profile is stored"):
             assert words in reviewer.landed.text
         assert (reviewer.asks("/lead/").status, lead.asks("/next").status) == (403, 403)
 
@@ -103,11 +103,17 @@ def test_once_the_margin_is_reached_only_the_due_readings_are_dealt(folder):
 def test_the_lists_have_ranks_and_reasons_and_say_that_they_move_no_estimate(folder):
     likely, doubtful = (each.to_frame() for each in find_cases(folder, 5))
     command = ("omop_pu", "review", "serve", folder, "--port", 0, "--cases")
+    listed = pd.concat([likely, doubtful])
+    is_due = listed.person_id.isin(filled(folder).person_id)
     with started(*command) as (_, address):
         reviewer = Visitor(address, "a")
-        for row in pd.concat([likely, doubtful]).itertuples():
-            assert f"{row.rank} {row.person_id} {row.reasons}".strip() in reviewer.landed.text
+        for row, is_blind in zip(listed.itertuples(), is_due, strict=True):
+            is_shown = f"{row.rank} {row.person_id} {row.reasons}".strip() in reviewer.landed.text
+            assert is_shown != is_blind
+        assert f"sample are read: {is_due.sum()}." in reviewer.landed.text
+        first = listed[~is_due].iloc[0]
         page = reviewer.reads_next(lambda person: True)
-        assert "stay out of the prevalence" in page.text and "Rank 1 of the likely" in page.text
-        assert f"1 {likely.person_id[0]} yes" in reviewer.asks("/lists").text
+        assert "stay out of the prevalence" in page.text
+        assert f"Rank {first['rank']} of the likely" in page.text
+        assert f"{first['rank']} {first.person_id} yes" in reviewer.asks("/lists").text
     assert review_status(folder).answered == 0

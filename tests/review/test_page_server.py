@@ -1,6 +1,7 @@
 """What a real server lets in and out."""
 
 import json
+import re
 from urllib.parse import urlsplit
 
 import pytest
@@ -9,7 +10,7 @@ from omop_pu.core.errors import InputError
 from omop_pu.review.app.server import LARGEST_REQUEST, serve
 from omop_pu.review.app.signing_in import reset_passphrase
 from omop_pu.review.profiles import Profile, Record, store_profile
-from omop_pu.review.store import all_readings
+from omop_pu.review.store import Reading, add_readings, all_readings
 from tests.review.page_server import CHARTS, app_at, served
 from tests.support.page_client import Visitor
 
@@ -143,3 +144,15 @@ def test_a_port_that_is_taken_is_explained(address, home):
     port = urlsplit(address).port
     with pytest.raises(InputError, match=f"Cannot listen on port {port}"):
         serve(app_at(home), home, port, print)
+
+
+def test_the_counts_do_not_tell_a_second_reader_whether_they_agree(tmp_path):
+    firsts = [Reading(person=each, reviewer="a", answer="yes") for each in CHARTS.values()]
+    add_readings(tmp_path, firsts)
+    with served(tmp_path) as (_, address):
+        second = Visitor(address, "b")
+        counts = []
+        for says_yes in (True, False):
+            second.reads_next(lambda person, answer=says_yes: answer)
+            counts.append(re.findall(r"\d+", second.asks("/answers").text)[:4])
+    assert counts == [["1", "39", "41", "39"], ["2", "38", "42", "38"]]

@@ -129,6 +129,7 @@ def test_redcaps_double_entries_are_two_readings_and_their_merge_is_a_ruling(fol
     review = estimate_review(folder, pd.concat([one, two, sheet[1:50]])).review
     assert (review.read_twice, review.adjudicated, review.unresolved) == (300, 3, 1)
     assert len(all_readings(folder / "private/review")) == 603
+    assert pd.read_csv(folder / "private/review/redcap_next.csv").reviewer.isna().all()
 
 
 @pytest.mark.parametrize("onset", ["2918", "3/4/2918", "03.04.1018", "2918-03-04"])

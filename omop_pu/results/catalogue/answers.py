@@ -176,7 +176,7 @@ ANSWERS = {
     "verdicts_are_a_signal.of_a_model": Words(
         "A language model has read a sample of charts. Its accuracy is unknown until people read "
         "some of them, so it changes no estimate yet.",
-        step="Draw charts for people. The model's verdicts steer the draw, so fewer are needed.",
+        step="Draw charts for people to read.",
         command=SAMPLE,
     ),
     "outside_answers_unused": Words(

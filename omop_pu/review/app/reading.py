@@ -20,7 +20,7 @@ NOT_YOURS = "This chart is not among yours. If it was, sign in again under your 
 
 
 class Progress(NamedTuple):
-    """Counts of readings, which do not tell a second reading from a first."""
+    """Counts of readings. Any answer moves them alike, so they tell nothing of another's."""
 
     done: int
     left: int
@@ -87,7 +87,12 @@ def reading(desk: Desk, shelf: Shelf, only_reviewer: str | None) -> Blueprint:
             }
             for chart, person in queue.charts.items()
         ]
-        return render_template("lists.html", rows=rows, progress=_progress(desk, queue))
+        return render_template(
+            "lists.html",
+            rows=rows,
+            held_back=len(shelf.lists.keys() - queue.charts.values()),
+            progress=_progress(desk, queue),
+        )
 
     @pages.get("/chart/<handle>")
     def show(handle: str) -> str:
@@ -136,8 +141,19 @@ def _progress(desk: Desk, queue: Queue) -> Progress:
         done=len(desk.answered(g.reviewer, queue)),
         left=len(desk.tasks_for(g.reviewer, queue)),
         team_done=sum(len(queue.said_of(chart).everybody) for chart in queue.charts),
-        team_left=sum(role in OFFERS[desk.role] for role in queue.due.values()),
+        team_left=sum(
+            _readings_left(queue, chart)
+            for chart, role in queue.due.items()
+            if role in OFFERS[desk.role]
+        ),
     )
+
+
+def _readings_left(queue: Queue, chart: str) -> int:
+    """Count a due chart's readings, but none that this reviewer's own answer has called for."""
+    planned = len(queue.awaited(chart))
+    has_read = g.reviewer in queue.said_of(chart).readers
+    return planned if has_read else max(planned, 1)
 
 
 def _profile(shelf: Shelf, person: str) -> tuple[Profile | None, str]:

@@ -131,7 +131,11 @@ function listen() {
   });
   byId("sign-out")?.addEventListener("submit", event => leave(event, () => event.target.submit()));
   addEventListener("pageshow", event => event.persisted && location.reload());
-  addEventListener("beforeunload", event => waiting() && event.preventDefault());
+  addEventListener("beforeunload", event => {
+    if (!waiting()) return;
+    save(form);
+    event.preventDefault();
+  });
   listenToKeys({ next: () => byId("next").click(), takeDate: takeOnset });
 }
 

@@ -1,5 +1,5 @@
 // The keyboard. A letter acts only if it stands alone: letters typed in a row go to the search.
-import { agree, isAsking } from "./question.js";
+import { isAsking } from "./question.js";
 import { move, search } from "./records.js";
 
 const WORD_GAP_MS = 500;
@@ -20,7 +20,6 @@ function controlOf(key) {
 }
 
 function actionOf(key, takeDate) {
-  if (isAsking()) return key === "c" ? agree : null;
   const record = document.activeElement.closest(".record");
   const onRecords = {
     j: () => move(1),
@@ -48,11 +47,10 @@ function typeLetter(typed, action) {
   const lower = run.toLowerCase();
   endRun({ acts: false });
   const actsAtOnce = ON_RECORDS.test(lower) || OPENS_A_FIELD.test(lower);
-  if (!isAsking() && !(action && (actsAtOnce || run.length === 1))) return search(run);
+  if (!(action && (actsAtOnce || run.length === 1))) return search(run);
   letters = run;
   timer = setTimeout(() => endRun({ acts: true }), WORD_GAP_MS);
-  if (actsAtOnce) return action?.();
-  if (run.length > 1) return;
+  if (actsAtOnce) return action();
   waitingLetter = action;
   controlOf(lower)?.classList.add("about-to-act");
 }
@@ -66,6 +64,7 @@ export function listenToKeys({ next, takeDate }) {
     const isInField = event.target.matches(FIELDS);
     if (/^\p{L}$/u.test(key) && !hasCommand && !isInField) {
       event.preventDefault();
+      if (isAsking()) return;
       if (!event.repeat || ON_RECORDS.test(key)) typeLetter(event.key, actionOf(key, takeDate));
       return;
     }

@@ -1,10 +1,9 @@
-// Asks before anything is overwritten. Only a click, or the key C by itself, agrees.
+// Asks before anything is overwritten. No letter agrees, since a slow typist's word could.
 import { byId } from "./page.js";
 
 const dialog = byId("question");
 
 export const isAsking = () => dialog.open;
-export const agree = () => dialog.close("change");
 
 // Resolves to true if the reviewer chooses the change.
 export function ask({ title, detail = "", keep, change }) {

@@ -3,6 +3,8 @@ import { byId, element } from "./page.js";
 
 const PREFIX = "unsent ";
 const PATIENCE_MS = 10000;
+// A browser finishes a request of up to 64 KiB even if its tab is closed.
+const LONGEST_AFTER_CLOSING = 30000;
 
 export const unsent = path => JSON.parse(sessionStorage.getItem(PREFIX + path));
 export const keep = (path, answer) => sessionStorage.setItem(PREFIX + path, JSON.stringify(answer));
@@ -11,7 +13,9 @@ export const forget = path => sessionStorage.removeItem(PREFIX + path);
 // Gives the server's reply, or null if there is none.
 export function post(path, answer) {
   const signal = AbortSignal.timeout(PATIENCE_MS);
-  return fetch(path, { method: "POST", body: JSON.stringify(answer), signal }).catch(() => null);
+  const body = new Blob([JSON.stringify(answer)]);
+  const keepalive = body.size < LONGEST_AFTER_CLOSING;
+  return fetch(path, { method: "POST", body, signal, keepalive }).catch(() => null);
 }
 
 async function sendLeftovers() {
