@@ -11,8 +11,8 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.pages import benchmark_parser, markdown_table, publish
-from omop_pu.cdm.histories import term_finder
-from omop_pu.cdm.mentions import affirms
+from omop_pu.cdm.notes.mentions import MentionReader
+from omop_pu.cdm.notes.plain_text import plain_text
 
 DATA = Path(os.environ.get("OMOP_PU_DATA", Path(__file__).parents[2] / "shared" / "data"))
 PERSONS, NOTE_CHARACTERS, ONE_IN = 100_000, 2_000, 50
@@ -48,7 +48,7 @@ def flagged_sentences(path: Path) -> pd.DataFrame:
     kinds[~rows["temporality"].isin(["Recent", "Historical"])] = "Hypothetical"
     kinds[rows["experiencer"] != "Patient"] = "Somebody else's"
     kinds[rows["negation"] == "Negated"] = "Negated"
-    flags = [affirms(row.sentence, term_finder([row.concept])) for row in rows.itertuples()]
+    flags = [MentionReader([x.concept]).affirms(plain_text(x.sentence)) for x in rows.itertuples()]
     return pd.Series(flags).groupby(kinds).agg(["size", "mean"]).sort_values("size")[::-1]
 
 

@@ -41,12 +41,12 @@ MENTIONS = {
         "Cares for a partner who has {}.",
     ),
 }
-# term_exists and term_modifiers. As in real CDMs, a relative's term exists but for its modifier.
+# term_exists and term_modifiers. By the CDM's rule, only the patient's own condition exists.
 MINED = {
     "affirmed": ("Y", "negation=false;subject=patient;conditional=false"),
     "negated": ("N", "negation=true;subject=patient;conditional=false"),
     "hypothetical": ("N", "negation=false;subject=patient;conditional=true"),
-    "relative": ("Y", "negation=false;subject=family;conditional=false"),
+    "relative": ("N", "negation=false;subject=family;conditional=false"),
 }
 SPELLINGS = (
     *("PTSD", "PTSD", "PTSD", "ptsd", "post-traumatic stress disorder"),

@@ -1,8 +1,7 @@
 """Reads some persons' records and notes in words, for a reviewer."""
 
-import re
 from collections import defaultdict, namedtuple
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import isfinite
 from typing import Any, NamedTuple
@@ -11,6 +10,8 @@ from omop_pu.cdm.cohort.label import Label, resolve_label
 from omop_pu.cdm.cohort.vocabulary import concepts_by_code, in_batches, reach
 from omop_pu.cdm.db.database import Database
 from omop_pu.cdm.meanings import STANDARD_NAMES
+from omop_pu.cdm.notes.plain_text import plain_text
+from omop_pu.cdm.notes.terms import term_finder
 from omop_pu.cdm.tables import NOTE_TABLE, TABLES, Table
 from omop_pu.study.definitions import ConceptItem
 from omop_pu.study.model import Study
@@ -58,14 +59,6 @@ def history_tables(study: Study) -> dict[str, Table]:
     return tables
 
 
-def term_finder(terms: Collection[str]) -> re.Pattern[str]:
-    """Finds whole words in any letter case, whatever spaces, hyphens or line breaks part them."""
-    spelled = (r"[\s-]+".join(map(re.escape, term.replace("-", " ").split())) for term in terms)
-    # As in SQL, an ASCII letter matches no other, such as the Kelvin sign.
-    either = re.sub(r"(?<!\\)[A-Za-z]+", r"(?a:\g<0>)", "|".join(spelled))
-    return re.compile(rf"(?<!\w)(?:{either or '(?!)'})(?!\w)", re.IGNORECASE)
-
-
 def read_histories(database: Database, study: Study, ids: Sequence[int]) -> Iterator[History]:
     """The database must have been opened with `history_tables`."""
     label, terms = resolve_label(database, study), term_finder(study.marked_terms)
@@ -102,8 +95,7 @@ def read_histories(database: Database, study: Study, ids: Sequence[int]) -> Iter
                 found[int(row.person)].append(record | {"relevant": bool(relevant)})
         notes = database.each_row("profile_notes", values) if "note" in database.tables else ()
         for person, day, title, stored in notes:
-            text = stored.decode(errors="replace") if isinstance(stored, bytes) else stored
-            note = {"date": _day(day), "name": title or "Note", "text": str(text or "")}
+            note = {"date": _day(day), "name": title or "Note", "text": plain_text(stored)}
             named = terms.search(f"{note['name']} {note['text']}")
             found[int(person)].append(note | {"kind": "note", "relevant": bool(named)})
         shown = study.review.show_source_value

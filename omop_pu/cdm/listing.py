@@ -19,7 +19,8 @@ from omop_pu.cdm.features.matrix import DOMAINS, VISITS
 from omop_pu.cdm.features.own_sql import STANDARD_COLUMNS, LabelFreeTables, own_query
 from omop_pu.cdm.features.result_kinds import number_rules
 from omop_pu.cdm.meanings import OPERATORS, SEXES
-from omop_pu.cdm.notes import WITH_NOTES, like_patterns
+from omop_pu.cdm.notes.signals import WITH_NOTES
+from omop_pu.cdm.notes.terms import like_patterns
 from omop_pu.cdm.placeholders import PLACEHOLDERS
 from omop_pu.cdm.tables import (
     COHORT_TABLE,

@@ -123,10 +123,10 @@ def _second_readings(charts: ChartReview, rounded: bool, cite: Citations) -> Ite
         yield f"Kappa{cite('Cohen')} was weighted by each chart's chance of a second reading."
 
 
-def signals(results: SharedResults) -> Iterator[str]:
+def signals(results: SharedResults, cite: Citations) -> Iterator[str]:
     others = [name for name in results.signals if name != LANGUAGE_MODEL]
     for name in others:
-        yield f"The signal “{name}” was {_source_of(name, results)}."
+        yield f"The signal “{name}” was {_source_of(name, results, cite)}."
     unmeasured = [name for name in others if name not in results.signal_accuracy]
     if len(unmeasured) < len(others):
         yield (
@@ -137,15 +137,16 @@ def signals(results: SharedResults) -> Iterator[str]:
         yield f"No charts or tests measured {names}, which therefore changed no estimate."
 
 
-def _source_of(signal: str, results: SharedResults) -> str:
+def _source_of(signal: str, results: SharedResults, cite: Citations) -> str:
     source = results.study.signals.get(signal) if results.study else None
     if source is None:
         return IMPORTED_SIGNALS.get(signal, "a column of the table")
     if source.note_terms:
         terms = f.listed((f"“{term}”" for term in source.note_terms), "or")
+        own_cues = ", with cues of our own added" if source.cues else ""
         return (
-            f"a mention of {terms} in a clinical note, unless it was negated, hypothetical or of "
-            "a relative"
+            f"a mention of {terms} in a clinical note, unless rules after ConText{cite('Harkema')} "
+            f"found it negated, uncertain, hypothetical or somebody else's{own_cues}"
         )
     if source.note_nlp:
         return "a mention of the condition that the site's own text processing had found (NOTE_NLP)"

@@ -22,6 +22,9 @@ WORKS = {
     "diagnoses in VA administrative data. J Rehabil Res Dev 2011;48:21-30.",
     "Hájek": "Hájek J. Comment on a paper by D. Basu. In: Godambe VP, Sprott DA, editors. "
     "Foundations of Statistical Inference. Toronto: Holt, Rinehart and Winston; 1971. p. 236.",
+    "Harkema": "Harkema H, Dowling JN, Thornblade T, Chapman WW. ConText: an algorithm for "
+    "determining negation, experiencer, and temporal status from clinical reports. J Biomed Inform "
+    "2009;42:839-851.",
     "Hui and Walter": "Hui SL, Walter SD. Estimating the error rates of diagnostic tests. "
     "Biometrics 1980;36:167-171.",
     "Ivanov": "Ivanov D. DEDPUL: difference-of-estimated-densities-based positive-unlabeled "

@@ -62,7 +62,7 @@ def methods(results: SharedResults, cite: Citations | None = None) -> Methods:
         "Reference test": answer_methods.tests(results, cite),
         "Chart review": answer_methods.review(results, cite),
         "Language model": model_methods.reading(results, cite),
-        "Signals": answer_methods.signals(results),
+        "Signals": answer_methods.signals(results, cite),
         "Statistical analysis": _analysis(results, cite),
         "Regression": _regressions(results, cite),
         "Sensitivity analyses": iter(variant_sentences(results)),

@@ -6,7 +6,7 @@ from functools import partial
 
 from omop_pu import cdm
 from omop_pu.cdm.db.addresses import DatabaseSource
-from omop_pu.cdm.notes import signal_tables
+from omop_pu.cdm.notes.signals import signal_tables
 from omop_pu.core.errors import OmopPuError
 from omop_pu.core.progress import Progress
 from omop_pu.runs.cache.extraction import Extractor, file_stamps

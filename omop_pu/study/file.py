@@ -254,6 +254,7 @@ by = [["sex"], ["age_group"]]  # also race, ethnicity, care_site, year, and ["se
 
 # [signals.noted]             # an imperfect flag, whose accuracy the charts measure
 # note_terms = {json.dumps(codes.preset_terms)}
+# cues = "cues.toml"          # your own words of negation and the like
 # In place of note_terms: note_nlp = true, file = "verdicts.csv", or the keys of a condition.
 
 # [review]                    # what the reviewers' page shows

@@ -12,12 +12,13 @@ from typing import Any
 
 from omop_pu.core.errors import InputError, suggest
 from omop_pu.core.files import file_errors
+from omop_pu.study.cues import Cues, read_cues
 from omop_pu.study.definitions import MAX_CONCEPT_IDS, AtlasCohort, ConceptItem, ConceptSet
 from omop_pu.study.standards import STANDARDS, read_standard_population, standard_named
 from omop_pu.study.variants import checked_variants, naming_variant, overridden
 from omop_pu.tables.cells import flags
 from omop_pu.tables.reading import read_table
-from omop_pu.tables.text import as_text, parse_json
+from omop_pu.tables.text import as_text, parse_json, parse_toml
 
 Locate = Callable[[str], Path]
 
@@ -136,7 +137,11 @@ def _definition_read(place: str, keys: Any, folder: Path, locate: Locate) -> Any
     if isinstance(keys.get("file"), str | Path):
         # Verdicts are person-level and may be many, so only a run reads them.
         keys = keys | {"file": {"path": (folder / keys["file"]).absolute()}}
-    readers = {"concept_set": _read_concept_set, "atlas_cohort": _read_atlas_cohort}
+    readers = {
+        "concept_set": _read_concept_set,
+        "atlas_cohort": _read_atlas_cohort,
+        "cues": _read_cues,
+    }
     return keys | {
         key: _read(f"{place}.{key}", locate(keys[key]), reader)
         for key, reader in readers.items()
@@ -158,6 +163,10 @@ def _read(place: str, path: Path, reader: Callable[[Path], Any]) -> Any:
 
 def _text(path: Path) -> str:
     return as_text(path.read_bytes(), "The file")
+
+
+def _read_cues(path: Path) -> Cues:
+    return read_cues(parse_toml(_text(path)))
 
 
 def _read_concept_set(path: Path) -> ConceptSet:

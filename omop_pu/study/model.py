@@ -308,7 +308,7 @@ class Study(Section):
         merged.pop("variants")
         # A signal that has the preset's terms follows the preset.
         merged["signals"] = {
-            name: {"note_terms": True}
+            name: {"note_terms": True, "cues": each.cues}
             if each.note_terms == self.condition.preset_terms != ()
             else each
             for name, each in self.signals.items()

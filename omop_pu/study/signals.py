@@ -5,6 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, StrictBool, model_validator
 
+from omop_pu.study.cues import OwnCues
 from omop_pu.study.definitions import Definition, Section, Terms, well_named
 
 
@@ -17,6 +18,8 @@ class SignalSource(Definition):
     """Has exactly one of its own keys, or else those of a definition."""
 
     note_terms: Terms = ()
+    cues: OwnCues | None = None
+    """Added to the built-in cues by which `note_terms` are read."""
     note_nlp: StrictBool = False
     file: VerdictFile | None = None
 
@@ -31,6 +34,8 @@ class SignalSource(Definition):
                 "give exactly one of note_terms, note_nlp = true, file, or the keys of "
                 "[condition]. Each further source is a signal of its own."
             )
+        if self.cues is not None and not self.note_terms:
+            raise ValueError("cues serve only note_terms. List the terms, or remove the cues.")
         return self.with_codes() if self.is_definition else self
 
 

@@ -14,7 +14,7 @@ from omop_pu.cdm.cohort.reference import unit_rows
 from omop_pu.cdm.cohort.timeline import CodingTrend
 from omop_pu.cdm.db import opening
 from omop_pu.cdm.features.companions import reference_concepts
-from omop_pu.cdm.notes import WITH_NOTES, describe_notes
+from omop_pu.cdm.notes.signals import WITH_NOTES, describe_notes
 from omop_pu.cdm.tables import EVENT_TABLES
 from omop_pu.core.errors import InputError, OmopPuError
 from omop_pu.core.notice import Notice

@@ -7,7 +7,7 @@ from omop_pu import cdm
 from omop_pu.cdm.cohort.findings import read_signals
 from omop_pu.cdm.cohort.reference import reference_notices
 from omop_pu.cdm.db.addresses import DatabaseSource
-from omop_pu.cdm.notes import signal_tables
+from omop_pu.cdm.notes.signals import signal_tables
 from omop_pu.core.notice import Notice
 from omop_pu.core.progress import Progress, silent
 from omop_pu.core.seeds import check_seed

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from omop_pu.cdm.histories import term_finder
+from omop_pu.cdm.notes.terms import term_finder
 from omop_pu.core.errors import InputError
 from omop_pu.review.key import Reader
 from omop_pu.review.model.chart_text import ChartText, chart_text

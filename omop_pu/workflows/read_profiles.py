@@ -13,6 +13,7 @@ from omop_pu.cdm.cohort.population import select_population
 from omop_pu.cdm.cohort.vocabulary import concept_names
 from omop_pu.cdm.db.addresses import ON_DISK, DatabaseSource
 from omop_pu.cdm.histories import history_tables, read_histories
+from omop_pu.cdm.notes.plain_text import plain_text
 from omop_pu.core.errors import InputError
 from omop_pu.core.files import file_errors, write_atomically
 from omop_pu.core.progress import Progress, silent
@@ -237,7 +238,9 @@ def _rows(store: Store, roster: Roster, wanted: Sequence[str]) -> Iterator[Profi
 
 
 def _as_fields(column: str, cell: str) -> dict[str, str]:
-    return {"kind": "column", "name": column, "text" if len(cell) > LONG_CELL else "detail": cell}
+    if len(cell) > LONG_CELL:
+        return {"kind": "column", "name": column, "text": plain_text(cell)}
+    return {"kind": "column", "name": column, "detail": cell}
 
 
 def _features_of(store: Store, persons: pd.DataFrame, place: int) -> dict[str, str]:

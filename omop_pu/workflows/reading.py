@@ -10,7 +10,7 @@ from omop_pu import cdm
 from omop_pu.cdm.cohort.findings import Findings, read_findings
 from omop_pu.cdm.cohort.label import foresee
 from omop_pu.cdm.db.addresses import DatabaseSource
-from omop_pu.cdm.notes import signal_tables
+from omop_pu.cdm.notes.signals import signal_tables
 from omop_pu.core.errors import InputError, OmopPuError
 from omop_pu.core.notice import Notice
 from omop_pu.core.progress import Progress

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from omop_pu.cdm.db.addresses import DatabaseSource
-from omop_pu.cdm.notes import signal_tables
+from omop_pu.cdm.notes.signals import signal_tables
 from omop_pu.core.errors import InputError, OmopPuError
 from omop_pu.core.files import file_errors, is_partial
 from omop_pu.core.progress import WARNING, Progress, silent

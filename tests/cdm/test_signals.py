@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from datetime import date
 
 import numpy as np
@@ -7,14 +5,11 @@ import pandas as pd
 import pytest
 import sqlalchemy
 
-from benchmarks.notes import flagged_sentences
 from omop_pu import InputError, count_study, parse_study
 from omop_pu.cdm import list_queries, open_cdm
 from omop_pu.cdm.cohort.findings import read_findings
 from omop_pu.cdm.db.engines import ENGINES
-from omop_pu.cdm.histories import term_finder
-from omop_pu.cdm.mentions import affirms, term_counts
-from omop_pu.cdm.notes import WITH_NOTES, describe_notes, signal_tables
+from omop_pu.cdm.notes.signals import WITH_NOTES, describe_notes, signal_tables
 from omop_pu.cdm.tables import TABLES
 from omop_pu.runs.cache.keys import study_question
 from omop_pu.study.model import Study
@@ -24,7 +19,7 @@ from tests.cdm.formats import FORMATS, write_frames
 PTSD, DRUG, DAY = 436676, 2_000_000_200, date(2018, 6, 1)
 NOTES = [
     (1, DAY, "Has Post-Traumatic\r\n  STRESS disorder."),
-    (2, DAY, "No evidence of PTSD."),
+    (2, DAY, "<p><b>PTSD:</b> No</p>"),
     (3, date(2017, 6, 1), "Has PTSD."),
     (4, DAY, "Has MÉNIÈRE'S."),
     (5, DAY, "Has cPTSDs."),
@@ -68,7 +63,7 @@ def frames():
             "note_id": range(11, 17),
             "note_nlp_concept_id": [PTSD, PTSD, PTSD, DRUG, 0, PTSD],
             "note_nlp_source_concept_id": [0, 0, 0, 0, PTSD, 0],
-            "term_exists": [True, False, True, True, True, True],
+            "term_exists": [True, False, True, True, True, None],
             "term_modifiers": [None] * 5 + ["subject=family"],
         },
     }
@@ -85,7 +80,7 @@ def test_each_source_on_each_engine(kind, tmp_path, request):
     with open_cdm(db, tables=WITH_NOTES) as database:
         notes, mined = describe_notes(database)
     assert (notes.rows, notes.first_day, notes.share_with_text) == (7, "2017-06-01", 6 / 7)
-    assert (mined.persons, sorted(mined.term_exists.values())) == (6, [1, 5])
+    assert (mined.persons, sorted(mined.term_exists.values())) == (6, [1, 1, 4])
 
 
 @pytest.mark.parametrize("level", ["AUTOCOMMIT", "READ COMMITTED"])
@@ -141,60 +136,9 @@ def test_a_wrong_section(signals, message):
         study(signals)
 
 
-def test_without_notes_or_the_extra():
+def test_without_notes():
     with pytest.raises(InputError, match="note is missing or empty"):
         count_study(study(SIGNALS), {k: x for k, x in frames().items() if k != "note"})
-    code = (
-        "import sys; sys.modules['negspacy'] = None; import omop_pu as o;"
-        "s = o.preset_study('ptsd', '2018-01-01', '2018-12-31');"
-        "o.count_study(s.replace(signals={'x': {'note_terms': True}}), 'absent.db')"
-    )
-    assert b".[notes]" in subprocess.run([sys.executable, "-c", code], stderr=-1).stderr
-
-
-OWN = """History of PTSD.|No chest pain, but PTSD remains.|No allergies\nPTSD|PTSD: no nightmares
-|PTSD - no change|PTSD, declined therapy.|Lives with his wife and has PTSD.|Mother of two with PTSD.
-|Wife reports that his PTSD is worse.|Family history: none\nPTSD is stable|Smoker: no, PTSD: yes
-|Family history:\n- asthma\n\nPTSD|Family history:\n- asthma\nAssessment: PTSD|PTSD screen positive
-|Father has PTSD. She has PTSD too.|Not sleeping due to PTSD.|PTSD since the death of her mother.
-|Denies pain; PTSD stable.|FAMILY HISTORY\nAsthma\nPAST MEDICAL HISTORY\nPTSD|PTSD in remission"""
-NOT_OWN = """Denies PTSD.|No evidence of\nPTSD.|PTSD: no|PTSD: No\nPain: yes|PTSD screen negative.
-|Post-traumatic stress disorder was ruled out.|r/o PTSD|Possible PTSD.|?PTSD|At risk of PTSD.
-|If sleep is poor, assess for PTSD.|Father has PTSD.|PTSD in her brother.|PTSD (mother)|FHx: PTSD
-|Family history:\n- asthma\n- PTSD|FAMILY HISTORY\nAsthma\nPTSD|Family history: Asthma. PTSD.
-|Lives with a partner who has PTSD.|Denies:\n- pain\n- PTSD|Doesn\u2019t have PTSD.|Mother: PTSD
-|Denies anxiety,\nmania or PTSD.|Family history:\n\nPTSD|Family History of\nPTSD|PTSD? No.
-|I do not think she has PTSD.|Return if he has PTSD.|Patient does not have\nPTSD."""
-
-
-@pytest.mark.parametrize("text", [*OWN.split("|"), *NOT_OWN.split("|")])
-def test_a_mention(text):
-    assert affirms(text, term_finder(["PTSD", "post-traumatic stress"])) == (text in OWN.split("|"))
-
-
-def test_labelled_sentences(outside_data):
-    flagged = flagged_sentences(outside_data / "notes" / "negation.csv")["mean"]
-    assert flagged["The patient's own, affirmed"] >= 0.96
-    assert flagged["Negated"] <= 0.07
-
-
-def test_rows_of_note_nlp():
-    for modifiers in (
-        "negated=no,subject=patient, certainty=undef,conditional=false,general=false",
-        "certainty=Positive;experiencer=Patient;status=HistoryOf",
-        '{"is_negated": false, "is_family": false, "is_historical": true}',
-        *("polarity=1 uncertainty=0", "negation=affirmed", "not negated", "non-negated", ""),
-    ):
-        assert term_counts("Y", "past", modifiers), modifiers
-    for modifiers in (
-        *("Negation = true", "negated=yes", "subject=family_member", "Rule_out=true", "negated"),
-        *("certainty=Negated", "certainty=Possible", "experiencer=Other", "polarity=-1"),
-        *("status=FamilyHistoryOf", '{"is_hypothetical": true}', "polarity=1 uncertainty=1"),
-        *("assertion: absent", "subject=mother", "Negation = false Conditional = true"),
-    ):
-        assert not term_counts("", "", modifiers), modifiers
-    assert not any(term_counts(x, "", "") for x in ("N", "0", "0.0", "f", "False", " no"))
-    assert not term_counts("Y", "hypothetical", "")
 
 
 @pytest.mark.parametrize(

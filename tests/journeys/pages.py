@@ -30,6 +30,7 @@ BY_THEMSELVES = [
 WITH_STUDY_FILES = [
     "reviewers-page.md",
     "signals.md",
+    "notes.md",
     "study-file.md",
     "reference-tests.md",
     "when-to-use.md",

@@ -120,12 +120,16 @@ def test_signals_and_the_pages_settings_join_the_same_folder(user, first_study):
 )
 def test_each_other_section_of_a_study_file_runs(user, section, tmp_path):
     user.writes("long_stays.sql", *blocks(DOCS / "study-file.md", "sql"))
+    user.writes("cues.toml", 'negation = ["nil of note re"]')
     is_whole_study = section.startswith("[period]")
     user.writes("section.toml", section if is_whole_study else PTSD + section)
     options = ["--method", "elkan_noto", "--out", tmp_path, "--json"]
     found = json.loads(user.types("run", "section.toml", *SCHEMAS, *options))
     if section.startswith("[reference]"):
         assert 0 < found["reference"]["positive"] < found["reference"]["tested"]
+    elif section.startswith("[signals"):
+        assert found["signals"]["noted"]["persons"] > 0
+        assert "with cues of our own" in (tmp_path / "share" / "methods.txt").read_text("utf-8")
     elif is_whole_study:
         assert found["population"]["coded"] > 0
     else:

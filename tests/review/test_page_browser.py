@@ -10,7 +10,7 @@ from tests.report.test_browser import browser as browser
 from tests.review.in_a_browser import browsers, click, person, press, pressed, sign_in
 from tests.review.page_server import CHARTS, desk_at, served
 
-MARKUP = "</script><!-- <img src=x> <b>bold</b>"
+MARKUP = "</script><!-- <img src=x> <a>link</a>"
 TYPE_AT_ONCE = """keys => keys.forEach(
   key => document.body.dispatchEvent(new KeyboardEvent("keydown", {key, bubbles: true})))"""
 FILLER = "Slept badly. " * 40

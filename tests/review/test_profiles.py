@@ -27,7 +27,7 @@ from tests.cdm.formats import FORMATS, write_files, write_frames
 DAY, OLD, LATE = date(2018, 5, 1), date(1999, 1, 1), date(2020, 1, 1)
 ME, PTSD = 2**60 + 1, 436676
 SIBLING, SLEEP, INSOMNIA, GLUCOSE, UNIT, RULED_OUT = range(2_000_000_001, 2_000_000_007)
-NOTE = f'Said "no", then;\nPost-Traumatic\nstress <b>é</b> {"and more " * 100}.'
+NOTE = f'Said "no", then;\nPost-Traumatic\nstress <é> {"and more " * 100}.'
 
 
 def study(**review):
@@ -71,7 +71,7 @@ def frames():
         "note": frame(
             "person_id note_date note_title note_text",
             (ME, DAY, "Clinic", NOTE),
-            (ME, DAY, "Letter", "APTSDX is another word."),
+            (ME, DAY, "Letter", r"{\rtf1 A{\b PTSD}X is another word.\par}"),
             (ME, LATE, "Later", "PTSD"),
             (ME - 1, DAY, "Another's", "PTSD"),
         ),
@@ -108,6 +108,7 @@ def test_a_history_reads_the_same_from_every_source(kind, tmp_path, request):
         ("2018-05-01", "Glucose", "> 30.5 mmol/L; normal from 4 to 5.6", "high", False),
     ]
     assert (source, records[5].text) == ("M-7", NOTE)
+    assert records[6].text == "APTSDX is another word."
 
 
 def test_hidden_codes_leave_with_their_siblings_and_no_source_value_is_read():
@@ -211,3 +212,14 @@ def test_a_tables_profile_is_its_row_as_given_without_the_label_or_the_truth(
     for profile in drawn(folder):
         shown = [(record.name, record.detail) for record in profile.records]
         assert shown == list(given.loc[profile.person].items())
+
+
+def test_a_tables_long_cell_is_shown_without_markup(tmp_path):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"coded": random.random(600) < 0.2, "urate": random.normal(size=600)})
+    table["letter"] = "<p>Seen <b>today</b>.</p>" * 10
+    folder = tmp_path / "run"
+    estimate_table(table, "coded", folder, ignore=["letter"], methods=["elkan_noto"], jobs=1)
+    sample_review(folder, 20)
+    shown = {profile.records[-1].text for profile in drawn(folder)}
+    assert shown == {"\n".join(["Seen today."] * 10)}

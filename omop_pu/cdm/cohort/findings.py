@@ -17,7 +17,7 @@ from omop_pu.cdm.cohort.records import RecordedCodes
 from omop_pu.cdm.cohort.reference import reference_results
 from omop_pu.cdm.cohort.vocabulary import concept_names, set_notices
 from omop_pu.cdm.db.database import Database
-from omop_pu.cdm.notes import mined_persons, noted_persons
+from omop_pu.cdm.notes.signals import mined_persons, noted_persons
 from omop_pu.cdm.tables import EVENT_TABLES
 from omop_pu.cdm.values import Integers, align
 from omop_pu.core.errors import InputError
@@ -90,7 +90,7 @@ def read_signals(
 def _signal_values(database: Database, study: Study, name: str, person_ids: Integers) -> np.ndarray:
     source = study.signals[name]
     if source.note_terms:
-        return noted_persons(database, study, source.note_terms, person_ids)
+        return noted_persons(database, study, source, person_ids)
     if not source.file:
         return mined_persons(database, study, person_ids)
     if not source.file.path:

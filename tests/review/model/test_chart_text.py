@@ -5,7 +5,7 @@ from math import inf
 import pytest
 from hypothesis import given, strategies as st
 
-from omop_pu.cdm.histories import term_finder
+from omop_pu.cdm.notes.terms import term_finder
 from omop_pu.review.model.chart_text import CHARACTERS_PER_TOKEN, CUT, chart_text
 from omop_pu.review.model.prompt import messages_for
 from omop_pu.review.model.replies import is_quoted_from, reply_in

@@ -1,7 +1,6 @@
 """Finds the persons whose notes affirm a condition, and says what the tables of notes hold."""
 
-import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,12 +11,15 @@ from omop_pu.cdm.cohort.label import resolve_label
 from omop_pu.cdm.cohort.population import window_values
 from omop_pu.cdm.db.connections import without_caching
 from omop_pu.cdm.db.database import Database
-from omop_pu.cdm.histories import term_finder
-from omop_pu.cdm.mentions import affirms, negation_finder, term_counts
+from omop_pu.cdm.notes.mentions import MentionReader
+from omop_pu.cdm.notes.mined import term_counts
+from omop_pu.cdm.notes.plain_text import plain_text
+from omop_pu.cdm.notes.terms import like_patterns
 from omop_pu.cdm.tables import NOTE_NLP_TABLE, NOTE_TABLE, TABLES, Table
 from omop_pu.cdm.values import Integers
 from omop_pu.core.errors import InputError
 from omop_pu.study.model import Study
+from omop_pu.study.signals import SignalSource
 
 _ID = {"note_id": "note_id"}
 WITH_NOTES = TABLES | {
@@ -34,29 +36,23 @@ def signal_tables(*studies: Study) -> dict[str, Table]:
     if any(each.note_nlp for each in signals):
         tables["note_nlp"] = NOTE_NLP_TABLE
         required |= _ID
-    if any(each.note_terms for each in signals):
-        negation_finder()  # Fails now, if the extra is missing.
-    elif "note_nlp" in tables:
+    if not any(each.note_terms for each in signals):
+        if "note_nlp" not in tables:
+            return tables
         del required["note_text"]
-    else:
-        return tables
     optional = {"event_datetime": "note_datetime"}
     return tables | {"note": replace(NOTE_TABLE, required=required, optional=optional)}
 
 
-def like_patterns(terms: Collection[str]) -> list[str]:
-    """Only ASCII letters and digits are sought, since engines differ on the case of the others."""
-    return [re.sub(r"[^A-Za-z0-9]+", "%", f" {term} ").lower() for term in terms]
-
-
 def noted_persons(
-    database: Database, study: Study, terms: Collection[str], person_ids: Integers
+    database: Database, study: Study, source: SignalSource, person_ids: Integers
 ) -> NDArray[np.bool_]:
     _require(database, "note")
-    values, finder = window_values(study) | {"patterns": like_patterns(terms)}, term_finder(terms)
+    values = window_values(study) | {"patterns": like_patterns(source.note_terms)}
+    reader = MentionReader(source.note_terms, source.cues)
     with without_caching(database.connection):
         rows = database.each_row("notes_with_terms", values)
-        return _with_any(person_ids, rows, lambda text: affirms(text, finder))
+        return _with_any(person_ids, rows, lambda text: reader.affirms(plain_text(text)))
 
 
 def mined_persons(database: Database, study: Study, person_ids: Integers) -> NDArray[np.bool_]:

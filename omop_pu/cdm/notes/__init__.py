@@ -1,0 +1,1 @@
+"""Read clinical notes: as plain text, and for mentions of a condition."""
