@@ -221,5 +221,6 @@ def test_a_tables_long_cell_is_shown_without_markup(tmp_path):
     folder = tmp_path / "run"
     estimate_table(table, "coded", folder, ignore=["letter"], methods=["elkan_noto"], jobs=1)
     sample_review(folder, 20)
+    read_profiles(folder)
     shown = {profile.records[-1].text for profile in drawn(folder)}
     assert shown == {"\n".join(["Seen today."] * 10)}
