@@ -30,6 +30,8 @@ def read_cues(given: Any) -> Cues:
     cues: Cues = {}
     for key, phrases in given.items():
         kind = str(key).strip().lower()
+        if isinstance(phrases, dict):
+            raise ValueError(f"remove the line [{kind[:100]}]. The lists stand under no heading.")
         if kind not in built_in_cues():
             raise ValueError(
                 f'unknown kind of cue "{kind[:100]}". {suggest(kind, built_in_cues())}'
@@ -37,7 +39,7 @@ def read_cues(given: Any) -> Cues:
         if not isinstance(phrases, list | tuple) or not all(map(_is_phrase, phrases)):
             raise ValueError(
                 f'write {kind} as a list of phrases in quotes, such as ["no sign of"], each of 1 '
-                f"to {LONGEST_NAME} characters."
+                f"to {LONGEST_NAME} characters. Spell each form out, since * is no wildcard here."
             )
         cues[kind] = (*cues.get(kind, ()), *phrases)
     if sum(map(len, cues.values())) > MAX_CUES:
@@ -46,7 +48,9 @@ def read_cues(given: Any) -> Cues:
 
 
 def _is_phrase(phrase: object) -> bool:
-    return isinstance(phrase, str) and 1 <= len(phrase.strip()) <= LONGEST_NAME
+    return (
+        isinstance(phrase, str) and 1 <= len(phrase.strip()) <= LONGEST_NAME and "*" not in phrase
+    )
 
 
 OwnCues = Annotated[Cues, BeforeValidator(read_cues)]

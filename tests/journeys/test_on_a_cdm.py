@@ -120,7 +120,7 @@ def test_signals_and_the_pages_settings_join_the_same_folder(user, first_study):
 )
 def test_each_other_section_of_a_study_file_runs(user, section, tmp_path):
     user.writes("long_stays.sql", *blocks(DOCS / "study-file.md", "sql"))
-    user.writes("cues.toml", 'negation = ["nil of note re"]')
+    user.writes("cues.toml", 'negation = ["cleared of"]')
     is_whole_study = section.startswith("[period]")
     user.writes("section.toml", section if is_whole_study else PTSD + section)
     options = ["--method", "elkan_noto", "--out", tmp_path, "--json"]

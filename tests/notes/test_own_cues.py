@@ -59,10 +59,12 @@ def test_the_cues_travel_with_the_study(tmp_path):
         ('negations = ["a b"]', 'cues.toml.*"negations".*negation'),
         ('negation = "no way"', "list of phrases"),
         ('negation = [" "]', "list of phrases"),
+        ('negation = ["den*"]', "no wildcard"),
+        ('[cues]\nnegation = ["x y"]', "remove the line"),
         ("negation = [", "cues.toml"),
         (f"negation = {[str(n) for n in range(5001)]}", "over 5,000"),
     ],
-    ids=["kind", "list", "blank", "syntax", "many"],
+    ids=["kind", "list", "blank", "star", "heading", "syntax", "many"],
 )
 def test_a_wrong_file(cues, message, tmp_path):
     with pytest.raises(InputError, match=message):

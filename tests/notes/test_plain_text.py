@@ -28,6 +28,10 @@ MARKUP = st.sampled_from(
         '<div style="white-space: pre-wrap">Seen today.\nCafé &lt;5 mg</div>',
         r"{\rtf1\ansi{\fonttbl{\f0 Arial;}}Seen {\b today}.\par Caf\'e9 <5\~mg\par}",
         r'{\rtf1 Seen {\field{\*\fldinst{HYPERLINK "x"}}{\fldrslt today}}.\line Caf\u233? <5 mg}',
+        r"{\rtf1 Seen \strike nev\'e9r \strike0 today.{\v hint}\par\v x\plain Caf\'e9 <5 mg}",
+        '<p>Seen <s>never <del>x</del></s>today.<p style="DISPLAY: none">hint<p>Café &lt;5 mg',
+        "MSH|^~\\&|A\rOBX|1|TX|N||Seen today.||F\rOBX|2|TX|N||Café <5 mg||F",
+        "Seen <del>never </del>today.\nCafé <5 mg",
     ],
 )
 def test_each_way_to_store_a_note_gives_the_same_text(stored):

@@ -6,6 +6,7 @@ from enum import Enum, auto
 
 from omop_pu.cdm.notes import layout
 from omop_pu.cdm.notes.answers import answer_to, with_choices_made
+from omop_pu.cdm.notes.columns import with_columns_answered
 from omop_pu.cdm.notes.scope import is_anothers, is_set_aside, without_asides
 from omop_pu.cdm.notes.terms import term_finder
 from omop_pu.cdm.notes.tokens import CueFinder, Token, split, token_at
@@ -41,6 +42,7 @@ class MentionReader:
 
     def verdicts(self, text: str) -> Iterator[bool]:
         """Say of each mention in turn whether it counts."""
+        text = with_columns_answered(text)
         found = self.terms_or_names.finditer(text)
         mentions = [each.span() for each in found if self.terms.fullmatch(each[0])]
         if not mentions:
@@ -61,17 +63,17 @@ def _counts(tokens: list[Token], statement: range, place: int) -> bool:
     after = tokens[place + 1 : min(statement.stop, place + REACH)]
     if is_anothers(before):
         return False
+    if tokens[statement[-1]].text == "?":
+        return bool(answer_to(tokens, statement[-1] - 1, opens_a_list=False))
     opens_a_list = not any(each.is_preposition or each.is_a("linking_verbs") for each in before)
     answer = _answer_in_front(tokens, statement)
     if answer is None:
         answer = answer_to(tokens, place, opens_a_list)
     if answer is False:
         return False
-    is_asked = any(each.text in (":", "?") or each.is_break for each in after[:3])
-    if answer and (is_asked or tokens[statement[-1]].text == "?"):
-        return True
-    is_question = tokens[statement[-1]].text == "?"
-    return not (is_question or is_set_aside(before, after))
+    # In "Gout: no PTSD: yes" the answer outweighs the cue, which is another label's.
+    is_label = any(each.text == ":" or each.is_break for each in after[:3])
+    return bool(answer and is_label) or not is_set_aside(before, after)
 
 
 def _answer_in_front(tokens: list[Token], statement: range) -> bool | None:
@@ -107,8 +109,9 @@ def _section_of(tokens: list[Token], statement: range, section: Section, text: s
     if is_heading and words[0].is_a("family_history"):
         return Section.OTHER_LIST if is_alone else Section.OTHER_LINE
     if is_heading and words[0].is_a("headings"):
-        # A table of relatives has a column of this name.
-        is_column = section is Section.OTHER_LIST and words[0].text == "problem"
+        # A table of relatives or of negatives has a column of such a name.
+        is_named_so = words[0].text in ("problem", "diagnosis") and len(words) == 1
+        is_column = section is Section.OTHER_LIST and is_named_so
         return section if is_column else Section.PATIENTS
     names_a_section = len(words) == 2 and words[0].is_a("word") and words[1].is_a("headings")
     if names_a_section and not words[0].is_a("other_persons", "negation"):

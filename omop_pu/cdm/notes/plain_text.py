@@ -6,6 +6,8 @@ import re
 from selectolax.lexbor import LexborHTMLParser
 from striprtf.striprtf import rtf_to_text
 
+from omop_pu.cdm.notes.unseen_rtf import without_unseen
+
 _BLOCKS = (
     *("p", "div", "br", "hr", "pre", "blockquote", "section", "table", "tr"),
     *("ul", "ol", "li", "dl", "dt", "dd", "h1", "h2", "h3", "h4", "h5", "h6"),
@@ -15,6 +17,12 @@ _BLOCKS = (
 _ATTRIBUTES = r"(?:\s+[\w:-]+\s*=[^<>]*|\s*/?)"
 _BLOCK_TAG = re.compile(rf"<(?:html|body|{'|'.join(_BLOCKS)}){_ATTRIBUTES}>", re.IGNORECASE)
 _INLINE_TAG = re.compile(rf"</?(?:b|i|u|em|strong|span|font|content){_ATTRIBUTES}>", re.IGNORECASE)
+_STRUCK_TAG = re.compile(r"</(?:s|del|strike)>", re.IGNORECASE)
+# What a browser hides, and what an author struck out.
+_UNSEEN = (
+    "head, script, style, s, del, strike, [hidden], [style*='line-through' i], "
+    "[style*='display:none' i], [style*='display: none' i]"
+)
 _ENTITY = re.compile(r"&#?\w{2,8};")
 _LINE_BREAK = re.compile(r"\r{0,2}\n|[\r\v\f\x85\u2028\u2029]")
 # As HL7 version 2 and Excel escape a line break.
@@ -23,6 +31,7 @@ _ESCAPED_BREAK = re.compile(
 )
 # These stand for a line break only in a note that has no real one.
 _LOST_BREAK = re.compile(r"\\+r\\+n|\\+[nr]|¶| {3,}")
+_OBX_VALUE = re.compile(r"(?:^|[\r\n])OBX(?:\|[^|\r\n]*){4}\|([^|\r\n]*)")
 _INVISIBLE = re.compile(r"[\x00\xad\u200b\ufeff]")
 # They mark the layout while HTML's own white space is collapsed. None is a character of text.
 _NEW_LINE = "\ufdd0"
@@ -34,15 +43,22 @@ def plain_text(stored: object) -> str:
     """Give a note's text without RTF or HTML, and with its line breaks restored."""
     text = stored.decode(errors="replace") if isinstance(stored, bytes) else str(stored or "")
     text = _INVISIBLE.sub("", text)
+    text = _from_hl7(text)
     if text.lstrip().startswith("{\\rtf"):
         text = _from_rtf(text)
-    elif _BLOCK_TAG.search(text):
+    elif _BLOCK_TAG.search(text) or _STRUCK_TAG.search(text):
         text = _from_html(text)
     else:
         text = _with_line_breaks(text)
         text = _without_tags(text)
     text = _LINE_BREAK.sub("\n", text)
     return _INVISIBLE.sub("", text).replace("\xa0", " ").strip()
+
+
+def _from_hl7(text: str) -> str:
+    """Give the lines of a raw HL7 version 2 message, which are the values of its OBX segments."""
+    values = _OBX_VALUE.findall(text)
+    return "\n".join(values).replace("~", "\n") if values else text
 
 
 def _with_line_breaks(text: str) -> str:
@@ -55,7 +71,7 @@ def _with_line_breaks(text: str) -> str:
 
 def _from_rtf(text: str) -> str:
     # Otherwise striprtf seeks the links' addresses, which takes minutes where a line has many.
-    spaced = text.replace("\\field{", "\\field {")
+    spaced = without_unseen(text).replace("\\field{", "\\field {")
     try:
         shown = rtf_to_text(spaced, errors="replace")
     except (ValueError, TypeError, LookupError, OverflowError):
@@ -76,7 +92,8 @@ def _from_html(text: str) -> str:
     # A note that is only sprinkled with tags means its own line breaks.
     text = _with_line_breaks(text) if not is_whole_page else text.replace("\\n", "\n")
     page = LexborHTMLParser(text if is_whole_page else f"<pre>{text}")
-    page.strip_tags(["head", "script", "style"])
+    for node in reversed(page.css(_UNSEEN)):
+        node.remove()
     for box in page.css("input[type=checkbox], input[type=radio]"):
         box.insert_before(" [x] " if "checked" in box.attributes else " [ ] ")
     for cell in page.css("td + td, th + td, td + th, th + th"):

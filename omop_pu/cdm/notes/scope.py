@@ -155,8 +155,9 @@ def is_anothers(before: list[Token]) -> bool:
     """Tell whether the last person named before the mention is not the patient."""
     for place in reversed(range(len(before))):
         token = before[place]
-        # In "her father is a veteran" the word names no new person.
-        is_patient = token.is_a("patient") and not token_at(before, place - 1).is_a("roles")
+        # "A veteran" may be the father, while "a personal history" is the patient's.
+        is_indefinite = any(x.text in ("a", "an", "is a") for x in _noun_phrase(before[:place]))
+        is_patient = token.is_a("patient") and (token.is_a("findings") or not is_indefinite)
         if is_patient or token.text in ("but", "presents", "presented"):
             return False
         if token.is_a("family_history"):
@@ -177,7 +178,8 @@ def _has_it(earlier: list[Token], between: list[Token]) -> bool:
     if following.text == "'":
         return True
     is_companion = token_at(earlier, len(earlier) - len(_noun_phrase(earlier)) - 1).is_preposition
-    is_described = "who" in _texts(between[:2]) or following.text in ("with", "has", "had", "(")
+    is_described = following.text in ("who", "with", "has", "had", "(")
+    is_described |= _texts(between[:2]) in ([",", "who"], [",", "a"], [",", "an"])
     if is_described or is_companion:
         return is_described
     # In "She lost her husband and has PTSD" the first subject goes on.

@@ -8,7 +8,7 @@ _APOSTROPHE = r"['\u2019]"
 
 
 def term_finder(terms: Collection[str]) -> re.Pattern[str]:
-    """Find whole words in any letter case, whatever spaces, hyphens or line breaks part them."""
+    """Find whole words in any letter case, whatever spaces, hyphens or comma part them."""
     longest_first = sorted(terms, key=len, reverse=True)
     either = "|".join(map(_spellings, longest_first)) or "(?!)"
     return re.compile(rf"(?<!\w)(?:{either})(?!\w)", re.IGNORECASE)
@@ -18,7 +18,7 @@ def _spellings(term: str) -> str:
     words = [re.escape(word) for word in term.replace("-", " ").split()]
     # As in SQL, an ASCII letter matches no other, such as the Kelvin sign.
     words = [re.sub(r"[A-Za-z]+", r"(?a:\g<0>)", word) for word in words]
-    return rf"[\s{_HYPHENS}]+".join(words).replace("'", _APOSTROPHE)
+    return rf",?[\s{_HYPHENS}]+".join(words).replace("'", _APOSTROPHE)
 
 
 def like_patterns(terms: Collection[str]) -> list[str]:
