@@ -72,6 +72,6 @@ def _leave(number: int) -> NoReturn:
     """Without waiting for the fits that are still running in threads."""
     remove_own_scratch()
     with suppress(OSError):
-        message = b"Interrupted. `run` and `estimate` resume when given the same command again.\n"
+        message = b"Interrupted. `run`, `estimate` and `review read` resume when given again.\n"
         os.write(2, (SHOW_CURSOR if os.isatty(2) else b"") + message)
     os._exit(128 + number)

@@ -10,6 +10,7 @@ import omop_pu
 from omop_pu.cli import options, output, review_model, review_page
 from omop_pu.cli.command import StrictCommand
 from omop_pu.cli.output import new_console
+from omop_pu.core.errors import InputError
 from omop_pu.core.shell import as_argument
 
 if TYPE_CHECKING:
@@ -81,6 +82,10 @@ def sample(
     redcap: Annotated[
         bool, typer.Option("--redcap", help="Also write a REDCap dictionary and import file.")
     ] = False,
+    definition: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="With --jsonl, the case definition for the model."),
+    ] = None,
     rewrite: Annotated[
         bool, typer.Option("--rewrite", help="Write lost sheets again, and draw nothing.")
     ] = False,
@@ -104,6 +109,8 @@ def sample(
         written = [f"Wrote {path} again, blank." for path in rewrite_sheets(folder)]
         typer.echo("\n".join(written) or "No sheet is missing.")
         return
+    if definition and jsonl is None:
+        raise InputError("--definition is for a language model. Give it with --jsonl N.")
     if size is not None or jsonl is None:
         names = checked_team(reviewers or 1)
         size = 300 if size is None else size
@@ -112,8 +119,9 @@ def sample(
     if jsonl is not None:
         with output.progress_bars() as progress:
             schemas = {"cdm_schema": cdm_schema, "vocab_schema": vocab_schema}
+            asked = {"condition": condition, "definition": definition}
             path = omop_pu.export_profiles(
-                folder, jsonl, db, seed=seed, condition=condition, progress=progress, **schemas
+                folder, jsonl, db, seed=seed, progress=progress, **asked, **schemas
             )
         typer.echo(f"Wrote the profiles to {path}. To give a model's verdicts back, run:")
         typer.echo(f"  omop-pu review read {as_argument(folder)} --verdicts FILE --model NAME")

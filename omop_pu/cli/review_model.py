@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from omop_pu.review.model.summary import ModelStatus
     from omop_pu.workflows.read_with_model import Preview
 
+FEWEST_WORTHWHILE = 600
+"""Twice the charts that people usually read."""
+
 
 def read(
     folder: options.Folder,
@@ -86,7 +89,8 @@ def read(
             )
         status = omop_pu.import_model_verdicts(folder, verdicts, model, db, **common)
     elif dry_run:
-        preview = omop_pu.preview_model_reading(folder, size, db, seed=seed, **asked, **common)
+        asked |= {"model": model, "seed": seed}
+        preview = omop_pu.preview_model_reading(folder, size, db, **asked, **common)
         _show_preview(preview, as_json)
         return
     elif url is None:
@@ -113,10 +117,21 @@ def read(
         output.show_exactly(status.model_dump_json(indent=2) + "\n")
         return
     typer.echo("\n".join(status_lines(status, folder)))
-    typer.echo(
-        "The verdicts count only as far as people's charts bear them out. To draw some, run:"
+    typer.echo(_next_step(status, folder))
+
+
+def _next_step(status: "ModelStatus", folder: Path) -> str:
+    if status.peoples_charts:
+        return f"For the review's next step, run:\n  omop-pu review status {as_argument(folder)}"
+    if (status.yes or 0) + (status.no or 0) < FEWEST_WORTHWHILE:
+        return (
+            "So few verdicts gain little. If they look right, have the model read several "
+            "thousand charts before you draw people's."
+        )
+    return (
+        "The verdicts count only as far as people's charts bear them out. To draw some, run:\n"
+        f"  omop-pu review sample {as_argument(folder)} --size 300"
     )
-    typer.echo(f"  omop-pu review sample {as_argument(folder)} --size 300")
 
 
 def _show_preview(preview: "Preview", as_json: bool) -> None:

@@ -64,7 +64,7 @@ def review(results: SharedResults, cite: Citations) -> Iterator[str]:
     else:
         yield from _second_readings(charts, rounded, cite)
     if charts.reader_sensitivity and charts.reader_specificity:
-        source = "as we stated them" if charts.readers_stated else "by latent classes"
+        source = "from the values that we stated" if charts.readers_stated else "by latent classes"
         accuracy = "sensitivity and specificity"
         if charts.reader_sensitivity.estimate is not None:
             sensitivity = f.rough(charts.reader_sensitivity.estimate)

@@ -303,6 +303,10 @@ def limitations(results: SharedResults) -> list[str]:
         and f"The estimate from records, which centred the prior, had weaknesses: {doubts}.",
         results.basis == "review" and "Cases whose charts do not show the condition were missed.",
         results.review
+        and results.review.two_phases
+        and "The language model's verdicts were measured against the reviewers' answers, and "
+        "could not correct mistakes in those.",
+        results.review
         and results.review.from_profile != 0
         and "Some answers rested on the database's records alone, which cannot show a case that "
         "left no record.",

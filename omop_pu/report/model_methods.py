@@ -31,14 +31,19 @@ def reading(results: SharedResults, cite: Citations) -> Iterator[str]:
         )
     if model.quotes:
         yield "A yes counted as unsure unless the chart held the passage that it quoted."
-    yield (
-        f"It was unsure of {_charts(model.unsure, results)}, and gave no verdict on "
-        f"{_charts(model.unread, results)}. Neither counted as a no."
-    )
+    yield _without_a_verdict(model, results)
     if is_used(results):
         yield from _with_charts(model, results, cite)
     else:
-        yield "No charts read by people measured it, and it therefore changed no estimate."
+        yield "Too few of its charts were read by people to measure it, so it changed no estimate."
+
+
+def _without_a_verdict(model: LanguageModel, results: SharedResults) -> str:
+    counts = {"with the verdict unsure": model.unsure, "with no verdict": model.unread}
+    parts = [f"{_charts(n, results)} {words}" for words, n in counts.items() if n != 0]
+    if not parts:
+        return "Every chart got a yes or a no."
+    return f"There remained {f.listed(parts)}, which we never took as a no."
 
 
 def _with_charts(model: LanguageModel, results: SharedResults, cite: Citations) -> Iterator[str]:
@@ -59,6 +64,8 @@ def _with_charts(model: LanguageModel, results: SharedResults, cite: Citations) 
     ]
     if shown:
         yield f"Where it said yes or no, it had {f.listed(shown)}."
+    else:
+        yield "Its accuracy is withheld, since it could reveal a small count."
 
 
 def _charts(count: int | None, results: SharedResults) -> str:
@@ -91,7 +98,7 @@ def two_phases(results: SharedResults, cite: Citations) -> Iterator[str]:
 
 def prompt(results: SharedResults) -> Iterator[str]:
     """Give the prompt, with a paragraph for each of its lines."""
-    if model := results.language_model:
+    if (model := results.language_model) and model.prompt:
         yield prompt_heading(model)
         yield from (line for line in model.prompt.splitlines() if line.strip())
 

@@ -47,6 +47,7 @@ class Reader(BaseModel):
     """A language model, and what it is asked."""
 
     prompt: str
+    """Empty where a table's profiles were exported without a condition."""
     condition: str | None = None
     """If the user named it."""
     model: str | None = None

@@ -163,6 +163,9 @@ def _next_step(status: ReviewStatus) -> str:
     first, second, disputed = status.waiting.values()
     more = status.more_charts
     last = "The report has every answer." if status.is_reported else "Run `review estimate`."
+    for_the_model = status.model.waiting if status.model else 0
+    if for_the_model and not (first or second or disputed or status.may_stop):
+        return f"Get the model's verdicts with `review read`: {for_the_model:,} charts wait."
     if not status.drawn:
         return "Draw charts with `review sample`."
     if first:

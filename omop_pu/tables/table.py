@@ -85,7 +85,7 @@ class Table:
         hint = suggest(column_key(name), spellings)
         if hint.startswith("Use one of"):
             first = ", ".join(map(quoted, self.cells.columns[:SUGGESTED_COLUMNS]))
-            hint = f"Its header starts with {first}. Name one of its columns."
+            hint = f"Its header starts with {first}. Check the column's name."
         raise InputError(f"The table{self._where} has no column {quoted(name)}. {hint}")
 
     @property

@@ -61,7 +61,7 @@ def read_verdicts(path: Path, person_ids: np.ndarray, subjects: Collection[str] 
 def read_replies(source: TableSource, known: pd.Index) -> pd.DataFrame:
     """Read a language model's `answer` for each of some `known` ids, which are the index.
 
-    An answer is yes, no, unsure or empty. A column `evidence` is given too, if there is one.
+    An answer is yes, no, unsure or empty. A column `evidence` is given too, if one is filled.
     """
     table = _table_in(source, *ID_NAMES, known.name)
     key = id_column_of(table, known.name) or table.find(ID_NAMES[0])
@@ -87,7 +87,7 @@ def read_replies(source: TableSource, known: pd.Index) -> pd.DataFrame:
     )
     replies = pd.DataFrame({"id": ids, "answer": answers})
     for name in table.cells.columns:
-        if column_key(name) in EVIDENCE_NAMES:
+        if column_key(name) in EVIDENCE_NAMES and (table.text(name) != "").any():
             replies["evidence"] = table.text(name)
     if not said.notna().any():
         raise InputError(f"The file has no verdict under {quoted(column)}. Give the model's.")

@@ -16,7 +16,7 @@ from omop_pu.core.progress import Progress, silent
 from omop_pu.prevalence.sample import Sample
 from omop_pu.report.share import csv_text
 from omop_pu.review.drawing import with_sent
-from omop_pu.review.key import bands_of, store_key
+from omop_pu.review.key import Reader, bands_of, store_key
 from omop_pu.review.model.first_phase import weights_of_sent
 from omop_pu.review.model.prompt import messages_for
 from omop_pu.review.model.replies import checked_verdict
@@ -53,6 +53,7 @@ def export_profiles(
     *,
     seed: int = 0,
     condition: str | None = None,
+    definition: str | None = None,
     cdm_schema: str | None = None,
     vocab_schema: str | None = None,
     progress: Progress = silent,
@@ -72,8 +73,9 @@ def export_profiles(
         The run's CDM. By default its own, if that is a file or folder which is still there.
     seed : int, default 0
         The same seed draws the same persons.
-    condition : str, optional
-        What the model is told to look for. By default, the study's condition.
+    condition, definition : str, optional
+        What the model looks for, and the case definition. By default, the study's. A table's
+        lines have ready `messages` only if the condition is given.
     cdm_schema, vocab_schema : str, optional
         The schemas of the clinical tables and the vocabulary. By default the run's.
     progress : callable, optional
@@ -86,7 +88,7 @@ def export_profiles(
     """
     with locked_store(folder_of(folder)) as store:
         review = open_review(store)
-        reader = earlier_reader(review) or new_reader(review, condition, None)
+        reader = _reader(review, condition, definition)
         key, sample = with_sent(
             review.home, review.key, reader, size, seed, review.analysis, review.roster
         )
@@ -94,7 +96,7 @@ def export_profiles(
         # In the order of the ids, which says nothing of who was drawn first.
         rows = np.sort(review.roster.names.get_indexer(first_for_the_model(review, size)))
         shown = dict(zip(review.roster.names[rows], review.roster.shown[rows], strict=True))
-        asked = _question(review)
+        asked = _question(review, definition)
         source = Source(db, cdm_schema, vocab_schema)
 
         def write(file: BinaryIO) -> None:
@@ -104,7 +106,8 @@ def export_profiles(
                 line |= profile.model_dump(
                     exclude={"person", "source_value"}, exclude_defaults=True
                 )
-                line["messages"] = messages_for(reader.prompt, chart.text)
+                if reader.prompt:
+                    line["messages"] = messages_for(reader.prompt, chart.text)
                 file.write(json.dumps(line).encode() + b"\n")
                 progress(STAGE, done, len(rows))
 
@@ -116,12 +119,25 @@ def export_profiles(
         return path
 
 
-def _question(review: Review) -> dict[str, object]:
+def _reader(review: Review, condition: str | None, definition: str | None) -> Reader:
+    """Word the question, which cannot change once it has verdicts."""
+    earlier = earlier_reader(review)
+    if earlier is None:
+        return new_reader(review, condition, definition)
+    if condition or definition:
+        prompt = new_reader(review, condition, definition).prompt
+        refuse_another(earlier.model_copy(update={"prompt": prompt}), review, fresh=False)
+    return earlier
+
+
+def _question(review: Review, definition: str | None) -> dict[str, object]:
     fitted = review.analysis.fitted
     condition, dates = question(review.key.condition, fitted)
     asked: dict[str, object] = {"condition": condition, "dates": dates}
     if fitted.study:
         asked |= fitted.study.review.model_dump(include={"case_definition", "instructions"})
+    if definition:
+        asked["case_definition"] = definition
     return asked
 
 

@@ -7,12 +7,12 @@ from typing import NamedTuple
 from omop_pu.cdm.notes.terms import term_finder
 from omop_pu.core.errors import InputError
 from omop_pu.review.key import Reader
-from omop_pu.review.model.chart_text import ChartText, chart_text
+from omop_pu.review.model.chart_text import ChartText, chart_text, without_ids
 from omop_pu.review.model.prompt import prompt_for
 from omop_pu.review.model.store import Said
 from omop_pu.review.model.summary import ModelStatus, model_status
 from omop_pu.review.profiles import Profile
-from omop_pu.review.sheets import question
+from omop_pu.review.sheets import UNNAMED, question
 from omop_pu.review.store import all_readings
 from omop_pu.runs.finished import report_settings
 from omop_pu.runs.reviewed import Review, open_review
@@ -54,9 +54,10 @@ def new_reader(review: Review, condition: str | None, definition: str | None) ->
                 "characters at most."
             )
     condition = condition or review.key.condition
-    return Reader(
-        prompt=prompt_for(review.analysis.fitted, condition, definition), condition=condition
-    )
+    fitted = review.analysis.fitted
+    is_named = question(condition, fitted)[0] != UNNAMED
+    prompt = prompt_for(fitted, condition, definition) if is_named else ""
+    return Reader(prompt=prompt, condition=condition)
 
 
 def refuse_another(reader: Reader, review: Review, fresh: bool) -> None:
@@ -73,9 +74,19 @@ def refuse_another(reader: Reader, review: Review, fresh: bool) -> None:
             "estimate` as a signal."
         )
     if not fresh:
+        settings = {
+            "model": "the model",
+            "prompt": "the question",
+            "budget": "the budget, or whether a server reads",
+            "quotes": "whether there are quotations",
+        }
+        changed = [
+            x for key, x in settings.items() if getattr(reader, key) != getattr(earlier, key)
+        ]
         raise InputError(
-            f"This review has the verdicts of {theirs}, and your model, question or budget is "
-            "another. Give the same ones to go on, or --fresh to set those verdicts aside."
+            f"This review has the verdicts of {theirs}. What you have changed: "
+            f"{'; '.join(changed) or 'the condition'}. Go on as before, or give `review read "
+            "--fresh` to set those verdicts aside."
         )
 
 
@@ -96,8 +107,8 @@ def charts_of(
     is_empty = bool(persons)
     for profile in profiles_of(store, roster, persons, *source):
         is_empty = False
-        own = [ids[profile.person], profile.source_value or ""]
-        yield Chart(profile, chart_text(profile, terms, own, budget))
+        shown = without_ids(profile, [ids[profile.person], profile.source_value or ""])
+        yield Chart(shown, chart_text(shown, terms, budget))
     if is_empty:
         raise InputError("The profiles are read from the run's CDM. Give it as --db.")
 

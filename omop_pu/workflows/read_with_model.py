@@ -25,7 +25,6 @@ from omop_pu.review.model.store import (
     set_verdicts_aside,
 )
 from omop_pu.review.model.summary import ModelStatus
-from omop_pu.review.sheets import UNNAMED, question
 from omop_pu.runs.reviewed import Review, open_review
 from omop_pu.runs.run import Findings, folder_of
 from omop_pu.runs.store import Store
@@ -204,6 +203,7 @@ def preview_model_reading(
     size: int | None = None,
     db: DatabaseSource | None = None,
     *,
+    model: str | None = None,
     seed: int = 0,
     condition: str | None = None,
     definition: str | None = None,
@@ -222,6 +222,8 @@ def preview_model_reading(
         How many charts the model reads in all.
     db : str, pathlib.Path, sqlalchemy.Engine, sqlalchemy.Connection or mapping, optional
         The run's CDM. By default its own, if that is a file or folder which is still there.
+    model : str, optional
+        The model's name. By default the one that has read so far.
     seed : int, default 0
         The same seed draws the same persons.
     condition, definition : str, optional
@@ -238,10 +240,10 @@ def preview_model_reading(
     Preview
         One chart's messages, and the tokens that are expected from the first 100.
     """
+    name = checked_model(model) if model else None
+    asked = Asked(name, size, seed, condition, definition, budget, fresh)
     with locked_store(folder_of(folder)) as store:
-        plan = _plan(
-            open_review(store), Asked(None, size, seed, condition, definition, budget, fresh)
-        )
+        plan = _plan(open_review(store), asked)
     if not plan.due:
         return Preview([], 0, 0, 0)
     source = Source(db, cdm_schema, vocab_schema)
@@ -262,7 +264,7 @@ def _plan(review: Review, asked: Asked) -> Plan:
     reader = earlier
     if reader is None or asked.condition or asked.definition:
         reader = new_reader(review, asked.condition, asked.definition)
-    if question(reader.condition, review.analysis.fitted)[0] == UNNAMED:
+    if not reader.prompt:
         raise InputError(
             "A table does not say what the model should look for. Give --condition, and the case "
             "definition as --definition."
@@ -272,11 +274,15 @@ def _plan(review: Review, asked: Asked) -> Plan:
     reader = reader.model_copy(update={"model": model, "budget": budget, "quotes": True})
     refuse_another(reader, review, asked.fresh)
 
+    key = review.key
     size = asked.size
     if size is None:
         size = review.verdicts.for_model or max(DEFAULT_SIZE, len(review.charts))
+    elif (phase := key.first_phase) and phase.reader.model and not review.verdicts.of_model:
+        # The draw for a server that was never reached does not hold the user to its size.
+        key = key if key.waves else key.model_copy(update={"first_phase": None})
     key, sample = with_sent(
-        review.home, review.key, reader, size, asked.seed, review.analysis, review.roster
+        review.home, key, reader, size, asked.seed, review.analysis, review.roster
     )
     review = replace(review, key=key)
     assert key.first_phase is not None

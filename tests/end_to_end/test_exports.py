@@ -95,7 +95,11 @@ def test_a_damaged_store_is_refused_and_a_rerun_mends_it(folder, damage):
         path.write_bytes(whole[:middle] if damage == "cut short" else flipped)
         if damage == "removed":
             path.unlink()
-        assert_refused(command("regress", folder, FORMULA), path.name, "damaged or missing")
+        # Only the profiles need the table's cells.
+        arguments = ["regress", folder, FORMULA]
+        if path.name == "cells.parquet":
+            arguments = ["review", "sample", folder, "--jsonl", 20]
+        assert_refused(command(*arguments), path.name, "damaged or missing")
         path.write_bytes(whole)
     shutil.rmtree(folder / "private/store")
     assert estimate(TABLE, folder) == before

@@ -15,6 +15,7 @@ from omop_pu.report.tables.table import (
     frame_of,
     share,
 )
+from omop_pu.results.counts import LANGUAGE_MODEL
 from omop_pu.results.models import (
     Algorithm,
     SharedResults,
@@ -169,8 +170,12 @@ def _signals(results: SharedResults) -> Table:
             "Flagged alone": lambda row: f.count(unlabelled(row["persons"], row["coded"])),
             "Coded alone": lambda row: f.count(unlabelled(coded, row["coded"])),
         },
-        "A flag is no diagnosis. It counts in the estimate only once charts or tests measure it. "
-        "“Coded alone” includes the coded whom the signal does not cover.",
+        f.sentences(
+            "A flag is no diagnosis. It counts in the estimate only once charts or tests measure "
+            "it. “Coded alone” includes the coded whom the signal does not cover.",
+            LANGUAGE_MODEL in results.signals
+            and "The language model's counts are of a sample that favours likely cases.",
+        ),
         "counts",
         "wide",
     )
@@ -191,11 +196,16 @@ def _accuracy(results: SharedResults, measured: Mapping[str, Algorithm], kind: s
     return Table(
         f"Each {kind}'s accuracy, with 95% intervals.",
         frame_of(rows),
-        {kind.title(): lambda row: Cell(row[kind], f"persons: {f.count(row['persons'])}")}
+        {kind.title(): lambda row: Cell(row[kind], f"persons flagged: {f.count(row['persons'])}")}
         | {title: partial(cell, measure) for measure, title in ACCURACY.items()},
         f.sentences(
             "PPV and NPV are the positive and negative predictive values.",
             results.basis == "records" and "They come from the model, and are no validation.",
+            LANGUAGE_MODEL in measured
+            and "The language model's are for the population, where it says yes or no.",
+            any(getattr(each, x) is None for each in measured.values() for x in ACCURACY)
+            and "A figure is not given if it is undefined, or could reveal a small count. The "
+            "site's private results have the latter.",
         ),
         results.basis,
         "wide",

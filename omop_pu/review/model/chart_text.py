@@ -51,11 +51,19 @@ class ChartText(NamedTuple):
     """The share of the whole chart's characters that the budget cut."""
 
 
-def chart_text(
-    profile: Profile, terms: re.Pattern[str], ids: Collection[str], budget: float
-) -> ChartText:
-    """Write the chart in about `budget` tokens at most, and without the person's `ids`."""
-    records = [_marked(x, terms) for x in profile.records if not _identifies(x, ids)]
+def without_ids(profile: Profile, ids: Collection[str]) -> Profile:
+    """Leave out a table's cells that name the person, and their `ids` wherever these stand."""
+    records = []
+    for record in profile.records:
+        if not _identifies(record, ids):
+            texts = {key: _without(ids, getattr(record, key)) for key in ("name", "detail", "text")}
+            records.append(record.model_copy(update=texts))
+    return profile.model_copy(update={"records": records})
+
+
+def chart_text(profile: Profile, terms: re.Pattern[str], budget: float) -> ChartText:
+    """Write the chart in about `budget` tokens at most."""
+    records = [_marked(record, terms) for record in profile.records]
     passages = list(_passages(records, terms))
     kept = _within(budget * CHARACTERS_PER_TOKEN, records, passages)
 
@@ -73,7 +81,7 @@ def chart_text(
         lines.append(CUT)
         shown = [passage for own in kept.values() for passage in own]
         left_out = 1 - _size(records, shown) / _size(records, passages)
-    return ChartText(_without(ids, "\n".join(lines)), left_out)
+    return ChartText("\n".join(lines), left_out)
 
 
 def _marked(record: Record, terms: re.Pattern[str]) -> Record:

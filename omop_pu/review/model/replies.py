@@ -10,6 +10,8 @@ from omop_pu.review.model.store import UNQUOTED, ModelVerdict, Said
 from omop_pu.tables.text import parse_json
 
 LONGEST_QUOTATION = 1_000
+LONG_PASSAGE = 30
+"""From so many characters, a limit on the reply's length may have cut the last word short."""
 SCHEMA = {
     "type": "object",
     "properties": {
@@ -42,11 +44,11 @@ def reply_in(content: str) -> Reply:
 
 def checked_verdict(person: str, said: Said, quotation: str, chart: str) -> ModelVerdict:
     """Make a verdict. A yes is only unsure unless the chart holds its quotation."""
+    kept = quotation.encode(errors="replace").decode().strip()[:LONGEST_QUOTATION]
     if is_quoted_from(chart, quotation):
-        kept = quotation.encode(errors="replace").decode().strip()
-        return ModelVerdict(person, said, kept[:LONGEST_QUOTATION])
+        return ModelVerdict(person, said, kept)
     if said == Said.YES:
-        return ModelVerdict(person, Said.UNSURE, remark=UNQUOTED)
+        return ModelVerdict(person, Said.UNSURE, kept, remark=UNQUOTED)
     return ModelVerdict(person, said)
 
 
@@ -58,7 +60,8 @@ def is_quoted_from(chart: str, quotation: str) -> bool:
     text = f" {_words(chart)} "
     start = 0
     for part in parts:
-        start = text.find(f" {part} ", start)
+        may_be_cut = len(part) >= LONG_PASSAGE
+        start = text.find(f" {part}" if may_be_cut else f" {part} ", start)
         if start < 0:
             return False
         start += len(part) + 1

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 from omop_pu.cdm.notes.terms import term_finder
-from omop_pu.review.model.chart_text import CHARACTERS_PER_TOKEN, CUT, chart_text
+from omop_pu.review.model.chart_text import CHARACTERS_PER_TOKEN, CUT, chart_text, without_ids
 from omop_pu.review.model.prompt import messages_for
 from omop_pu.review.model.replies import is_quoted_from, reply_in
 from omop_pu.review.profiles import Profile, timeline
@@ -21,7 +21,7 @@ def note(date, text):
 
 def shown(records, budget=500, ids=()):
     profile = Profile(person="1", age=40, sex="male", records=timeline(records))
-    return chart_text(profile, TERMS, ids, budget)
+    return chart_text(without_ids(profile, ids), TERMS, budget)
 
 
 def test_a_short_chart_is_whole_with_what_bears_on_the_condition_first():
@@ -84,6 +84,7 @@ def test_a_note_can_neither_end_its_fence_nor_start_a_message():
         ("on prazosin \u2026 Veteran", False),
         ("has PTSD", False),
         ("chronic PTS", False),
+        ("Veteran has chronic PTSD, on praz", True),
         ("...", False),
         ("", False),
     ],

@@ -9,7 +9,7 @@ from threading import Barrier
 import pytest
 import trustme
 
-from omop_pu import InputError, SystemFailure, review_status, sample_review
+from omop_pu import InputError, SystemFailure, preview_model_reading, review_status, sample_review
 from omop_pu.review.model.address import checked_address
 from omop_pu.review.model.store import UNQUOTED
 from tests.review.model.noted_table import NOTED, READER, TABLE, read, row_of, verdicts_in
@@ -67,6 +67,7 @@ def test_a_yes_without_its_quotation_is_unsure(folder):
     with stand_in(lambda request: verdict("yes", "a made-up finding")) as server:
         status = read(folder, server)
     assert (status.yes, status.unsure, status.remarks) == (0, 40, {UNQUOTED: 40})
+    assert {each.quotation for each in verdicts_in(folder).values()} == {"a made-up finding"}
 
 
 def test_a_broken_server_stops_the_reading_which_then_resumes(folder):
@@ -191,3 +192,15 @@ def test_a_dry_run_shows_what_would_be_sent_and_changes_nothing(folder):
     assert sum(all(text in shown for text in messages) for messages in sent) == 1
     expected = int(shown.split("take about ")[1].split()[0].replace(",", ""))
     assert expected == pytest.approx(len("".join(map("".join, sent))) / 3 + 50 * 50, abs=1)
+
+
+def test_a_server_that_was_never_reached_does_not_fix_the_size(folder):
+    with stand_in(READER) as server:
+        pass
+    with pytest.raises(SystemFailure, match="Cannot reach"):
+        read(folder, server, None)
+    assert "review read" in review_status(folder).next_step
+    with stand_in(READER) as server:
+        assert read(folder, server, 50).waiting == 0
+    with pytest.raises(InputError, match="changed: the model"):
+        preview_model_reading(folder, 60, model="another")

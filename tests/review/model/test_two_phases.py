@@ -251,3 +251,21 @@ def test_further_waves_a_rerun_and_another_folder_keep_the_reading(folder, tmp_p
     taken_over = estimate_review(fewer, folder)
     assert taken_over.review.two_phases and 400 < taken_over.language_model.charts < 500
     assert covers(taken_over.prevalence.corrected, CASE[:5500].mean())
+
+
+def test_an_export_names_nobody_and_asks_only_a_question_that_was_given(folder):
+    unasked = pd.read_json(export_profiles(folder, 50), lines=True)
+    assert "messages" not in unasked
+    command(
+        "review", "sample", folder, "--jsonl", 50, "--condition", "gout", "--definition", "Tophi"
+    )
+    exported = folder / "private/review/profiles_2.jsonl"
+    for line in map(json.loads, exported.read_text().splitlines()):
+        assert "Case definition: Tophi" in line["messages"][0]["content"]
+        said = json.dumps([line["records"], line["messages"]])
+        assert "visit" in said and not re.search(rf"MRN|H00|{line['person_id']}", said)
+
+    status = import_model_verdicts(folder, replies_to(exported, evidence=""), "m")
+    assert status.yes > 0 and status.unsure == 0
+    with pytest.raises(InputError, match="changed: the question"):
+        export_profiles(folder, 60, definition="Another")
