@@ -98,7 +98,7 @@ def test_a_damaged_store_is_refused_and_a_rerun_mends_it(folder, damage):
         # Only the profiles need the table's cells.
         arguments = ["regress", folder, FORMULA]
         if path.name == "cells.parquet":
-            arguments = ["review", "sample", folder, "--jsonl", 20]
+            arguments = ["review", "sample", folder, "--jsonl", 300]
         assert_refused(command(*arguments), path.name, "damaged or missing")
         path.write_bytes(whole)
     shutil.rmtree(folder / "private/store")
