@@ -136,6 +136,18 @@ def test_a_wrong_section(signals, message):
         study(signals)
 
 
+@pytest.mark.parametrize("term", ["depress*", "%trauma%", "post* stress", "*traumatic stress"])
+def test_a_wildcard_is_refused(term):
+    with pytest.raises(InputError, match="has a wildcard"):
+        count_study(study({"x": {"note_terms": ["PTSD", term]}}), frames())
+
+
+def test_a_star_within_a_name_is_no_wildcard():
+    named = study({"x": {"note_terms": ["HLA-B*27", "EF 30%", "PTSD"]}})
+    plain = study({"x": {"note_terms": ["PTSD"]}})
+    assert count_study(named, frames()).signals == count_study(plain, frames()).signals
+
+
 def test_without_notes():
     with pytest.raises(InputError, match="note is missing or empty"):
         count_study(study(SIGNALS), {k: x for k, x in frames().items() if k != "note"})

@@ -14,7 +14,7 @@ from omop_pu.cdm.db.database import Database
 from omop_pu.cdm.notes.mentions import MentionReader
 from omop_pu.cdm.notes.mined import term_counts
 from omop_pu.cdm.notes.plain_text import plain_text
-from omop_pu.cdm.notes.terms import like_patterns
+from omop_pu.cdm.notes.terms import like_patterns, refuse_wildcards
 from omop_pu.cdm.tables import NOTE_NLP_TABLE, NOTE_TABLE, TABLES, Table
 from omop_pu.cdm.values import Integers
 from omop_pu.core.errors import InputError
@@ -47,6 +47,7 @@ def signal_tables(*studies: Study) -> dict[str, Table]:
 def noted_persons(
     database: Database, study: Study, source: SignalSource, person_ids: Integers
 ) -> NDArray[np.bool_]:
+    refuse_wildcards(source.note_terms)
     _require(database, "note")
     values = window_values(study) | {"patterns": like_patterns(source.note_terms)}
     reader = MentionReader(source.note_terms, source.cues)

@@ -3,8 +3,23 @@
 import re
 from collections.abc import Collection
 
+from omop_pu.core.errors import InputError
+
 _HYPHENS = r"\u2010\u2011\u2013-"
 _APOSTROPHE = r"['\u2019]"
+
+# At a word's edge only, since names such as HLA-B*27 hold a star.
+_WILDCARD = re.compile(r"[^\W\d][*%](?!\w)|(?<!\w)[*%][^\W\d]")
+
+
+def refuse_wildcards(terms: Collection[str]) -> None:
+    """Refuse a term such as `depress*`, which would match nothing without anybody noticing."""
+    for term in terms:
+        if _WILDCARD.search(term):
+            raise InputError(
+                f"The term {term!r} has a wildcard, but terms match only as whole words. List "
+                "each form of the word."
+            )
 
 
 def term_finder(terms: Collection[str]) -> re.Pattern[str]:
