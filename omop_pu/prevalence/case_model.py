@@ -13,10 +13,11 @@ from scipy.special import expit, logit
 
 from omop_pu.estimation.inputs import Flags, Floats, Integers
 from omop_pu.prevalence.answers import ValidationSample
+from omop_pu.prevalence.design_matrix import Design, design_of, side_name, used_prior
 from omop_pu.prevalence.model import Draws, LevelPrior, Normal, Priors, draws_with_levels, fit_model
 from omop_pu.prevalence.model.levels import Levels, intercepts_for
 from omop_pu.prevalence.model.posterior import INTERCEPTS, risks_of, updated_by
-from omop_pu.prevalence.terms import Covariates, Design, design_of, side_name, used_prior
+from omop_pu.prevalence.terms import Covariates
 from omop_pu.prevalence.verdicts import Verdict
 from omop_pu.results.models import UsedPrior
 from omop_pu.study.groups import weights_of

@@ -16,11 +16,12 @@ from omop_pu.prevalence.breakdown import Breakdown, summary
 from omop_pu.prevalence.case_model import CaseModel, fit_case_model
 from omop_pu.prevalence.cell_keys import cell_numbers
 from omop_pu.prevalence.charts import Charts
+from omop_pu.prevalence.design_matrix import used_prior
 from omop_pu.prevalence.model import PRIORS, LevelPrior, Normal, Priors
 from omop_pu.prevalence.model.levels import CRITICAL_VALUE
 from omop_pu.prevalence.records import Records, coded_share, records_of, vague_prior
 from omop_pu.prevalence.sample import Sample, Screening, favour_of
-from omop_pu.prevalence.terms import Covariates, used_prior
+from omop_pu.prevalence.terms import Covariates
 from omop_pu.prevalence.tests import Registry, Tests, outside_tests, tests_of
 from omop_pu.results.estimate import Z, overlap
 from omop_pu.results.models import Basis, UsedPrior

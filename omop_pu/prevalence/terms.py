@@ -9,10 +9,10 @@ an unknown share of the gap. Their score is centred within the contrasts, or it 
 in a second time, as disease.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,12 +20,10 @@ from scipy import sparse
 
 from omop_pu.estimation.inputs import Flags, Floats, Integers
 from omop_pu.estimation.scores import finite_logit
-from omop_pu.prevalence.answers import ValidationSample, answer_patterns
+from omop_pu.prevalence.answers import ValidationSample
 from omop_pu.prevalence.cell_keys import cell_numbers
-from omop_pu.prevalence.model import PRIORS, Cells, Normal, Priors
-from omop_pu.prevalence.unknown_verdicts import UnknownVerdicts
+from omop_pu.prevalence.model import PRIORS, Normal, Priors
 from omop_pu.prevalence.verdicts import Verdict
-from omop_pu.results.models import UsedPrior
 from omop_pu.study.groups import WEIGHT
 
 SCORE = "Log odds of the classifier's score"
@@ -33,10 +31,6 @@ SCORE = "Log odds of the classifier's score"
 LOG_ODDS_STEP = 0.5
 SIGNAL_STEP = 0.2
 REGRESSION_STEP = 0.25
-# The share of a side that has no person. It keeps the equations whole, and moves no figure.
-NOBODY = 1e-9
-
-Side = Literal["uncoded", "coded"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,126 +60,7 @@ class Term(NamedTuple):
     prior: Normal
 
 
-class Design(NamedTuple):
-    cells: Cells
-    names: list[str]
-    """Of the coefficients after the two intercepts."""
-    members: Integers
-    """Each person's cell."""
-    score_within: Floats | None
-    """Each person's score less their cell's, in log odds."""
-    priors: list[UsedPrior]
-    """One for each term."""
-    unknown_verdicts: UnknownVerdicts | None = None
-
-
-def design_of(covariates: Covariates, samples: Sequence[ValidationSample]) -> Design:
-    """Put the persons into cells, and give each cell its terms and its answers."""
-    persons = covariates.persons
-    patterns, answers = answer_patterns(samples, len(persons))
-    layout = _Layout(covariates, samples, patterns)
-    coded = layout.coded
-    sizes = layout.sizes
-    weights = layout.totals(persons[WEIGHT].to_numpy()) if WEIGHT in persons else sizes
-    shares = weights / weights.sum()
-    patterns = patterns[layout.first]
-
-    columns = _Columns(coded)
-    columns.add(False, _uncoded_terms(layout))
-    columns.add(True, _coded_terms(layout))
-    before_verdicts = columns.design()
-    verdict_terms = layout.verdict_terms
-    of_verdicts = [columns.add(is_coded, verdict_terms) for is_coded in (False, True)]
-    design = columns.design()
-
-    if coded.all() or not coded.any():
-        empty_side = sparse.csr_array(np.eye(1, design.shape[1], int(not coded[0])))
-        design = sparse.vstack([design, empty_side], format="csr")
-        coded = np.r_[coded, not coded[0]]
-        sizes = np.r_[sizes, 0]
-        shares = np.r_[shares - NOBODY * shares, NOBODY]
-        patterns = np.r_[patterns, 0]
-    cells = Cells(
-        design=design,
-        means=np.array([prior.mean for prior in columns.priors]),
-        sds=np.array([prior.sd for prior in columns.priors]),
-        coded=coded,
-        persons=sizes,
-        shares=shares,
-        answers=answers.take(patterns),
-    )
-    within = None
-    if layout.scores is not None:
-        within = layout.scores - layout.means(layout.scores)[layout.members]
-    unknown = _unknown_verdicts(layout, cells, before_verdicts, of_verdicts)
-    used = list(dict.fromkeys(columns.used))
-    return Design(cells, columns.names, layout.members, within, used, unknown)
-
-
-@dataclass
-class _Columns:
-    """The design, as its terms are added."""
-
-    coded: Flags
-    blocks: list[sparse.csc_array] = field(default_factory=list)
-    names: list[str] = field(default_factory=list)
-    priors: list[Normal] = field(default_factory=list)
-    used: list[UsedPrior] = field(default_factory=list)
-
-    def add(self, is_coded: bool, terms: Iterable[Term]) -> Flags:
-        """Add terms for one side, and tell which of their columns vary there and so were kept."""
-        members = self.coded == is_coded
-        side = side_name(is_coded)
-        kept = []
-        for term in terms if members.any() else ():
-            columns = sparse.csc_array(sparse.diags_array(members * 1.0) @ term.columns)
-            varies = _varies(columns[members])
-            self.names += [f"{side}: {name}" for name in np.array(term.names)[varies]]
-            self.blocks.append(columns[:, varies])
-            self.priors += [term.prior] * int(varies.sum())
-            if varies.any():
-                self.used.append(used_prior(term.label, term.prior, side))
-            kept += varies.tolist()
-        return np.array(kept, dtype=bool)
-
-    def design(self) -> sparse.csr_array:
-        intercepts = sparse.csc_array(np.column_stack([~self.coded, self.coded]) * 1.0)
-        return sparse.hstack([intercepts, *self.blocks], format="csr")
-
-
-def _unknown_verdicts(
-    layout: "_Layout", cells: Cells, before_verdicts: sparse.csr_array, kept: Sequence[Flags]
-) -> UnknownVerdicts | None:
-    """Give the design that the cells without a verdict would have under each one."""
-    if layout.verdicts is None or (layout.verdicts != Verdict.UNKNOWN).all():
-        return None
-    verdicts = layout.verdicts[layout.first]
-    is_unknown = verdicts == Verdict.UNKNOWN
-    designs = {}
-    for verdict in sorted(set(verdicts.tolist()) - {Verdict.UNKNOWN, Verdict.APART}):
-        terms = layout.terms_of_verdicts(np.where(is_unknown, verdict, verdicts))
-        columns = sparse.hstack([term.columns for term in terms], format="csc")
-        sides = [
-            sparse.diags_array((layout.coded == is_coded) * 1.0) @ columns[:, own]
-            for is_coded, own in zip((False, True), kept, strict=True)
-            if len(own)
-        ]
-        designs[Verdict(verdict)] = sparse.hstack([before_verdicts, *sides], "csr")[is_unknown]
-    # A side that has no person adds a cell at the end.
-    added = len(cells.coded) - len(verdicts)
-    verdicts = np.r_[verdicts, [Verdict.APART] * added].astype(np.int8)
-    return UnknownVerdicts(cells, verdicts, cells.design[:, : before_verdicts.shape[1]], designs)
-
-
-def used_prior(of: str, prior: Normal, among: Side | None = None) -> UsedPrior:
-    return UsedPrior(of=of, among=among, mean=prior.mean, sd=prior.sd, source=prior.source)
-
-
-def side_name(coded: bool) -> Side:
-    return "coded" if coded else "uncoded"
-
-
-def _uncoded_terms(layout: "_Layout") -> Iterator[Term]:
+def uncoded_terms(layout: "Layout") -> Iterator[Term]:
     priors = layout.covariates.priors
     contrasts = layout.contrasts
     if layout.scores is not None:
@@ -201,7 +76,7 @@ def _uncoded_terms(layout: "_Layout") -> Iterator[Term]:
     yield from layout.common_terms
 
 
-def _coded_terms(layout: "_Layout") -> Iterator[Term]:
+def coded_terms(layout: "Layout") -> Iterator[Term]:
     priors = layout.covariates.priors
     if layout.scores is not None:
         yield _slope(SCORE, "score", layout.means(layout.scores), priors.score_if_coded)
@@ -212,7 +87,7 @@ def _coded_terms(layout: "_Layout") -> Iterator[Term]:
     yield from layout.common_terms
 
 
-def _gaps(layout: "_Layout") -> list[Floats]:
+def _gaps(layout: "Layout") -> list[Floats]:
     """Give each contrast's part in the cells' log odds of being coded, adjusted for the others."""
     from sklearn.linear_model import LogisticRegression
 
@@ -227,7 +102,7 @@ def _gaps(layout: "_Layout") -> list[Floats]:
     return [term.columns @ own for term, own in zip(terms, slopes, strict=True)]
 
 
-def _less_contrasts(layout: "_Layout", scores: Floats) -> Floats:
+def _less_contrasts(layout: "Layout", scores: Floats) -> Floats:
     """Give what least squares on the contrasts leaves of the scores, among the uncoded."""
     ones = np.ones((len(scores), 1))
     design = sparse.hstack(
@@ -242,13 +117,8 @@ def _slope(label: str, name: str, values: np.ndarray, prior: Normal) -> Term:
     return Term(label, [name], sparse.csr_array(values[:, None].astype(float)), prior)
 
 
-def _varies(columns: sparse.csc_array) -> Flags:
-    """Tell which columns are more than another intercept."""
-    return (columns.max(axis=0) - columns.min(axis=0)).toarray().ravel() > 1e-9
-
-
 @dataclass(frozen=True, eq=False)
-class _Layout:
+class Layout:
     """The persons in their cells."""
 
     covariates: Covariates

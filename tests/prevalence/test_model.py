@@ -14,9 +14,10 @@ from scipy.special import expit, logit
 from benchmarks.priors import priors_table
 from omop_pu.prevalence import model
 from omop_pu.prevalence.answers import ValidationSample
+from omop_pu.prevalence.design_matrix import design_of
 from omop_pu.prevalence.model import PRIORS, Answers, LevelPrior, Normal, fit_model, sampler
 from omop_pu.prevalence.model.posterior import MOST_LEVEL_CELLS, Density, Posterior
-from omop_pu.prevalence.terms import Covariates, design_of
+from omop_pu.prevalence.terms import Covariates
 from tests.prevalence.plain_sampler import plain_draws
 
 LEVELS = LevelPrior(0.035, 0.2, PRIORS.ppv, 0.09, 0.92)
