@@ -259,7 +259,8 @@ def estimate(
 
 def _progress(found: "ReviewStatus", folder: Path) -> list[str]:
     """For the person who runs the review, and so with exact counts."""
-    lines = [f"{found.answered:,} of {found.drawn:,} drawn charts have a yes or a no."]
+    answered = f"{found.answered:,} of {found.drawn:,} drawn charts have a yes or a no."
+    lines = [answered if found.drawn else "No chart has been drawn for people yet."]
     for name, own in found.reviewers.items():
         pace = f", at a median of {own.minutes:.1f} minutes each" if own.minutes else ""
         rulings = f" ({own.adjudicated:,} as adjudicator)" if own.adjudicated else ""

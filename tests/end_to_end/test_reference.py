@@ -120,7 +120,7 @@ def test_the_report_gives_the_reviewers_agreement_and_the_unavailable(tested, tm
     rows = pd.read_csv(StringIO(files["review.csv"]), index_col="measure")
     assert rows.loc["kappa", "estimate"] == pytest.approx(review.kappa)
     assert rows.loc["if_unavailable", "upper"] == pytest.approx(review.if_unavailable.upper)
-    assert f"Of those, unavailable {review.unavailable} " in words(files)
+    assert f"Of those, unavailable or undecidable {review.unavailable} " in words(files)
     assert f"(kappa {review.kappa:.2f})" in files["methods.txt"]
 
 

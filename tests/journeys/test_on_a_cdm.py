@@ -108,6 +108,8 @@ def test_signals_and_the_pages_settings_join_the_same_folder(user, first_study):
     additions = [blocks(DOCS / name, "toml") for name in pages.WITH_STUDY_FILES[:2]]
     user.writes("study.toml", "\n".join([user.reads("study.toml"), *additions[0], *additions[1]]))
     user.types("run", "study.toml", *SCHEMAS, "--out", "results")
+    # The manual's margin has been reached, so the page deals charts only for a narrower one.
+    user.types("review", "status", "results", "--margin", "0.005")
     user.types("review", "serve", "results")
     accuracy = user.results("results/private")["signal_accuracy"]
     assert accuracy["read"]["ppv"]["estimate"] > 0.8 and accuracy["noted"]["ppv"]["estimate"] > 0.6
