@@ -31,6 +31,8 @@ MARKUP = st.sampled_from(
         r"{\rtf1 Seen \strike nev\'e9r \strike0 today.{\v hint}\par\v x\plain Caf\'e9 <5 mg}",
         '<p>Seen <s>never <del>x</del></s>today.<p style="DISPLAY: none">hint<p>Café &lt;5 mg',
         "MSH|^~\\&|A\rOBX|1|TX|N||Seen today.||F\rOBX|2|TX|N||Café <5 mg||F",
+        "MSH|^~\\&|A\rPID|1||12345\rOBX|1|TX|N||Seen today.||F\rNTE|1|L|Café <5 mg",
+        "OBX|1|TX|N||Seen today.\nCafé <5 mg",
         "Seen <del>never </del>today.\nCafé <5 mg",
     ],
 )
@@ -60,3 +62,8 @@ def test_tags_that_are_never_closed_lose_no_text():
 def test_damaged_markup_gives_text_that_can_be_stored(opening, pieces):
     text = plain_text(opening + "kept " + "".join(pieces))
     assert b"kept" in text.encode()
+
+
+def test_a_pasted_hl7_segment_leaves_the_note_whole():
+    note = "Assessment: PTSD confirmed.\nOBX|1|NM|Hb||13.2|g/dL\nPlan: prazosin"
+    assert plain_text(note) == note

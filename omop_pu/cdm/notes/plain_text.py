@@ -31,7 +31,10 @@ _ESCAPED_BREAK = re.compile(
 )
 # These stand for a line break only in a note that has no real one.
 _LOST_BREAK = re.compile(r"\\+r\\+n|\\+[nr]|¶| {3,}")
-_OBX_VALUE = re.compile(r"(?:^|[\r\n])OBX(?:\|[^|\r\n]*){4}\|([^|\r\n]*)")
+_HL7_MESSAGE = re.compile(r"\s*(?:MSH|OBR|OBX)\|")
+# The text of a result is the fifth field of OBX, and that of a comment the third of NTE.
+_HL7_TEXT = re.compile(r"(?:OBX(?:\|[^|]*){4}|NTE(?:\|[^|]*){2})\|([^|]*)")
+_HL7_SEGMENT = re.compile(r"[A-Z][A-Z\d]{2}\|")
 _INVISIBLE = re.compile(r"[\x00\xad\u200b\ufeff]")
 # They mark the layout while HTML's own white space is collapsed. None is a character of text.
 _NEW_LINE = "\ufdd0"
@@ -43,7 +46,8 @@ def plain_text(stored: object) -> str:
     """Give a note's text without RTF or HTML, and with its line breaks restored."""
     text = stored.decode(errors="replace") if isinstance(stored, bytes) else str(stored or "")
     text = _INVISIBLE.sub("", text)
-    text = _from_hl7(text)
+    if _HL7_MESSAGE.match(text):
+        text = _from_hl7(text)
     if text.lstrip().startswith("{\\rtf"):
         text = _from_rtf(text)
     elif _BLOCK_TAG.search(text) or _STRUCK_TAG.search(text):
@@ -56,9 +60,14 @@ def plain_text(stored: object) -> str:
 
 
 def _from_hl7(text: str) -> str:
-    """Give the lines of a raw HL7 version 2 message, which are the values of its OBX segments."""
-    values = _OBX_VALUE.findall(text)
-    return "\n".join(values).replace("~", "\n") if values else text
+    """Give a raw HL7 version 2 message's results and comments, and any line that is no segment."""
+    lines = []
+    for line in _LINE_BREAK.split(text.strip()):
+        if segment := _HL7_TEXT.match(line):
+            lines += segment[1].split("~")
+        elif not _HL7_SEGMENT.match(line):
+            lines.append(line)
+    return "\n".join(lines) or text
 
 
 def _with_line_breaks(text: str) -> str:
