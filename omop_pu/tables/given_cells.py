@@ -71,3 +71,10 @@ def rows_of(path: Path, persons: Sequence[int]) -> pd.DataFrame:
     wide = cells.pivot(index="person", columns="column", values="cell")
     wide = wide[cells["column"].unique()]
     return wide.reindex(persons).fillna(wide.loc[USUAL])
+
+
+def own_cells(path: Path, persons: int) -> pd.DataFrame:
+    """Read the `column` and `cell` of what the first so many persons have that is not usual."""
+    among_the_first = [("person", "!=", USUAL), ("person", "<", persons)]
+    with path.open("rb") as file:
+        return pq.read_table(file, columns=["column", "cell"], filters=among_the_first).to_pandas()

@@ -15,10 +15,12 @@ from omop_pu.review.profiles import Profile
 from omop_pu.review.sheets import UNNAMED, question
 from omop_pu.review.store import all_readings
 from omop_pu.runs.finished import report_settings
+from omop_pu.runs.manifest import CELLS
 from omop_pu.runs.reviewed import Review, open_review
 from omop_pu.runs.store import Store
 from omop_pu.runs.updating import publish_results
 from omop_pu.study.model import LONGEST_TEXT
+from omop_pu.tables.identifying_columns import identifying_columns
 from omop_pu.tables.table import quoted
 from omop_pu.workflows.read_profiles import Source, profiles_of
 
@@ -104,10 +106,12 @@ def charts_of(
     terms = _terms(review)
     roster = review.roster
     ids = dict(zip(persons, roster.shown[roster.names.get_indexer(persons)], strict=True))
+    columns = identifying_columns(store.path(CELLS)) if store.has(CELLS) else []
     is_empty = bool(persons)
     for profile in profiles_of(store, roster, persons, *source):
         is_empty = False
-        shown = without_ids(profile, [ids[profile.person], profile.source_value or ""])
+        own = [ids[profile.person], profile.source_value or ""]
+        shown = without_ids(profile, own, columns)
         yield Chart(shown, chart_text(shown, terms, budget))
     if is_empty:
         raise InputError("The profiles are read from the run's CDM. Give it as --db.")

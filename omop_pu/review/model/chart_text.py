@@ -51,11 +51,15 @@ class ChartText(NamedTuple):
     """The share of the whole chart's characters that the budget cut."""
 
 
-def without_ids(profile: Profile, ids: Collection[str]) -> Profile:
-    """Leave out a table's cells that name the person, and their `ids` wherever these stand."""
+def without_ids(profile: Profile, ids: Collection[str], columns: Collection[str] = ()) -> Profile:
+    """Leave out a table's cells that name the person, and their `ids` wherever these stand.
+
+    The cells of the identifying `columns` are further ids.
+    """
+    ids = [*ids, *(record.detail for record in profile.records if record.name in columns)]
     records = []
     for record in profile.records:
-        if not _identifies(record, ids):
+        if not (record.name in columns or _identifies(record, ids)):
             texts = {key: _without(ids, getattr(record, key)) for key in ("name", "detail", "text")}
             records.append(record.model_copy(update=texts))
     return profile.model_copy(update={"records": records})

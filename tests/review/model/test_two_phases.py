@@ -269,3 +269,27 @@ def test_an_export_names_nobody_and_asks_only_a_question_that_was_given(folder):
     assert status.yes > 0 and status.unsure == 0
     with pytest.raises(InputError, match="changed: the question"):
         export_profiles(folder, 60, definition="Another")
+
+
+def test_identifiers_are_known_by_their_cells_whatever_the_columns_name(tmp_path):
+    numbers = np.random.default_rng(0).permutation(len(TABLE))
+    identifiers = {
+        "Fallnummer": numbers + 1,
+        "hospital": [f"H-{number:06}" for number in numbers],
+        "who": [f"Given{number} Family" for number in numbers],
+    }
+    clinical = {
+        "creatinine": numbers / 1000 + 0.0005,
+        "seen": pd.Timestamp("2010-01-01") + pd.to_timedelta(numbers, "D"),
+        "pulse": 50 + numbers % 70,
+        "letter": [f"We saw {name} in the clinic today." for name in identifiers["who"]],
+    }
+    table = TABLE.assign(**identifiers, **clinical)
+    options = {"id_column": "id", "ignore": [*identifiers, *clinical], "methods": ["elkan_noto"]}
+    run = estimate_table(table, "coded", tmp_path / "out", **options)
+    exported = export_profiles(run, 50, condition="PTSD").read_text("utf-8")
+    assert "Family" not in exported and "H-0" not in exported
+    for line in map(json.loads, exported.splitlines()):
+        cells = {record["name"]: record.get("detail") for record in line["records"]}
+        assert cells.keys() >= clinical.keys() and not cells.keys() & identifiers.keys()
+        assert cells["letter"] == "We saw (id) in the clinic today."
