@@ -9,14 +9,10 @@ import typer
 import omop_pu
 from omop_pu.cli import options, output
 from omop_pu.core.errors import InputError
-from omop_pu.core.shell import as_argument
 
 if TYPE_CHECKING:
     from omop_pu.review.model.summary import ModelStatus
     from omop_pu.workflows.read_with_model import Preview
-
-FEWEST_WORTHWHILE = 600
-"""Twice the charts that people usually read."""
 
 
 def read(
@@ -117,21 +113,7 @@ def read(
         output.show_exactly(status.model_dump_json(indent=2) + "\n")
         return
     typer.echo("\n".join(status_lines(status, folder)))
-    typer.echo(_next_step(status, folder))
-
-
-def _next_step(status: "ModelStatus", folder: Path) -> str:
-    if status.peoples_charts:
-        return f"For the review's next step, run:\n  omop-pu review status {as_argument(folder)}"
-    if (status.yes or 0) + (status.no or 0) < FEWEST_WORTHWHILE:
-        return (
-            "So few verdicts gain little. If they look right, have the model read several "
-            "thousand charts before you draw people's."
-        )
-    return (
-        "The verdicts count only as far as people's charts bear them out. To draw some, run:\n"
-        f"  omop-pu review sample {as_argument(folder)} --size 300"
-    )
+    typer.echo(f"Next step: {omop_pu.review_status(folder).next_step}")
 
 
 def _show_preview(preview: "Preview", as_json: bool) -> None:

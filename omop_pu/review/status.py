@@ -18,6 +18,8 @@ from omop_pu.review.store import Reading, Role, standing
 from omop_pu.review.verdicts import OF_VERDICTS, Verdicts
 
 READINGS = (Role.FIRST, Role.SECOND, Role.ADJUDICATION)
+FEWEST_VERDICTS = 600
+"""Twice the charts that people usually read."""
 
 
 class Reviewer(Value):
@@ -167,7 +169,7 @@ def _next_step(status: ReviewStatus) -> str:
     if for_the_model and not (first or second or disputed or status.may_stop):
         return f"Get the model's verdicts with `review read`: {for_the_model:,} charts wait."
     if not status.drawn:
-        return "Draw charts with `review sample`."
+        return _before_the_draw(status.model)
     if first:
         step = f"Go on with the first readings, in their order: {first:,} are left."
         return f"{step} About {more:,} more should reach the wanted margin." if more else step
@@ -180,3 +182,12 @@ def _next_step(status: ReviewStatus) -> str:
     if more:
         return f"Draw about {more:,} more charts with `review sample`, to reach the margin."
     return f"Every chart is read. {last}"
+
+
+def _before_the_draw(model: ModelStatus | None) -> str:
+    if model and (model.yes or 0) + (model.no or 0) < FEWEST_VERDICTS:
+        return (
+            "So few verdicts gain little. If they look right, have the model read several "
+            "thousand charts before you draw people's with `review sample`."
+        )
+    return "Draw charts with `review sample`."

@@ -278,9 +278,8 @@ def _plan(review: Review, asked: Asked) -> Plan:
     size = asked.size
     if size is None:
         size = review.verdicts.for_model or max(DEFAULT_SIZE, len(review.charts))
-    elif (phase := key.first_phase) and phase.reader.model and not review.verdicts.of_model:
-        # The draw for a server that was never reached does not hold the user to its size.
-        key = key if key.waves else key.model_copy(update={"first_phase": None})
+    elif _is_unused_draw(review):
+        key = key.model_copy(update={"first_phase": None})
     key, sample = with_sent(
         review.home, key, reader, size, asked.seed, review.analysis, review.roster
     )
@@ -305,3 +304,10 @@ def _charts_in_order(store: Store, plan: Plan, source: Source) -> Iterator[tuple
             plan.review.home, [ModelVerdict(x, Said.UNREAD, remark=remark) for x in absent]
         )
         yield from ((person, texts[person]) for person in persons if person in texts)
+
+
+def _is_unused_draw(review: Review) -> bool:
+    """Tell whether charts were drawn for a server that was never reached, and for nobody else."""
+    phase = review.key.first_phase
+    is_for_a_server = bool(phase and phase.reader.model)
+    return is_for_a_server and not (review.verdicts.of_model or review.key.waves)

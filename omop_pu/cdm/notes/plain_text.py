@@ -61,7 +61,7 @@ def plain_text(stored: object) -> str:
 
 def _from_hl7(text: str) -> str:
     """Give a raw HL7 version 2 message's results and comments, and any line that is no segment."""
-    lines = []
+    lines: list[str] = []
     for line in _LINE_BREAK.split(text.strip()):
         if segment := _HL7_TEXT.match(line):
             lines += segment[1].split("~")

@@ -35,8 +35,6 @@ class ModelStatus(Value):
         The charts that were longer than the budget.
     tokens : int
         In all its requests and replies that gave a verdict, if the server counts them.
-    peoples_charts : int
-        How many are drawn for people.
     differences : int
         The finished charts on which people say yes and the model no, or the reverse.
     """
@@ -50,7 +48,6 @@ class ModelStatus(Value):
     remarks: dict[str, Count]
     cut: Count
     tokens: Free[int]
-    peoples_charts: Count
     differences: Count
 
 
@@ -129,6 +126,5 @@ def model_status(queue: Queue, verdicts: ByPerson, drawn: int) -> ModelStatus | 
         remarks=dict(remarks.most_common()),
         cut=sum(each.left_out > 0 for each in verdicts.values()),
         tokens=sum(each.tokens for each in verdicts.values()),
-        peoples_charts=len(queue.charts),
         differences=len(differences_of(queue, verdicts)),
     )

@@ -293,3 +293,12 @@ def test_identifiers_are_known_by_their_cells_whatever_the_columns_name(tmp_path
         cells = {record["name"]: record.get("detail") for record in line["records"]}
         assert cells.keys() >= clinical.keys() and not cells.keys() & identifiers.keys()
         assert cells["letter"] == "We saw (id) in the clinic today."
+
+
+@pytest.mark.parametrize(("size", "advice"), [(50, "So few verdicts"), (700, "Draw charts")])
+def test_a_reading_and_the_status_give_the_same_next_step(folder, size, advice):
+    with stand_in(READER) as server:
+        options = ["--url", server.url, "--model", "m", "--condition", "PTSD", "--size", size]
+        done = command("review", "read", folder, *options)
+    step = review_status(folder).next_step
+    assert step.startswith(advice) and done.stdout.endswith(f"Next step: {step}\n")
