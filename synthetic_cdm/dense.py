@@ -69,6 +69,9 @@ def _batches(persons: int, scenario: str, seed: int, dense: bool) -> Iterator[Sy
             for column in ids_used.keys() & table.columns:
                 table[column] += ids_used[column]
         ids_used.update({f"{name}_id": len(table) for name, table in personal.items()})
+        if "cohort" in batch.tables:
+            personal["cohort"] = batch.tables["cohort"]
+            personal["cohort"]["subject_id"] += start
         yield replace(batch, tables=personal) if start else batch
 
 

@@ -22,7 +22,7 @@ def cut_observation(history: History, affected: np.ndarray, catalogue: Catalogue
     last = np.full(len(affected), LAST_DAY)
     last[cut] = timeline.in_study.nth_day(cut, np.zeros_like(cut)) + SIX_WEEKS - 1
     observed = Spans(timeline.observed.start, np.minimum(timeline.observed.end, last[:, None]))
-    return _recounted(replace(history, timeline=replace(timeline, observed=observed)), catalogue)
+    return recounted(replace(history, timeline=replace(timeline, observed=observed)), catalogue)
 
 
 def lose_records(history: History, affected: np.ndarray, catalogue: Catalogue) -> History:
@@ -31,13 +31,13 @@ def lose_records(history: History, affected: np.ndarray, catalogue: Catalogue) -
     renumbered = np.append(stays.cumsum() - 1, NO_VISIT)
     records = records.assign(visit=renumbered[records["visit"]].astype(np.int32))
     visits = history.visits[stays].reset_index(drop=True)
-    return _recounted(replace(history, records=records, visits=visits), catalogue)
+    return recounted(replace(history, records=records, visits=visits), catalogue)
 
 
 def lose_codes(history: History, affected: np.ndarray, catalogue: Catalogue) -> History:
     records = history.records
     lost = affected[records["person"]] & catalogue.is_ptsd(records["concept"].to_numpy())
-    return _recounted(replace(history, records=records[~lost]), catalogue)
+    return recounted(replace(history, records=records[~lost]), catalogue)
 
 
 def lose_office_codes(history: History, affected: np.ndarray, catalogue: Catalogue) -> History:
@@ -73,7 +73,8 @@ def copy_persons(
     return tables | {name: with_copies(each) for name, each in personal.items()}, with_copies(truth)
 
 
-def _recounted(history: History, catalogue: Catalogue) -> History:
+def recounted(history: History, catalogue: Catalogue) -> History:
+    """Make the truth say who is coded, and on how many days, as the records have it."""
     in_study, records = history.timeline.in_study, history.records
     codes = records.loc[catalogue.is_ptsd(records["concept"].to_numpy()), ["person", "day"]]
     person, day = codes.drop_duplicates().to_numpy().T

@@ -46,7 +46,8 @@ def draw_history(size: int, scenario: Scenario, catalogue: Catalogue, streams: S
         own_streams = (same_persons, care_rng, coding_rng)
         span = _draw_span(size, that_year, catalogue, own_streams, first, last)
         spans[rules.year] = _between(span, first, last)
-    return _joined(spans)
+    truth = _joined_truth({year: span.truth for year, span in spans.items()})
+    return spliced(list(spans.values()), truth)
 
 
 def _draw_span(
@@ -80,8 +81,8 @@ def _between(history: History, first: int, last: int) -> History:
     )
 
 
-def _joined(years: dict[int, History]) -> History:
-    spans = list(years.values())
+def spliced(spans: list[History], truth: pd.DataFrame) -> History:
+    """Join parts of several histories of the same persons. Each visit has its number as index."""
     visits = pd.concat({number: span.visits for number, span in enumerate(spans)})
     visits = visits.sort_values(["person", "day"], kind="stable")
     records = []
@@ -91,7 +92,7 @@ def _joined(years: dict[int, History]) -> History:
         visit = np.where(own["visit"] == NO_VISIT, NO_VISIT, visits.index.get_indexer(wanted))
         records.append(own.assign(visit=visit, profile=own["person"] + number * len(span.traits)))
     return History(
-        _joined_truth({year: span.truth for year, span in years.items()}),
+        truth,
         spans[0].timeline,
         visits.reset_index(drop=True),
         pd.concat(records, ignore_index=True).astype(np.int32),

@@ -81,6 +81,8 @@ def note_tables(
     for year in range(STUDY_START.year, STUDY_END.year + 1):
         in_year = visits["visit_start_date"].dt.year == year
         case = np.where(in_year, own.get(f"case_{year}", case), case)
+    if "onset" in own:
+        case = own["onset"].to_numpy() <= days
 
     def draw(choices: tuple[str, ...], count: int = size) -> np.ndarray:
         return rng.choice(np.array(choices, dtype=object), count)

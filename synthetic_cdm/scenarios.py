@@ -16,6 +16,14 @@ class Year:
 
 
 @dataclass(frozen=True)
+class Arms:
+    # Of onset among the target drug's users, against the comparator's.
+    rate_ratio: float
+    # The share of the new cases who ever get a code, in the target's arm and the comparator's.
+    detection: tuple[float, float]
+
+
+@dataclass(frozen=True)
 class Scenario:
     """How a simulated disease arises and is coded. `SCENARIOS` holds them by name.
 
@@ -53,6 +61,8 @@ class Scenario:
         Whether a random half takes that drug, in place of 30% who are more often women and old.
     kidneys : bool
         Whether the CDM also holds kidney disease and its tests: see `synthetic_cdm.kidney`.
+    arms : Arms or None
+        Where given, cases have an onset and the CDM has cohorts: see `synthetic_cdm.new_users`.
     """
 
     description: str
@@ -71,6 +81,7 @@ class Scenario:
     exposure_risk_ratio: float | None = None
     exposure_at_random: bool = False
     kidneys: bool = False
+    arms: Arms | None = None
 
 
 SCENARIOS: Mapping[str, Scenario] = MappingProxyType(
@@ -153,6 +164,14 @@ SCENARIOS: Mapping[str, Scenario] = MappingProxyType(
             coding.unequal_detection,
             exposure_risk_ratio=1.0,
             exposure_at_random=True,
+        ),
+        "new_users": Scenario(
+            "New users of a drug have the comparator's risk, and are coded twice as often.",
+            arms=Arms(rate_ratio=1.0, detection=(0.7, 0.35)),
+        ),
+        "new_users_masked": Scenario(
+            "New users of a drug have 1.5 times the comparator's risk, and are coded as often.",
+            arms=Arms(rate_ratio=1.5, detection=(0.43, 0.6)),
         ),
     }
 )

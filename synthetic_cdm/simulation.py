@@ -9,10 +9,11 @@ import pandas as pd
 from synthetic_cdm.catalogue import Catalogue, build_catalogue
 from synthetic_cdm.errors import SimulationError
 from synthetic_cdm.event_tables import event_tables, visit_table
-from synthetic_cdm.exposure import with_exposure
+from synthetic_cdm.exposure import with_cohorts, with_exposure
 from synthetic_cdm.faults import IN_HISTORY, IN_TABLES
 from synthetic_cdm.histories import draw_history
 from synthetic_cdm.kidney import with_kidneys
+from synthetic_cdm.new_users import cohort_table, draw_new_users
 from synthetic_cdm.notes import note_tables
 from synthetic_cdm.person_tables import person_tables
 from synthetic_cdm.questionnaire import with_questionnaire
@@ -96,7 +97,11 @@ def draw_cdm(
     population_rng, care_rng, coding_rng, layout_rng, fault_rng, testing_rng = rng.spawn(6)
     affected = fault_rng.random(persons) < settings.affected_share
 
-    history = draw_history(persons, settings, catalogue, (population_rng, care_rng, coding_rng))
+    streams = population_rng, care_rng, coding_rng
+    if settings.arms:
+        history = draw_new_users(persons, settings, settings.arms, catalogue, streams)
+    else:
+        history = draw_history(persons, settings, catalogue, streams)
     if spoil_history := IN_HISTORY.get(settings.fault):
         history = spoil_history(history, affected, catalogue)
     truth = history.truth
@@ -111,6 +116,8 @@ def draw_cdm(
         tables = with_questionnaire(tables, history, catalogue, share, testing_rng)
     if settings.exposure_risk_ratio:
         tables = with_exposure(tables, history, catalogue, testing_rng)
+    if settings.arms:
+        tables = with_cohorts(tables, cohort_table(history, testing_rng), catalogue)
     if settings.kidneys:
         tables, truth = with_kidneys(tables, history, catalogue, rng.spawn(1)[0])
     truth.insert(0, "person_id", tables["person"]["person_id"])
