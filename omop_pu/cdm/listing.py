@@ -8,10 +8,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from omop_pu.cdm.cohort.atlas import atlas_query
+from omop_pu.cdm.cohort.entries import table_name
 from omop_pu.cdm.cohort.label import pattern_values, sought, unresolved_patterns
 from omop_pu.cdm.cohort.observation import DAYS
-from omop_pu.cdm.cohort.population import rule_values, table_name, window_values
+from omop_pu.cdm.cohort.population import rule_values
 from omop_pu.cdm.cohort.vocabulary import loinc_lookup, members_lookup, side_lookup
+from omop_pu.cdm.cohort.windows import window_values
 from omop_pu.cdm.db.engines import Engine
 from omop_pu.cdm.db.outside_sql import Locator
 from omop_pu.cdm.db.templates import Lookup, Values, render
@@ -32,6 +34,7 @@ from omop_pu.cdm.tables import (
     FoundTable,
     Table,
 )
+from omop_pu.study.definitions import MayBeCohort
 from omop_pu.study.model import Study
 
 # Of a condition's queries, those that say who matches it.
@@ -66,12 +69,14 @@ def list_queries(
     values = _values(study)
     parts = {"diagnoses": EVENT_TABLES, "searched": SOURCE_CODED_TABLES}
     queries = [
-        ListedQuery("cohort_members", f"Who is in the {whose}'s cohort.", sql)
+        ListedQuery("entry_days", f"The entries of the {whose}'s cohort.", sql)
         for whose in ("population", "condition")
-        if (sql := _cohort_query(study, whose, engine, cdm_schema, locate))
+        for sql in _cohort_queries(getattr(study, whose), engine, cdm_schema, locate)
     ]
     for template, purpose, *events in _steps(study):
         own = {**values, "concept_ids": values.get(f"{template}_of", values["concept_ids"])}
+        if template == "persons":
+            own |= rule_values(study, dict.fromkeys(SEXES))
         sql = render(template, engine, tables, {**parts, "events": events}, own)
         queries.append(ListedQuery(template, purpose, sql))
     for feature in study.features.sql:
@@ -105,8 +110,9 @@ def list_queries(
     for whose, definition in study.named_definitions.items():
         purpose = f"For {numbers[whose]}."
         other = study.with_condition(definition)
-        if sql := _cohort_query(other, "condition", engine, cdm_schema, locate):
-            queries.append(ListedQuery("cohort_members", f"{purpose} Who is in its cohort.", sql))
+        if definition.cohort:
+            [sql] = _cohort_queries(definition, engine, cdm_schema, locate)
+            queries.append(ListedQuery("entry_days", f"{purpose} The entries of its cohort.", sql))
             continue
         for template, does, *events in _steps(other):
             if template in MATCHING:
@@ -117,22 +123,18 @@ def list_queries(
     return queries
 
 
-def _cohort_query(
-    study: Study, whose: str, engine: Engine, cdm_schema: str | None, locate: Locator
-) -> str | None:
-    days, section = window_values(study), getattr(study, whose)
-    first_day = days["period_start" if whose == "population" else "window_start"]
-    values: dict[str, object] = {**days, "first_day": first_day}
-    tables = {}
+def _cohort_queries(
+    section: MayBeCohort, engine: Engine, cdm_schema: str | None, locate: Locator
+) -> Iterator[str]:
+    """Give a query for each of a section's cohorts."""
     if section.atlas_cohort:
-        values["cohort_entries"] = atlas_query(section.atlas_cohort, engine, locate)
+        entries = atlas_query(section.atlas_cohort, engine, locate)
+        yield render("entry_days", engine, {}, {}, {**DAYS, "cohort_entries": entries})
     elif stored := section.cohort_table:
         table = replace(COHORT_TABLE, name=table_name(stored))
-        tables["inspected"] = _standard(engine, table, stored.schema_name or cdm_schema)
-        values["cohort_id"] = stored.id
-    else:
-        return None
-    return render("cohort_members", engine, tables, {}, values)
+        tables = {"inspected": _standard(engine, table, stored.schema_name or cdm_schema)}
+        for id_ in stored.ids:
+            yield render("entry_days", engine, tables, {}, {**DAYS, "cohort_id": id_})
 
 
 def _steps(study: Study) -> Iterator[tuple[str, ...]]:
@@ -143,6 +145,8 @@ def _steps(study: Study) -> Iterator[tuple[str, ...]]:
     if study.population.sex:
         yield "genders", "The gender concepts. A run adds those named for the sex to the next list."
     yield "persons", "Each person, and the first population rule that excludes them, or 0."
+    if study.follow_up:
+        yield "life_days", "Each person's birthday and day of death."
     yield "broken_periods", "Whether any observation period is unusable."
     if unresolved_patterns(study):
         yield "icd_concepts", "The vocabulary's concepts for the ICD patterns."
@@ -221,7 +225,6 @@ def _values(study: Study) -> Values:
     )
     return {
         **window_values(study),
-        **rule_values(study.population, dict.fromkeys(SEXES)),
         **pattern_values(patterns),
         **number_rules(OPERATORS),
         "placeholder_shapes": PLACEHOLDERS,

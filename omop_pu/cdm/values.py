@@ -9,6 +9,8 @@ from scipy.sparse import csr_matrix
 from omop_pu.core.notice import Notice
 
 Integers = NDArray[np.int64]
+NO_DAY = 2**40
+"""A day number that is later than any date."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ class Cohort:
     coded : ndarray of bool
         Whether the person has enough such days to be labelled.
     age : ndarray
-        Age in completed years on the first observed day in the period.
+        Age in completed years on the first observed day in the period, or on the index date.
     gender_concept_ids, race_concept_ids, ethnicity_concept_ids : ndarray
         As in the person table.
     observed_days : ndarray
@@ -109,6 +111,11 @@ class Cohort:
         The persons with each recorded code in each year of the window.
     not_counted : dict of str to int
         By what their records say, the persons who have the codes and yet are not coded.
+    cohort_ids : ndarray, optional
+        Each person's arm, where the population has several cohort ids.
+    times : ndarray, optional
+        With follow-up, each person's `index_day`, `risk_start`, `risk_end` and `first_code`, as
+        days since 1970, and whether they `died` on the last day at risk.
     """
 
     person_ids: Integers
@@ -126,6 +133,8 @@ class Cohort:
     has_code_days: bool = True
     codes_by_year: tuple[CodeInYear, ...] = ()
     not_counted: dict[str, int] = field(default_factory=dict)
+    cohort_ids: Integers | None = None
+    times: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -171,7 +180,8 @@ class Features:
     columns : tuple of Feature
         What each column holds.
     visit_days : ndarray
-        Each person's days with a visit, even where visits are not features.
+        Each person's days with a visit, even where visits are not features. With follow-up, only
+        those up to the index date.
     notices : tuple of Notice
         Warnings raised during extraction.
     window_days : ndarray, optional

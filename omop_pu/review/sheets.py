@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from omop_pu.cdm.cohort.population import window_values
+from omop_pu.cdm.cohort.windows import window_values
 from omop_pu.core.files import file_errors, write_atomically
 from omop_pu.report.formats import printable
 from omop_pu.report.share import csv_text

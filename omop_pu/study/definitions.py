@@ -33,6 +33,7 @@ MAX_DAYS = 50_000
 MAX_PATTERNS = 2_000
 MAX_DEFINITIONS = 20
 MAX_TERMS = 100
+MAX_ARMS = 10
 LONGEST_NAME = 60
 FIRST_YEAR, LAST_YEAR = 1800, 2999
 
@@ -96,10 +97,23 @@ class ConceptSet(Section):
         return [item for item in self.items if item.excluded == excluded]
 
 
+def _read_cohort_ids(value: object) -> object:
+    ids = tuple(value) if isinstance(value, list | tuple) else (value,)
+    if not all(type(each) is int and 0 <= each < 2**63 for each in ids):
+        raise ValueError("write a whole number, or a list of them such as [1, 2].")
+    if not 0 < len(ids) <= MAX_ARMS or len(set(ids)) < len(ids):
+        raise ValueError(f"list 1 to {MAX_ARMS} ids, each once.")
+    return ids if len(ids) > 1 else ids[0]
+
+
 class CohortTable(Section):
-    id: StrictInt = Field(ge=0, lt=2**63)
+    id: Annotated[int | tuple[int, ...], BeforeValidator(_read_cohort_ids)]
     table: StrictStr | None = Field(default=None, exclude=True, min_length=1)
     schema_name: StrictStr | None = Field(default=None, exclude=True, alias="schema")
+
+    @property
+    def ids(self) -> tuple[int, ...]:
+        return self.id if isinstance(self.id, tuple) else (self.id,)
 
 
 class AtlasCohort(Section):
@@ -163,6 +177,7 @@ def _read_lookback(value: object) -> object:
     raise ValueError(f'write a number of days from 0 to {MAX_DAYS}, or "all".')
 
 
+DaysOrAll = Annotated[int | Literal["all"], BeforeValidator(_read_lookback)]
 Patterns = Annotated[
     tuple[Annotated[str, BeforeValidator(_read_pattern)], ...],
     Field(max_length=MAX_PATTERNS),
@@ -187,7 +202,7 @@ class Definition(MayBeCohort):
     concept_ids: ConceptIds = ()
     descendants: StrictBool = True
     min_code_days: StrictInt = Field(default=1, ge=1, le=MAX_DAYS)
-    lookback_days: Annotated[int | Literal["all"], BeforeValidator(_read_lookback)] = 0
+    lookback_days: DaysOrAll = 0
 
     @model_validator(mode="before")
     @classmethod
@@ -218,6 +233,8 @@ class Definition(MayBeCohort):
 
     def with_codes(self) -> Self:
         """Itself, if it names something that can pick a person."""
+        if self.cohort_table and len(self.cohort_table.ids) > 1:
+            raise ValueError("only the population has arms. Give this cohort_table one id.")
         if self.cohort and self.min_code_days > 1:
             raise ValueError("a cohort's entries have no code days. Remove min_code_days.")
         patterns = self.icd10cm or self.icd9cm or self.icd10

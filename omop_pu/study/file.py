@@ -9,7 +9,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from omop_pu.core.errors import InputError, suggest
-from omop_pu.study.definitions import Section
+from omop_pu.study.definitions import MAX_ARMS, Section
+from omop_pu.study.follow_up import FollowUp
 from omop_pu.study.linked_files import MAX_STUDY_BYTES, with_files_read
 from omop_pu.study.model import Definition, ReferenceTest, Study, presets
 from omop_pu.study.pack import unpacked
@@ -24,7 +25,7 @@ _SECTIONS: dict[str, type[Section]] = {
     name: field.annotation
     for name, field in Study.model_fields.items()
     if isinstance(field.annotation, type) and issubclass(field.annotation, Section)
-} | {"reference": ReferenceTest}
+} | {"reference": ReferenceTest, "follow_up": FollowUp}
 _NAMED: dict[str, type[Definition]] = {
     "algorithms": Definition,
     "groups": Group,
@@ -42,7 +43,8 @@ _HINTS = {
 }
 _FILE_MEND = 'name one file in quotes, as in "file.json".'
 _SHAPES = {
-    "cohort_table": 'write it as { schema = "results", table = "cohort", id = 1 }.',
+    "cohort_table": 'write it as { schema = "results", table = "cohort", id = 1 }. A '
+    f"population may have up to {MAX_ARMS} different ids, as in id = [1, 2].",
     "standard_population": 'name one file in quotes, as in "standard.csv".',
     "file": 'name one file in quotes, as in "verdicts.csv".',
     "sql": 'under [features.sql], write up to 50 lines such as name = "query.sql".',
@@ -126,6 +128,11 @@ def _validated(keys: Mapping[str, Any]) -> Study:
     for name, own in keys["variants"].items():
         with naming_variant(name):
             variants[name] = _as_study(own)
+            if bool(variants[name].follow_up) != bool(study.follow_up):
+                raise InputError(
+                    "A prevalence and an incidence cannot share a table. Give [follow_up] to both "
+                    "the study and the variant, or write a study file for each."
+                )
     return study.model_copy(update={"variants": variants})
 
 
@@ -210,7 +217,7 @@ min_age = 18                  # on the first observed day in the period; default
 # sex = "female"              # or "male"
 min_observed_days = 30        # inside the period; default 1
 prior_observation_days = 0    # unbroken, before the first observed day in the period
-# Only the members of a cohort, from a table or from an ATLAS definition:
+# Only the members of a cohort, from a table or from an ATLAS definition. id = [1, 2] gives arms.
 # cohort_table = {{ schema = "results", table = "cohort", id = 1 }}
 # atlas_cohort = "population.json"
 
@@ -230,6 +237,11 @@ descendants = true            # of concept_ids
 min_code_days = 1             # distinct days with a code
 lookback_days = 0             # also search this far before the period; or "all"
 # positive_predictive_value = 0.8  # the share of coded persons who are cases, if it is known
+
+# [follow_up]                 # new cases in place of a prevalence; the period holds the index dates
+# start = 1                   # the first day at risk; the index date is day 0
+# end = 365                   # or "cohort_end"
+# washout_days = 365          # a code in these days excludes the person; or "all"
 
 [features]
 exclude_concept_ids = []      # concepts that the classifier must not see

@@ -30,9 +30,18 @@ from omop_pu.study.definitions import (
     presets as presets,
     read_date,
 )
+from omop_pu.study.follow_up import FollowUp
+from omop_pu.study.follow_up_keys import check_follow_up_keys
 from omop_pu.study.reference import ReferenceTest, stated_accuracy
 from omop_pu.study.signals import Signals
-from omop_pu.study.strata import BUILT_IN, LEADING_FEATURES, USE_OF_CARE, Group, Strata as Strata
+from omop_pu.study.strata import (
+    BUILT_IN,
+    COHORT,
+    LEADING_FEATURES,
+    USE_OF_CARE,
+    Group,
+    Strata as Strata,
+)
 
 MAX_SQL_FEATURES = 50
 MAX_ROUNDING = 100
@@ -97,6 +106,12 @@ class Population(MayBeCohort):
                 f"max_age ({self.max_age}) is below min_age ({self.min_age}). Swap or correct them."
             )
         return self
+
+    @property
+    def arms(self) -> tuple[str, ...]:
+        """The cohort ids, if there are several. The last is the comparator."""
+        ids = self.cohort_table.ids if self.cohort_table else ()
+        return tuple(map(str, ids)) if len(ids) > 1 else ()
 
 
 class Condition(Definition):
@@ -185,11 +200,13 @@ class Study(Section):
     name : str
         The report's title.
     period : Period
-        The days over which prevalence is measured.
+        The days over which prevalence is measured, or in which the index dates lie.
     population : Population
         Who is in the denominator.
     condition : Condition
         The codes or cohort that label a person as a coded case.
+    follow_up : FollowUp or None
+        The time at risk and the washout, in a study of new cases.
     features : FeatureSettings
         What the classifier may see.
     analysis : AnalysisSettings
@@ -216,6 +233,7 @@ class Study(Section):
     period: Period
     population: Population = Population()
     condition: Condition
+    follow_up: FollowUp | None = None
     features: FeatureSettings = FeatureSettings()
     analysis: AnalysisSettings = AnalysisSettings()
     strata: Strata = Strata()
@@ -239,10 +257,38 @@ class Study(Section):
 
         return {k: filled(x) for k, x in given.items()} if isinstance(given, dict) else given
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_default_name(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.get("follow_up") is not None:
+            return {"name": "Incidence study", **given}
+        return given
+
+    @model_validator(mode="after")
+    def _arms_are_named_rightly(self) -> Self:
+        has_own = COHORT in map(str.lower, self.strata.groups)
+        if self.population.arms and has_own:
+            raise ValueError(f'"{COHORT}" is the stratum of the arms. Give the group another name.')
+        is_asked_for = any(COHORT in names for names in self.strata.by)
+        if is_asked_for and not (self.population.arms or COHORT in self.strata.groups):
+            raise ValueError(
+                f'the stratum "{COHORT}" needs several ids in population.cohort_table, as in '
+                "id = [1, 2]. Give them, or remove it from strata.by."
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _keys_suit_follow_up(self) -> Self:
+        if self.follow_up:
+            check_follow_up_keys(self)
+            self.follow_up.check_arms(self.population.arms)
+        return self
+
     @model_validator(mode="after")
     def _characteristics_are_known(self) -> Self:
         known = [name for name in BUILT_IN if name != "year"]
         known += [USE_OF_CARE, LEADING_FEATURES, *self.strata.groups]
+        known += [COHORT] if self.population.arms else []
         for name in (each for each in self.report.characteristics or () if each not in known):
             raise ValueError(
                 f'unknown row "{name}" in report.characteristics. {suggest(name, known)}'
@@ -251,6 +297,8 @@ class Study(Section):
 
     @model_validator(mode="after")
     def _windows_are_ordered(self) -> Self:
+        if self.follow_up:
+            return self
         for name, group in self.strata.groups.items():
             start, end = group.window(self.period.start, self.period.end)
             if end < start:
@@ -335,7 +383,10 @@ class Study(Section):
     def with_condition(self, definition: Definition) -> Self:
         """The same study with another definition as the condition, in a group's own window."""
         keys, period = dict(definition), self.period
-        if isinstance(definition, Group) and (definition.start, definition.end) != (None, None):
+        if isinstance(definition, Group) and self.follow_up:
+            first, _ = definition.days_from_index(self.follow_up.washout_days)
+            keys["lookback_days"] = "all" if first is None else -first
+        elif isinstance(definition, Group) and (definition.start, definition.end) != (None, None):
             start, end = definition.window(period.start, period.end)
             keys["lookback_days"], period = 0, Period.model_construct(start=start, end=end)
         condition = Condition.model_construct(**keys)

@@ -1,4 +1,4 @@
-"""Tells whether two studies ask the same question of a chart: the same condition and period."""
+"""Tells whether two studies ask the same question of a chart: the same condition and days."""
 
 from itertools import product
 
@@ -10,9 +10,23 @@ def other_question(one: Study, other: Study) -> str | None:
     """Say how the two questions differ, if they do. The look-back and code days may differ."""
     if one.period != other.period:
         return f"another period, {other.period.start} to {other.period.end}"
+    if _time_at_risk(one) != _time_at_risk(other):
+        return "another time at risk, washout or index date"
     if not _same_condition(one.condition, other.condition):
         return "another condition: the studies share no preset and no code"
     return None
+
+
+def _time_at_risk(study: Study) -> object:
+    """Give all that decides a person's days in a study with follow-up."""
+    if study.follow_up is None:
+        return None
+    population = study.population
+    if population.cohort_table:
+        return study.follow_up.days, set(population.cohort_table.ids)
+    if population.atlas_cohort:
+        return study.follow_up.days, population.atlas_cohort.digest
+    return study.follow_up.days, population.prior_observation_days
 
 
 def _same_condition(one: Definition, other: Definition) -> bool:

@@ -16,6 +16,8 @@ DEFAULT_AGE_GROUPS = (18, 40, 65)
 BUILT_IN = ("sex", "age_group", "race", "ethnicity", "year", "care_site")
 USE_OF_CARE, LEADING_FEATURES = "use of care", "leading features"
 RESERVED = (*BUILT_IN, "age", USE_OF_CARE)
+COHORT = "cohort"
+"""The stratum of the arms, where the population has several cohort ids."""
 Age = Annotated[StrictInt, Field(ge=0, le=MAX_AGE)]
 Stratification = Annotated[tuple[StrictStr, ...], Field(min_length=1), AfterValidator(distinct)]
 
@@ -46,7 +48,10 @@ def _read_bound(value: object) -> object:
 
 
 class Group(Definition):
-    """Its window's `start` and `end` are dates, or days from the period's first day."""
+    """Its window's `start` and `end` are dates, or days from the period's first day.
+
+    In a study with follow-up they are days from the index date.
+    """
 
     start: Annotated[StrictInt | date | None, BeforeValidator(_read_bound)] = None
     end: Annotated[StrictInt | date | None, BeforeValidator(_read_bound)] = None
@@ -67,6 +72,14 @@ class Group(Definition):
         start = back if self.start is None else self.start
         return day(start), day(last if self.end is None else self.end)
 
+    def days_from_index(self, washout_days: int | Literal["all"]) -> tuple[int | None, int]:
+        """Its first and last day, by default the washout and the index date. None is no limit."""
+        last = self.end if isinstance(self.end, int) else 0
+        if isinstance(self.start, int):
+            return self.start, last
+        back = self.lookback_days or washout_days
+        return None if back == "all" else -back, last
+
 
 class Strata(Section):
     by: Annotated[tuple[Stratification, ...], AfterValidator(distinct)] = ()
@@ -86,7 +99,7 @@ class Strata(Section):
         for name in self.groups:
             if name.lower() in RESERVED:
                 raise ValueError(f'"{name}" is a built-in stratum. Give the group another name.')
-        known = [*BUILT_IN, *self.groups]
+        known = [*BUILT_IN, COHORT, *self.groups]
         for name in (name for names in self.by for name in names if name not in known):
             raise ValueError(f'unknown stratum "{name}" in by. {suggest(name, known)}')
         return self

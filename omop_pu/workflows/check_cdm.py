@@ -189,7 +189,7 @@ class _Check:
                 update={"persons": self._rule.count(row.persons)}
                 | ({"quartiles": []} if self._rule.small((row.persons or 0) // 4 or 1) else {})
             )
-            for row in unit_rows(database, study, cohort.person_ids)
+            for row in unit_rows(database, study)
             # The spelling of a unit that few persons have could tell of them.
             if not self._rule.small(row.persons)
         ]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from omop_pu import cdm
 from omop_pu.cdm.cohort.findings import read_signals
+from omop_pu.cdm.cohort.population import study_days
 from omop_pu.cdm.cohort.reference import reference_notices
 from omop_pu.cdm.db.addresses import DatabaseSource
 from omop_pu.cdm.notes.signals import signal_tables
@@ -72,8 +73,8 @@ def count_study(
         if sample is not None:
             cdm.draw_sample(database, study, sample, seed)
         cohort = cdm.extract_cohort(database, study, progress)
-        values, notices = read_signals(database, study, cohort.person_ids)
-        notices += reference_notices(database, study, cohort.person_ids)
+        values, notices = read_signals(database, study_days(database, study))
+        notices += reference_notices(database, study)
     signals = {name: Signal.of(each, cohort.coded) for name, each in values.items()}
     rules = study.report.min_cell_count, study.report.round_counts_to
     return cohort_counts(cohort, [*pack_notices(study), *notices]).model_copy(

@@ -9,7 +9,7 @@ import pandas as pd
 
 from omop_pu import cdm
 from omop_pu.cdm.cohort import timeline
-from omop_pu.cdm.cohort.population import window_values
+from omop_pu.cdm.cohort.windows import window_values
 from omop_pu.cdm.db.cohort_writer import Destination, Rows, write_cohort_rows
 from omop_pu.core.errors import InputError
 from omop_pu.core.progress import Progress, silent

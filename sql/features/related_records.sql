@@ -1,8 +1,8 @@
 -- Who has, in the window, a record of a related concept or of an ICD code in the same category as
 -- one of the condition's. A run then sets the condition's own records aside.
 SELECT DISTINCT
-  e.person_id, e.concept_id, e.source_concept_id, e.source_code, e.revision, e.source_value,
-  e.source_table
+  e.person_id, DATEDIFF(day, :origin, e.event_date) AS record_day, e.concept_id,
+  e.source_concept_id, e.source_code, e.revision, e.source_value, e.source_table
 FROM (
   SELECT
     person_id, event_date, concept_id, source_concept_id, source_code, revision, source_value,

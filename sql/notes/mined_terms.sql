@@ -1,6 +1,7 @@
 -- The condition's rows of note_nlp, from the window's notes. A run reads their modifiers.
 SELECT
   CAST(n.person_id AS BIGINT) AS person_id,
+  DATEDIFF(day, :origin, CAST(n.event_date AS DATE)) AS note_day,
   x.term_exists AS term_exists,
   x.term_temporal AS term_temporal,
   x.term_modifiers AS term_modifiers

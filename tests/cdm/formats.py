@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from omop_pu.cdm import extract_cohort, open_cdm
-from omop_pu.cdm.cohort.population import window_values
+from omop_pu.cdm.cohort.windows import window_values
 from omop_pu.cdm.db.sample import Sample
 from omop_pu.cdm.features.extraction import FeatureReader
 from omop_pu.cdm.features.records import Records

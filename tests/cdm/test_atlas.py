@@ -142,7 +142,7 @@ def test_what_cannot_be_honoured_is_refused(duck, tmp_path, logic, message):
 def test_the_listing_is_one_select_or_a_refusal(duck, tmp_path):
     study = c.study(atlas_cohort=saved(tmp_path, definition(PTSD)))
     members = list_queries(study, ENGINES["duckdb"], "main", None)[0]
-    assert sorted(row[0] for row in d.execute(duck, members.sql) if row[1]) == [1, 2]
+    assert sorted({row[0] for row in d.execute(duck, members.sql)}) == [1, 2, 3]
     with pytest.raises(InputError, match="not on SQL Server"):
         list_queries(study, ENGINES["tsql"], None, None)
     with pytest.raises(InputError, match="not on SQLite"):

@@ -154,6 +154,6 @@ def test_the_queries_render_on_every_engine(dialect):
     parts["searched"] = SOURCE_CODED_TABLES
     values = {**_values(c.study(concept_ids=[c.PTSD])), "origin": ORIGIN, "cohort_id": 1}
     templates = "record_quality orphan_periods icd_vocabularies timeline_periods code_records"
-    for template in [*templates.split(), "timeline_entries"]:
+    for template in [*templates.split(), "entry_days"]:
         query = sqlglot.parse_one(render(template, engine, tables, parts, values), engine.dialect)
         assert not query.find(sqlglot.exp.Placeholder)

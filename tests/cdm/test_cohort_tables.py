@@ -90,7 +90,7 @@ def test_the_table_is_in_the_fingerprint_and_the_listing_but_not_the_results(db)
     assert study_question(by_table()) != study_question(by_table(table="other"))
     assert "planted" not in by_table().model_dump_json()
     members = list_queries(by_table(), ENGINES["sqlite"], None, None)[0]
-    assert [row[0] for row in execute(db, members.sql) if row[1]] == [2, 3, 5, 99]
+    assert sorted({row[0] for row in execute(db, members.sql)}) == [1, 2, 3, 4, 5, 99]
 
 
 @pytest.mark.parametrize(("study", "overlaps"), [(by_table(), True), (c.study(), False)])

@@ -260,7 +260,7 @@ def test_the_listing_gives_the_rows_of_a_run(everything):
         read_findings(database, asked)
     listed = list_queries(asked, database.engine, None, None)
     new = [(x.template, x.sql) for x in listed if "algorithm" in x.purpose or "test" in x.purpose]
-    compared = ("reference_results", "code_records", "cohort_members")
+    compared = ("reference_results", "code_records", "entry_days")
 
     def answers(queries):
         with connect(everything) as connection:

@@ -12,6 +12,7 @@ from omop_pu import check_cdm, count_study
 from omop_pu.cdm import open_cdm
 from omop_pu.cdm.cohort import timeline
 from omop_pu.cdm.cohort.findings import matching_persons
+from omop_pu.cdm.cohort.population import study_days
 from omop_pu.cdm.cohort.vocabulary import concept_names
 from omop_pu.core.errors import InputError
 from omop_pu.runs.cdm_inputs import cdm_inputs
@@ -112,7 +113,8 @@ def test_a_code_counts_in_every_event_table_and_is_no_feature(write):
     assert d.concepts(features) == {0, 8507, c.COUGH}
     with open_cdm(db) as database:
         assert sorted(timeline.coded_stretches(database, study)["person_id"]) == coded(cohort)
-        members, _ = matching_persons(database, study, study.condition, cohort.person_ids, "rule")
+        windows = study_days(database, study).whole()
+        members, _ = matching_persons(database, study, study.condition, windows, "rule")
     assert members.tolist() == cohort.coded.tolist()
 
 

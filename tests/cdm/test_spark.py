@@ -13,7 +13,7 @@ import pytest
 from omop_pu import check_cdm
 from omop_pu.cdm import database_url, draw_sample, extract_cohort, open_cdm
 from omop_pu.cdm.cohort.observation import DAYS
-from omop_pu.cdm.cohort.population import window_values
+from omop_pu.cdm.cohort.windows import window_values
 from omop_pu.cdm.db.addresses import describe_url
 from omop_pu.cdm.db.database import table_digest
 from omop_pu.cdm.db.failures import explain_driver_error

@@ -1,6 +1,6 @@
 """The features of a cohort in one call, by the reader that a run uses."""
 
-from omop_pu.cdm.cohort.population import window_values
+from omop_pu.cdm.cohort.windows import window_values
 from omop_pu.cdm.features.extraction import FeatureReader
 from omop_pu.cdm.features.records import Records
 from omop_pu.core.progress import silent

@@ -6,20 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from omop_pu.cdm.cohort.entries import cohort_notices, first_days_inside, read_entries
 from omop_pu.cdm.cohort.label import resolve_label
-from omop_pu.cdm.cohort.population import (
-    cohort_members,
-    cohort_notices,
-    select_population,
-    window_values,
-)
+from omop_pu.cdm.cohort.population import study_days
 from omop_pu.cdm.cohort.records import RecordedCodes
 from omop_pu.cdm.cohort.reference import reference_results
 from omop_pu.cdm.cohort.vocabulary import concept_names, set_notices
+from omop_pu.cdm.cohort.windows import StudyDays, Windows
 from omop_pu.cdm.db.database import Database
 from omop_pu.cdm.notes.signals import mined_persons, noted_persons
 from omop_pu.cdm.tables import EVENT_TABLES
-from omop_pu.cdm.values import Integers, align
+from omop_pu.cdm.values import NO_DAY, Integers
 from omop_pu.core.errors import InputError
 from omop_pu.core.notice import Notice
 from omop_pu.results.warnings import notice
@@ -47,38 +44,40 @@ def read_findings(database: Database, study: Study) -> Findings | None:
     """None if the study has no reference test, algorithm, group or signal."""
     if not (study.reference or study.named_definitions or study.signals):
         return None
-    person_ids = select_population(database, study)[0]["person_id"].copy()
+    days = study_days(database, study)
     reference, algorithms, groups = None, {}, {}
     notices: list[Notice] = []
     if study.reference:
-        reference, notices = reference_results(database, study, study.reference, person_ids)
+        reference, notices = reference_results(database, study, study.reference, days.whole())
     for name, definition in study.algorithms.items():
         whose = f"algorithm “{name}”"
-        algorithms[name], own = matching_persons(database, study, definition, person_ids, whose)
+        windows = days.of_algorithm(definition)
+        algorithms[name], own = matching_persons(database, study, definition, windows, whose)
         notices += own
-    for name, definition in study.strata.groups.items():
+    for name, group in study.strata.groups.items():
         # An exposure may be a drug, a procedure or a kind of visit as well as a diagnosis.
         groups[name], own = matching_persons(
-            database, study, definition, person_ids, f"group “{name}”", EVENT_TABLES
+            database, study, group, days.baseline(group), f"group “{name}”", EVENT_TABLES
         )
         notices += own
-    signals, own = read_signals(database, study, person_ids)
-    return Findings(person_ids, reference, algorithms, groups, signals, notices + own)
+    signals, own = read_signals(database, days)
+    return Findings(days.person_ids, reference, algorithms, groups, signals, notices + own)
 
 
 def read_signals(
-    database: Database, study: Study, person_ids: Integers
+    database: Database, days: StudyDays
 ) -> tuple[dict[str, NDArray[np.float64]], list[Notice]]:
     """The database must have been opened with `signal_tables`."""
+    study = days.study
     signals, notices = {}, []
     # Files first, so that a fault in one shows before the notes are searched.
     for name, source in sorted(study.signals.items(), key=lambda each: not each[1].file):
         whose = f"signal “{name}”"
         if source.is_definition:
-            values, own = matching_persons(database, study, source, person_ids, whose)
+            values, own = matching_persons(database, study, source, days.whole(source), whose)
         else:
             try:
-                values = _signal_values(database, study, name, person_ids)
+                values = _signal_values(database, study, name, days.whole())
             except InputError as error:
                 raise InputError(f"The {whose} cannot be read. {error}") from None
             own = [] if (values > 0).any() else [notice("matches_nobody", whose=whose)]
@@ -87,23 +86,23 @@ def read_signals(
     return {name: signals[name] for name in study.signals}, notices
 
 
-def _signal_values(database: Database, study: Study, name: str, person_ids: Integers) -> np.ndarray:
+def _signal_values(database: Database, study: Study, name: str, windows: Windows) -> np.ndarray:
     source = study.signals[name]
     if source.note_terms:
-        return noted_persons(database, study, source, person_ids)
+        return noted_persons(database, source, windows)
     if not source.file:
-        return mined_persons(database, study, person_ids)
+        return mined_persons(database, study, windows)
     if not source.file.path:
         raise InputError("Results do not record its file. Give the study file itself.")
     subjects = [each for each in (name, study.condition.label, study.condition.preset) if each]
-    return read_verdicts(source.file.path, person_ids, subjects)
+    return read_verdicts(source.file.path, windows.person_ids, subjects)
 
 
 def matching_persons(
     database: Database,
     study: Study,
     definition: Definition,
-    person_ids: Integers,
+    windows: Windows,
     whose: str,
     tables: Sequence[str] = EVENT_TABLES,
 ) -> tuple[NDArray[np.bool_], list[Notice]]:
@@ -112,7 +111,7 @@ def matching_persons(
     `whose` names it in messages, after "the": `algorithm “two codes”`.
     """
     try:
-        days = _matching_days(database, study.with_condition(definition), person_ids, tables)
+        days = _matching_days(database, study.with_condition(definition), windows, tables)
     except InputError as error:
         raise InputError(f"The {whose} cannot be read. {error}") from None
     members = days >= definition.min_code_days
@@ -130,12 +129,10 @@ def matching_persons(
 
 
 def _matching_days(
-    database: Database, study: Study, person_ids: Integers, tables: Sequence[str]
+    database: Database, study: Study, windows: Windows, tables: Sequence[str]
 ) -> Integers:
-    days = window_values(study)
     if cohort := study.condition.cohort:
-        first, last = days["window_start"], days["period_end"]
-        rows = cohort_members(database, cohort, first, last, may_be_empty=True)
-        return align(person_ids, rows, "overlapping")
+        entries = read_entries(database, cohort, may_be_empty=True)
+        return (first_days_inside(entries, windows) < NO_DAY).astype(np.int64)
     label = resolve_label(database, study, tables)
-    return RecordedCodes.read(database, label, days, person_ids).code_days()
+    return RecordedCodes.read(database, label, windows).code_days()

@@ -7,8 +7,8 @@ from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
 from omop_pu.cdm.cohort.code_records import LONGEST_ICD9CM, CodeRecords, Sought
-from omop_pu.cdm.cohort.population import window_values
 from omop_pu.cdm.cohort.vocabulary import Expansion, concept_names, expand, in_batches, reach
+from omop_pu.cdm.cohort.windows import window_values
 from omop_pu.cdm.db.database import Database
 from omop_pu.cdm.tables import DIAGNOSIS_TABLES, EVENT_TABLES, SOURCE_CODED_TABLES
 from omop_pu.core.errors import InputError
@@ -269,7 +269,8 @@ def foresee(database: Database, *studies: Study) -> None:
 
 def resolve_label(database: Database, study: Study, tables: Sequence[str] = EVENT_TABLES) -> Label:
     """`tables` are searched. Later queries read only those in which the label can lie."""
-    key = "label", study.condition, study.period, database.sample, tuple(tables)
+    window = tuple(window_values(study).values())
+    key = "label", study.condition, window, database.sample, tuple(tables)
     return database.once(key, lambda: _resolve_label(database, study, database.present(tables)))
 
 

@@ -56,17 +56,26 @@ class Spans:
         """Where each person's spans begin, and the last one's end."""
         return np.searchsorted(self.places, np.arange(len(self.person_ids) + 1))
 
+    @cached_property
+    def end_of_data(self) -> int:
+        """The last day that a span names, apart from days in the future."""
+        days = np.r_[self.first, self.last]
+        return int(days[days <= day_number(date.today())].max(initial=day_number(date.min)))
+
     def observed(self, person_ids: np.ndarray, days: np.ndarray) -> tuple[Integers, np.ndarray]:
         """Each record's place, and whether its person is observed on its day."""
         places = self.person_ids.get_indexer(person_ids)
+        return places, self._holding(places, days)[1]
+
+    def holding(self, person_ids: np.ndarray, days: np.ndarray) -> Integers:
+        """Give the number of the span that holds each person's day, or -1."""
+        spans, observed = self._holding(self.person_ids.get_indexer(person_ids), days)
+        return np.where(observed, spans, -1)
+
+    def _holding(self, places: Integers, days: np.ndarray) -> tuple[Integers, np.ndarray]:
         spans = self._firsts[:-1][places]
         rows = np.flatnonzero(days > self.last[spans])
         while len(rows := rows[spans[rows] + 1 < self._firsts[1:][places[rows]]]):
             spans[rows] += 1
             rows = rows[days[rows] > self.last[spans[rows]]]
-        return places, (places >= 0) & (self.first[spans] <= days) & (days <= self.last[spans])
-
-    def days_between(self, first: date, last: date) -> Integers:
-        """For each place."""
-        inside = self.last.clip(max=day_number(last)) - self.first.clip(min=day_number(first)) + 1
-        return np.bincount(self.places, inside.clip(0), len(self.person_ids)).astype(np.int64)
+        return spans, (places >= 0) & (self.first[spans] <= days) & (days <= self.last[spans])

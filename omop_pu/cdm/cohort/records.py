@@ -4,7 +4,6 @@ import re
 from array import array
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from datetime import date
 from functools import cached_property
 from itertools import compress
 from typing import Any, NamedTuple, Self
@@ -16,9 +15,10 @@ from omop_pu.cdm.cohort.code_records import CodeRecords
 from omop_pu.cdm.cohort.label import Label, Record
 from omop_pu.cdm.cohort.observation import ORIGIN
 from omop_pu.cdm.cohort.vocabulary import concept_names, names_of
+from omop_pu.cdm.cohort.windows import Windows
 from omop_pu.cdm.db.database import Database
 from omop_pu.cdm.meanings import Answer, Doubt, answer_in, doubts_in, plain_words
-from omop_pu.cdm.values import CodeInYear, CodeMatch, Integers, locate
+from omop_pu.cdm.values import NO_DAY, CodeInYear, CodeMatch, Integers, locate
 
 _COLUMNS = ["person_id", "first_day", "last_day", "in_window", "began_before", "kind"]
 _COUNTS = len(Doubt)
@@ -44,11 +44,10 @@ class RecordedCodes:
     `doubt` one in `Doubt`, or the next number for a record that counts."""
 
     @classmethod
-    def read(
-        cls, database: Database, label: Label, window: Mapping[str, date], person_ids: Integers
-    ) -> Self:
+    def read(cls, database: Database, label: Label, windows: Windows) -> Self:
+        person_ids = windows.person_ids
         cells, numbers = array("q"), dict[tuple[Any, ...], int]()
-        values = {**window, **label.values(), "origin": ORIGIN}
+        values = {**windows.values(), **label.values(), "origin": ORIGIN}
         for row in CodeRecords.of(database).each_row("label_days", values) if label.tables else ():
             person_id, first, last, before = row[:4]
             kind = numbers.setdefault(tuple(row[4:]), len(numbers))
@@ -62,7 +61,8 @@ class RecordedCodes:
         rows = rows[matching[rows["kind"]]]
         positions, found = locate(person_ids, rows["person_id"].to_numpy())
         rows = rows[found].assign(person=positions, doubt=lambda kept: doubts[kept["kind"]])
-        return cls(database, label, person_ids, [x.record for x in statements], rows)
+        kinds = [each.record for each in statements]
+        return cls(database, label, person_ids, kinds, _in_own_windows(rows, windows))
 
     @cached_property
     def counted(self) -> pd.DataFrame:
@@ -78,6 +78,12 @@ class RecordedCodes:
         rows = self.rows[(self.rows["doubt"] >= rules) & (self.rows["in_window"] == 1)]
         days = rows.drop_duplicates(["person", "first_day"])
         return np.bincount(days["person"], minlength=len(self.person_ids)).astype(np.int64)
+
+    def first_days(self) -> Integers:
+        """Give each person's first code day, or `NO_DAY`."""
+        first = np.full(len(self.person_ids), NO_DAY)
+        np.minimum.at(first, self.counted["person"], self.counted["first_day"].to_numpy())
+        return first
 
     def coded_before(self) -> Integers:
         rows = self.rows[(self.rows["doubt"] == _COUNTS) & (self.rows["began_before"] == 1)]
@@ -122,6 +128,20 @@ class RecordedCodes:
             CodeInYear(code, titles[code], int(year), int(persons))
             for (code, year), persons in zip(cells.index, cells, strict=True)
         )
+
+
+def _in_own_windows(rows: pd.DataFrame, windows: Windows) -> pd.DataFrame:
+    """Narrow what the query says of the days that hold every window to each person's own."""
+    persons = rows["person"].to_numpy()
+    first = rows["first_day"].to_numpy()
+    was_inside = rows["in_window"] == 1
+    inside = was_inside & windows.overlap(persons, first, rows["last_day"].to_numpy())
+    starts = windows.first_of(persons)
+    return rows.assign(
+        first_day=np.maximum(first, starts),
+        in_window=inside.astype(int),
+        began_before=rows["began_before"] | (was_inside & (first < starts)),
+    )
 
 
 def _spelled(record: Record) -> str:

@@ -8,15 +8,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from omop_pu.cdm.cohort.population import select_population, window_values
+from omop_pu.cdm.cohort.observation import day_number
+from omop_pu.cdm.cohort.population import select_population, study_days
 from omop_pu.cdm.cohort.rules import Results, apply_rule
 from omop_pu.cdm.cohort.units import Units
 from omop_pu.cdm.cohort.verdicts import explain_no_value, judge, with_readings
 from omop_pu.cdm.cohort.vocabulary import concepts_by_code, names_of, with_successors
+from omop_pu.cdm.cohort.windows import Windows, window_values
 from omop_pu.cdm.db.database import Database
 from omop_pu.cdm.meanings import sexes
 from omop_pu.cdm.tables import RESULT_TABLES
-from omop_pu.cdm.values import Integers, locate
+from omop_pu.cdm.values import Integers
 from omop_pu.core.errors import InputError
 from omop_pu.core.notice import Notice
 from omop_pu.results.cdm_check import UnitRow
@@ -48,12 +50,12 @@ def record_values(database: Database, study: Study, test: Criterion) -> dict[str
 
 
 def reference_results(
-    database: Database, study: Study, reference: ReferenceTest, person_ids: Integers
+    database: Database, study: Study, reference: ReferenceTest, windows: Windows
 ) -> tuple[NDArray[np.float64], list[Notice]]:
     """For each person 1 if positive, 0 if negative and NaN if untested, with any warnings."""
     found, absent, unread = [], [], []
     for name, test in reference.criteria.items():
-        if not (records := _read(database, study, test, person_ids)):
+        if not (records := _read(database, study, test, windows)):
             absent.append(name)
             continue
         try:
@@ -76,7 +78,7 @@ def reference_results(
             "searched, and loinc, which is sought in the vocabulary and in source values. "
             "`omop-pu codes` finds a site's own concepts. Or widen the period or lookback_days."
         )
-    answers, left = apply_rule(reference, found, person_ids)
+    answers, left = apply_rule(reference, found, windows.person_ids)
     _require_both_answers(answers, left)
     rest = pd.concat(unread).drop_duplicates()
     is_open = np.isnan(answers) & ~np.any(list(left.values()), axis=0)
@@ -87,12 +89,13 @@ def reference_results(
     return answers, notices + ([notice("reference_test_absent", tests=absent)] if absent else [])
 
 
-def reference_notices(database: Database, study: Study, person_ids: Integers) -> list[Notice]:
+def reference_notices(database: Database, study: Study) -> list[Notice]:
     """Whom the reference leaves untested. A fault in it does not stop a count."""
     if not study.reference:
         return []
+    windows = study_days(database, study).whole()
     try:
-        return reference_results(database, study, study.reference, person_ids)[1]
+        return reference_results(database, study, study.reference, windows)[1]
     except InputError:
         return [notice("reference_unusable")]
 
@@ -129,10 +132,11 @@ def _require_both_answers(answers: np.ndarray, left: dict[str, np.ndarray]) -> N
         )
 
 
-def unit_rows(database: Database, study: Study, person_ids: Integers) -> Iterator[UnitRow]:
+def unit_rows(database: Database, study: Study) -> Iterator[UnitRow]:
     """Each numeric test's units, with the quartiles of the persons' latest numbers."""
+    windows = study_days(database, study).whole()
     for name, test in study.reference.criteria.items() if study.reference else ():
-        if not (test.bound and (records := _read(database, study, test, person_ids))):
+        if not (test.bound and (records := _read(database, study, test, windows))):
             continue
         kinds = with_readings(records.kinds, records.names)
         units = Units(database, test, kinds)
@@ -151,16 +155,14 @@ def unit_rows(database: Database, study: Study, person_ids: Integers) -> Iterato
             )
 
 
-def _read(
-    database: Database, study: Study, test: Criterion, person_ids: Integers
-) -> _Records | None:
+def _read(database: Database, study: Study, test: Criterion, windows: Windows) -> _Records | None:
     values = record_values(database, study, test)
     cells, seen = array("q"), dict[tuple[Any, ...], int]()
     for table in database.present(RESULT_TABLES):
         for row in database.each_row("reference_results", values, [table]):
             cells.extend((int(row[0]), int(row[1]), seen.setdefault(tuple(row[2:]), len(seen))))
     ids, days, numbers = np.array(cells, np.int64).reshape(-1, 3).T
-    rows, found = locate(person_ids, ids)
+    rows, found = windows.locate(ids, days + day_number(study.period.start))
     if not len(rows):
         return None
     used, numbers, records = np.unique(numbers[found], return_inverse=True, return_counts=True)

@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binom
 
+from omop_pu.cdm.cohort.entries import stored_entries
 from omop_pu.cdm.cohort.label import resolve_label
 from omop_pu.cdm.cohort.observation import ORIGIN, day_number
-from omop_pu.cdm.cohort.population import entry_source
 from omop_pu.cdm.cohort.records import RecordedCodes
+from omop_pu.cdm.cohort.windows import Windows
 from omop_pu.cdm.db.database import Database
 from omop_pu.results.cdm_check import Finding, YearRow
 from omop_pu.study.definitions import LAST_YEAR
@@ -96,13 +97,13 @@ def observed_stretches(database: Database) -> pd.DataFrame:
 
 def coded_stretches(database: Database, study: Study) -> pd.DataFrame:
     """The condition's records inside observation, or its cohort's entries, at any date."""
-    if cohort := study.condition.cohort:
-        source, table = entry_source(database, cohort)
-        source["origin"] = ORIGIN
-        return pd.DataFrame(database.integers("timeline_entries", source, COLUMNS, inspected=table))
     persons = np.sort(database.integers("known_persons", {}, ["person_id"])["person_id"])
-    all_history = {"window_start": date.min, "period_end": date(LAST_YEAR, 12, 31)}
-    recorded = RecordedCodes.read(database, resolve_label(database, study), all_history, persons)
+    if cohort := study.condition.cohort:
+        entries = pd.DataFrame(stored_entries(database, cohort))
+        is_usable = entries["person_id"].isin(persons) & (entries["broken"] == 0)
+        return entries.loc[is_usable, list(COLUMNS)]
+    all_history = Windows.between(persons, date.min, date(LAST_YEAR, 12, 31))
+    recorded = RecordedCodes.read(database, resolve_label(database, study), all_history)
     return recorded.counted[list(COLUMNS)].drop_duplicates()
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from omop_pu.cdm.cohort.observation import DAY_BITS, with_day
+from omop_pu.cdm.cohort.windows import Windows
 from omop_pu.cdm.features.matrix import ID_FACTOR, VARIANT_FACTOR, Analysis, Cells, Domain
 from omop_pu.cdm.features.records import BLOCK_BITS, RecordFile, Rows
 from omop_pu.cdm.features.result_kinds import ResultKinds
@@ -30,6 +31,11 @@ def _firsts(ordered: np.ndarray) -> Integers:
     return np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]])[: len(ordered)])
 
 
+def of_block(windows: Windows, block: int) -> Windows:
+    """Of windows in the order of the places, give those of one block."""
+    return windows.take(slice(block << BLOCK_BITS, (block + 1) << BLOCK_BITS))
+
+
 def taken(rows: Rows, kept: np.ndarray) -> Rows:
     numbers = np.flatnonzero(kept) if kept.dtype == bool else kept
     return {name: column[numbers] for name, column in rows.items()}
@@ -41,7 +47,8 @@ class Counter:
 
     domain: Domain
     file: RecordFile
-    days: tuple[int, int]
+    windows: Windows
+    """In the order of the places."""
     hidden: Collection[int]
     excluded_sources: Collection[int]
     siblings: pd.DataFrame
@@ -76,7 +83,7 @@ class Counter:
         concepts = np.bincount(owners, useful[standing], len(sizes)) > 0
         rows = self.file.block(block)
         kept = np.flatnonzero(concepts[rows["concept"]] & persons[rows["place"]])
-        kept = kept[((days := rows["day"][kept]) >= self.days[0]) & (days <= self.days[1])]
+        kept = kept[of_block(self.windows, block).hold(rows["place"][kept], rows["day"][kept])]
         if self.excluded_sources and "source" in rows:
             sources = np.array([*self.excluded_sources]).astype(np.uint32)
             kept = kept[~np.isin(rows["source"][kept], sources)]

@@ -9,8 +9,7 @@ from scipy import sparse
 
 from omop_pu.cdm.cohort.code_records import CodeRecords, Sought
 from omop_pu.cdm.cohort.label import resolve_label, revealing_concept_ids
-from omop_pu.cdm.cohort.observation import Spans, day_number
-from omop_pu.cdm.cohort.population import window_values
+from omop_pu.cdm.cohort.observation import Spans
 from omop_pu.cdm.cohort.vocabulary import (
     concept_names,
     expand,
@@ -18,10 +17,11 @@ from omop_pu.cdm.cohort.vocabulary import (
     set_notices,
     with_successors,
 )
+from omop_pu.cdm.cohort.windows import StudyDays, Windows, window_values
 from omop_pu.cdm.db.database import Database
 from omop_pu.cdm.db.templates import Values, Written
 from omop_pu.cdm.features.companions import reference_concepts
-from omop_pu.cdm.features.counting import Counter, distinct_days
+from omop_pu.cdm.features.counting import Counter, distinct_days, of_block, taken
 from omop_pu.cdm.features.matrix import (
     AGE,
     DOMAINS,
@@ -40,7 +40,7 @@ from omop_pu.cdm.features.matrix import (
     variant_of,
 )
 from omop_pu.cdm.features.own_sql import own_rows
-from omop_pu.cdm.features.records import BLOCK_BITS, Records, row_type
+from omop_pu.cdm.features.records import BLOCK_BITS, Records, Rows, row_type
 from omop_pu.cdm.features.relatives import find_relatives
 from omop_pu.cdm.tables import EVENT_TABLES
 from omop_pu.cdm.values import Cohort, Features, Integers, align, locate
@@ -69,6 +69,7 @@ class FeatureReader:
     ) -> None:
         self._database, self._study, self._cohort, self._records = database, study, cohort, records
         self._with_relatives = with_relatives
+        self._days = StudyDays(study, cohort.person_ids, cohort.times)
         self._label, chosen = resolve_label(database, study), study.features
         of_reference, self._notices = reference_concepts(database, study)
         excluded = expand(database, chosen.exclude_concept_set).members.union(
@@ -98,6 +99,9 @@ class FeatureReader:
     def _places(self) -> Integers:
         return Spans.of(self._database).person_ids.get_indexer(self._cohort.person_ids)
 
+    def _by_place(self, windows: Windows) -> Windows:
+        return windows.among(Spans.of(self._database).person_ids.to_numpy())
+
     def read_tables(self, progress: Progress) -> None:
         # First, so that a fault in a user's query shows before the long reading.
         len(self.own_rows)
@@ -117,11 +121,11 @@ class FeatureReader:
             ingredients = pd.DataFrame(pairs, columns=["drug", "ingredient"], dtype=np.int64)
         elif domain.table == "drug_exposure":
             self._notices.append(notice("no_ingredients"))
-        days = day_number(values["window_start"]), day_number(values["period_end"])
+        windows = self._by_place(self._days.whole())
         kinds = self._records.kinds(domain) if domain.answers else None
         hidden, sources = values["hidden_concept_ids"], values["excluded_concept_ids"]
         return Counter(
-            domain, file, days, hidden, sources, self._siblings(domain), ingredients, kinds
+            domain, file, windows, hidden, sources, self._siblings(domain), ingredients, kinds
         )
 
     def _siblings(self, domain: Domain) -> pd.DataFrame:
@@ -159,31 +163,45 @@ class FeatureReader:
         for number, rows, places, _ in self._blocks():
             for counter in (x for domain, x in self._counters.items() if domain != VISITS):
                 own = counter.file.block(number, ("place", "day"))
-                inside = (own["day"] >= counter.days[0]) & (own["day"] <= counter.days[1])
+                inside = of_block(counter.windows, number).hold(own["place"], own["day"])
                 counts[rows] += np.bincount(own["place"][inside], minlength=2**BLOCK_BITS)[places]
         return counts
 
-    @cached_property
-    def _visits(self) -> tuple[Integers, Integers]:
-        """Each person's days with a visit, and the most visited site (the lowest id in a tie)."""
-        days, sites = np.zeros((2, len(self._places)), dtype=np.int64)
+    def _visit_blocks(self, windows: Windows) -> Iterator[tuple[Integers, Integers, Rows]]:
+        """Give each block's rows of the cohort, their places in it, and their visits."""
+        windows = self._by_place(windows)
         for number, rows, places, persons in self._blocks() if VISITS in self._counters else ():
-            own = (counter := self._counters[VISITS]).rows(number, persons)
-            found, _, counts = distinct_days(own["place"], 0 * own["site"], own["day"])
-            days[rows] = np.bincount(found, counts, len(persons))[places]
-            if (ids := counter.file.known("site").to_numpy()).any():
-                found, numbers, counts = distinct_days(own["place"], own["site"], own["day"])
-                order = np.lexsort((ids[numbers], -counts * (ids[numbers] != 0), found))
-                best = order[np.unique(found[order], return_index=True)[1]]
-                sites[rows] = pd.Series(ids[numbers[best]], found[best]).reindex(
-                    places, fill_value=0
-                )
-        return days, sites
+            visits = self._counters[VISITS].rows(number, persons)
+            inside = of_block(windows, number).hold(visits["place"], visits["day"])
+            yield rows, places, taken(visits, inside)
+
+    def _visit_days_in(self, windows: Windows) -> Integers:
+        days = np.zeros(len(self._places), dtype=np.int64)
+        for rows, places, visits in self._visit_blocks(windows):
+            found, _, counts = distinct_days(visits["place"], 0 * visits["site"], visits["day"])
+            days[rows] = np.bincount(found, counts, 2**BLOCK_BITS)[places]
+        return days
+
+    @cached_property
+    def _visit_days(self) -> Integers:
+        return self._visit_days_in(self._days.whole())
+
+    def _main_sites(self) -> Integers:
+        """Give each person's most visited site, and in a tie the one with the lowest id."""
+        sites = np.zeros(len(self._places), dtype=np.int64)
+        if VISITS not in self._counters:
+            return sites
+        ids = self._counters[VISITS].file.known("site").to_numpy()
+        for rows, places, visits in self._visit_blocks(self._days.baseline()) if ids.any() else ():
+            found, numbers, counts = distinct_days(visits["place"], visits["site"], visits["day"])
+            order = np.lexsort((ids[numbers], -counts * (ids[numbers] != 0), found))
+            best = order[np.unique(found[order], return_index=True)[1]]
+            sites[rows] = pd.Series(ids[numbers[best]], found[best]).reindex(places, fill_value=0)
+        return sites
 
     @cached_property
     def _window_days(self) -> Integers:
-        first, last = self._values["window_start"], self._values["period_end"]
-        return Spans.of(self._database).days_between(first, last)[self._places]
+        return self._days.whole().observed_days(Spans.of(self._database))
 
     def matrix(
         self,
@@ -222,7 +240,7 @@ class FeatureReader:
                 (ETHNICITY, cohort.ethnicity_concept_ids[rows]),
             ):
                 add(analysis, concept_ids=ids, values=~np.isin(ids, [0, *hidden]))
-        add(VISIT_DAYS, values=self._visits[0][rows] * uses(VISITS.name))
+        add(VISIT_DAYS, values=self._visit_days[rows] * uses(VISITS.name))
         for analysis, own in zip(self._own, self.own_rows, strict=True):
             (positions, found), before = (
                 locate(cohort.person_ids[rows], own["person_id"]),
@@ -241,7 +259,11 @@ class FeatureReader:
         subjects = [variant_of(id_, variants) for id_ in ids.tolist()]
         named = {id_ for each in subjects for id_ in (each.concept_id, each.qualifier_id)}
         names = concept_names(database, {id_ for id_ in named if id_ > 0})
-        visit_days, sites = self._visits
+        visit_days = self._visit_days
+        if self._study.follow_up:
+            # Use of care is a group, and later visits may follow from the outcome.
+            visit_days = self._visit_days_in(self._days.baseline())
+        sites = self._main_sites()
         if _has_sites(database, "person"):
             own = np.sort(database.integers("person_sites", {}, ("person_id", "care_site_id")))
             own = align(
@@ -249,7 +271,7 @@ class FeatureReader:
             )
             sites = np.where(own != 0, own, sites)
         relatives, carriers = (
-            find_relatives(database, self._label, self._defining, self._values, person_ids)
+            find_relatives(database, self._label, self._defining, self._values, self._days.whole())
             if self._with_relatives
             else ((), None)
         )

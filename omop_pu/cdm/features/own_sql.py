@@ -9,7 +9,7 @@ import numpy as np
 import sqlglot
 from sqlglot import exp
 
-from omop_pu.cdm.cohort.population import window_values
+from omop_pu.cdm.cohort.windows import window_values
 from omop_pu.cdm.db.connections import Kind
 from omop_pu.cdm.db.database import Database, column_kinds
 from omop_pu.cdm.db.engines import Engine

@@ -19,15 +19,17 @@ from omop_pu.cdm.cohort.label import (
     related_concepts,
     sought,
 )
+from omop_pu.cdm.cohort.observation import ORIGIN
 from omop_pu.cdm.cohort.vocabulary import concept_names
+from omop_pu.cdm.cohort.windows import Windows
 from omop_pu.cdm.db.database import Database
 from omop_pu.cdm.db.templates import Values
 from omop_pu.cdm.tables import EVENT_TABLES
-from omop_pu.cdm.values import Integers, Relative, locate
+from omop_pu.cdm.values import Integers, Relative
 
 
 def find_relatives(
-    database: Database, label: Label, defining: frozenset[int], values: Values, person_ids: Integers
+    database: Database, label: Label, defining: frozenset[int], values: Values, windows: Windows
 ) -> tuple[tuple[Relative, ...], Integers]:
     """The relatives, and for each carrier of each a pair: the person's row and its number.
 
@@ -40,15 +42,19 @@ def find_relatives(
     asked = {
         **values,
         **pattern_values(label.patterns),
+        "origin": ORIGIN,
         "label_tables": EVENT_TABLES,
         "related_concept_ids": set(related),
         "icd_categories": icd_categories(label.patterns),
     }
     read = cache(label.read)
-    by_record: dict[Record, array[int]] = defaultdict(lambda: array("q"))
-    for person_id, *columns in copy.each_row("related_records", asked):
-        by_record[read(*columns)].append(int(person_id))
-
+    dated: dict[Record, array[int]] = defaultdict(lambda: array("q"))
+    for person_id, day, *columns in copy.each_row("related_records", asked):
+        dated[read(*columns)].extend((int(person_id), int(day)))
+    by_record = {
+        record: np.unique(windows.locate(*np.reshape(cells, (-1, 2)).T)[0])
+        for record, cells in dated.items()
+    }
     # A relative is an ICD code where the record has one, since unmapped records have it too.
     kinds = defaultdict(list)
     for record in sorted(by_record):
@@ -76,7 +82,7 @@ def find_relatives(
         )
         name = _name(code, records[0].revision, concept, names.get(concept))
         relatives.append(Relative(name, concept, is_close))
-        rows, _ = locate(person_ids, np.unique(np.concatenate([by_record[r] for r in records])))
+        rows = np.unique(np.concatenate([by_record[each] for each in records]))
         pairs.append(np.column_stack([rows, np.full(len(rows), number)]))
     return tuple(relatives), np.concatenate(pairs)
 

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from omop_pu.cdm.cohort.label import resolve_label
-from omop_pu.cdm.cohort.population import window_values
+from omop_pu.cdm.cohort.observation import ORIGIN
+from omop_pu.cdm.cohort.windows import Windows
 from omop_pu.cdm.db.connections import without_caching
 from omop_pu.cdm.db.database import Database
 from omop_pu.cdm.notes.mentions import MentionReader
@@ -16,7 +17,6 @@ from omop_pu.cdm.notes.mined import term_counts
 from omop_pu.cdm.notes.plain_text import plain_text
 from omop_pu.cdm.notes.terms import like_patterns, refuse_wildcards
 from omop_pu.cdm.tables import NOTE_NLP_TABLE, NOTE_TABLE, TABLES, Table
-from omop_pu.cdm.values import Integers
 from omop_pu.core.errors import InputError
 from omop_pu.study.model import Study
 from omop_pu.study.signals import SignalSource
@@ -44,23 +44,22 @@ def signal_tables(*studies: Study) -> dict[str, Table]:
     return tables | {"note": replace(NOTE_TABLE, required=required, optional=optional)}
 
 
-def noted_persons(
-    database: Database, study: Study, source: SignalSource, person_ids: Integers
-) -> NDArray[np.bool_]:
+def noted_persons(database: Database, source: SignalSource, windows: Windows) -> NDArray[np.bool_]:
     refuse_wildcards(source.note_terms)
     _require(database, "note")
-    values = window_values(study) | {"patterns": like_patterns(source.note_terms)}
+    values = windows.values() | {"origin": ORIGIN, "patterns": like_patterns(source.note_terms)}
     reader = MentionReader(source.note_terms, source.cues)
     with without_caching(database.connection):
         rows = database.each_row("notes_with_terms", values)
-        return _with_any(person_ids, rows, lambda text: reader.affirms(plain_text(text)))
+        return _with_any(windows, rows, lambda text: reader.affirms(plain_text(text)))
 
 
-def mined_persons(database: Database, study: Study, person_ids: Integers) -> NDArray[np.bool_]:
+def mined_persons(database: Database, study: Study, windows: Windows) -> NDArray[np.bool_]:
     _require(database, "note", "note_nlp")
     label = resolve_label(database, study, ())
-    values = window_values(study) | {"mined_ids": label.concept_ids | label.source_concept_ids}
-    return _with_any(person_ids, database.each_row("mined_terms", values), term_counts)
+    mined_ids = label.concept_ids | label.source_concept_ids
+    values = windows.values() | {"origin": ORIGIN, "mined_ids": mined_ids}
+    return _with_any(windows, database.each_row("mined_terms", values), term_counts)
 
 
 def _require(database: Database, *tables: str) -> None:
@@ -69,14 +68,16 @@ def _require(database: Database, *tables: str) -> None:
 
 
 def _with_any(
-    person_ids: Integers, rows: Iterable[Sequence[Any]], counts: Callable[..., bool]
+    windows: Windows, rows: Iterable[Sequence[Any]], counts: Callable[..., bool]
 ) -> NDArray[np.bool_]:
-    """Who has a row that counts. A person's further rows are not read."""
-    waiting = set(person_ids.tolist())
-    for person, *cells in rows:
-        if person in waiting and counts(*map(_text, cells)):
-            waiting.remove(person)
-    return ~np.isin(person_ids, np.fromiter(waiting, np.int64))
+    """Tell who has a row in their window that counts. A person's further rows are not read."""
+    person_ids = windows.person_ids
+    found = np.zeros(len(person_ids), dtype=bool)
+    for person, day, *cells in rows:
+        row = min(person_ids.searchsorted(person or 0), len(person_ids) - 1)
+        if person_ids[row] == person and not found[row] and windows.hold(np.array(row), day):
+            found[row] = counts(*map(_text, cells))
+    return found
 
 
 def _text(cell: object) -> str:

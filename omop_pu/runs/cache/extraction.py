@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from omop_pu import cdm
-from omop_pu.cdm.cohort.population import window_values
 from omop_pu.cdm.cohort.vocabulary import concept_names
+from omop_pu.cdm.cohort.windows import window_values
 from omop_pu.cdm.db.addresses import DatabaseSource
 from omop_pu.cdm.db.database import table_digest
 from omop_pu.cdm.db.engines import ENGINES

@@ -23,6 +23,7 @@ from omop_pu.study.preset_additions import reference_question
 # A folder's study may change in these, and is still the same study.
 _MAY_CHANGE: dict[str, Any] = dict.fromkeys(("report", "review", "name", "signals", "pack"), True)
 _MAY_CHANGE["condition"] = {"name"}
+_MAY_CHANGE["follow_up"] = {"sensitivity", "positive_predictive_value"}
 _of_matrix: dict[int, str] = {}
 
 
@@ -53,6 +54,8 @@ def extraction_key(study: Study, database_state: object) -> str:
     question = study_question(study)
     question["condition"].pop("positive_predictive_value", None)
     sections = [question.get(name) for name in ("period", "population", "condition", "features")]
+    if study.follow_up:
+        sections.append(study.follow_up.days)
     if study.reference:
         tests = study.reference.criteria.values()
         sections.append(sorted((sorted(x.concept_ids), sorted(x.loinc)) for x in tests))
