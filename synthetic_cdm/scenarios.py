@@ -167,11 +167,11 @@ SCENARIOS: Mapping[str, Scenario] = MappingProxyType(
         ),
         "new_users": Scenario(
             "New users of a drug have the comparator's risk, and are coded twice as often.",
-            arms=Arms(rate_ratio=1.0, detection=(0.7, 0.35)),
+            arms=Arms(rate_ratio=1.0, detection=(0.7, 0.24)),
         ),
         "new_users_masked": Scenario(
             "New users of a drug have 1.5 times the comparator's risk, and are coded as often.",
-            arms=Arms(rate_ratio=1.5, detection=(0.43, 0.6)),
+            arms=Arms(rate_ratio=1.5, detection=(0.46, 0.6)),
         ),
     }
 )

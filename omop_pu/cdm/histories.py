@@ -1,8 +1,9 @@
 """Reads some persons' records and notes in words, for a reviewer."""
 
 from collections import defaultdict, namedtuple
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from datetime import date
 from math import isfinite
 from typing import Any, NamedTuple
 
@@ -59,8 +60,11 @@ def history_tables(study: Study) -> dict[str, Table]:
     return tables
 
 
-def read_histories(database: Database, study: Study, ids: Sequence[int]) -> Iterator[History]:
-    """The database must have been opened with `history_tables`."""
+def read_histories(
+    database: Database, study: Study, last_days: Mapping[int, date]
+) -> Iterator[History]:
+    """Read each person's up to their last day. Open the database with `history_tables`."""
+    ids = list(last_days)
     label, terms = resolve_label(database, study), term_finder(study.marked_terms)
     items = [ConceptItem(concept_id=x, descendants=True) for x in study.review.concept_ids]
     items += [ConceptItem(concept_id=x) for x in study.reference_concept_ids]
@@ -75,7 +79,7 @@ def read_histories(database: Database, study: Study, ids: Sequence[int]) -> Iter
 
     for start in range(0, len(ids), PERSONS_AT_ONCE):
         batch, found = ids[start : start + PERSONS_AT_ONCE], defaultdict(list)
-        values = {"person_ids": batch, "period_end": study.period.end}
+        values = {"person_ids": batch, "period_end": max(last_days[id_] for id_ in batch)}
         rows = [
             (_Row(*row), table)
             for table in database.present(list(KINDS))
@@ -100,7 +104,9 @@ def read_histories(database: Database, study: Study, ids: Sequence[int]) -> Iter
             found[int(person)].append(note | {"kind": "note", "relevant": bool(named)})
         shown = study.review.show_source_value
         sources = dict(database.rows("profile_source_values", values) if shown else ())
-        yield from (History(id_, sources.get(id_) or None, found[id_]) for id_ in batch)
+        for id_ in batch:
+            records = [each for each in found[id_] if str(each["date"]) <= str(last_days[id_])]
+            yield History(id_, sources.get(id_) or None, records)
 
 
 def _names(database: Database, rows: list[_Row]) -> dict[int, str]:

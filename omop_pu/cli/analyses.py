@@ -14,7 +14,9 @@ from omop_pu.core.shell import as_argument
 def regress(
     folder: options.Folder,
     formula: Annotated[str, Argument(metavar="FORMULA", help='As in "case ~ exposed + age".')],
-    measure: Annotated[str, Option(metavar="NAME", help="ratio, odds or difference.")] = "ratio",
+    measure: Annotated[
+        str, Option(metavar="NAME", help="ratio, odds, difference or rate.")
+    ] = "ratio",
     data: Annotated[
         Path | None, Option(metavar="FILE", help="Further variables, keyed by person_id.")
     ] = None,

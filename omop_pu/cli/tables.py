@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 import omop_pu
 from omop_pu.cli import options, output
+from omop_pu.core.errors import InputError
 
 
 def estimate(
@@ -58,6 +59,30 @@ def estimate(
     positive_predictive_value: Annotated[
         float, Option(metavar="P", help="The share of the coded who are cases, if it is known.")
     ] = 1.0,
+    index_date: Annotated[
+        str | None, Option(metavar="COLUMN", help="For new cases: each person's index date.")
+    ] = None,
+    end_date: Annotated[
+        str | None, Option(metavar="COLUMN", help="For new cases: the last day of follow-up.")
+    ] = None,
+    code_date: Annotated[
+        str | None, Option(metavar="COLUMN", help="For new cases: the date of the first code.")
+    ] = None,
+    death_date: Annotated[
+        str | None, Option(metavar="COLUMN", help="For new cases: any date of death.")
+    ] = None,
+    arm: Annotated[str | None, Option(metavar="COLUMN", help="For new cases: the arms.")] = None,
+    comparator: Annotated[
+        str | None, Option(metavar="ARM", help="The arm with which the others are compared.")
+    ] = None,
+    code_sensitivity: Annotated[
+        list[str] | None,
+        Option(metavar="[ARM=]SHARE", help="The share of new cases who are coded, if it is known."),
+    ] = None,
+    code_ppv: Annotated[
+        list[str] | None,
+        Option(metavar="[ARM=]SHARE", help="The share of the coded who are new cases, likewise."),
+    ] = None,
     variants: Annotated[
         Path | None,
         Option(metavar="FILE.toml", help="Sensitivity analyses, a section for each."),
@@ -95,6 +120,14 @@ def estimate(
             signals=signals or (),
             weights=weights,
             positive_predictive_value=positive_predictive_value,
+            index_date=index_date,
+            end_date=end_date,
+            code_date=code_date,
+            death_date=death_date,
+            arm=arm,
+            comparator=comparator,
+            code_sensitivity=_shares(code_sensitivity),
+            code_ppv=_shares(code_ppv),
             variants=read_variants(variants) if variants else None,
             methods=methods,
             headline=headline,
@@ -107,3 +140,17 @@ def estimate(
             progress=progress,
         )
     output.show_results(omop_pu.suppress(results, *results.disclosure), out, as_json)
+
+
+def _shares(given: list[str] | None) -> float | dict[str, float] | None:
+    """Read one share, or one for each arm."""
+    if not given:
+        return None
+    parts = [each.rpartition("=") for each in given]
+    try:
+        shares = {arm: float(share) for arm, _, share in parts}
+    except ValueError:
+        raise InputError("Write a share as 0.7, or with its arm as exposed=0.7.") from None
+    if len(shares) < len(given):
+        raise InputError("An arm has two shares. Give one for each arm, as in exposed=0.7.")
+    return shares[""] if list(shares) == [""] else shares

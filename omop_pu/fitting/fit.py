@@ -17,9 +17,10 @@ from omop_pu.fitting.method_fit import MethodFit, fit_by_removal, fit_by_thinnin
 from omop_pu.fitting.named import named_alpha
 from omop_pu.fitting.sample import TrialSample, scorer_for
 from omop_pu.results.models import Classifier, Leak
+from omop_pu.study.groups import has_follow_up
 from omop_pu.validation import RemovalExperiment, checks, leak as leaks
 from omop_pu.validation.checks import BiasFactor, Check
-from omop_pu.validation.records import examine_records
+from omop_pu.validation.records import duplicate_persons, examine_records
 from omop_pu.validation.recovery import favoured
 from omop_pu.validation.trials import Workers
 
@@ -85,6 +86,9 @@ def _fit_labels(inputs: Inputs, settings: Settings, workers: Workers) -> Fits:
         fits = Fits((*sizes, *signal), sound.logits, classifier=classifier)
         if checks.verdict_of(signal) == "not_estimable":
             return fits
+        if has_follow_up(inputs.persons):
+            copies = duplicate_persons(inputs.matrix, inputs.features, experiment.scores, seed)
+            return replace(fits, biases=(copies,))
         if not settings.methods:
             named = settings.headline
             if named is None or METHODS[named].leads_by_evidence:

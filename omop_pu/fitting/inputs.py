@@ -55,6 +55,14 @@ class Settings:
     seed: int
     jobs: int
 
+    def without_methods(self) -> "Settings":
+        """Give the settings of a study of new cases, which needs only the scores."""
+        return Settings((), None, self.seed, self.jobs)
+
+    @property
+    def names_methods(self) -> bool:
+        return self != checked_settings(seed=self.seed, jobs=self.jobs)
+
 
 def checked_settings(
     methods: Sequence[str] | None = None,

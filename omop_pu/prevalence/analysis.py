@@ -9,14 +9,17 @@ from hashlib import sha256
 from importlib.metadata import version
 from typing import Self
 
+import numpy as np
 import pandas as pd
 import xgboost
 from pydantic import BaseModel
 from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
+from omop_pu.estimation.inputs import Integers
 from omop_pu.fitting.fit import Fits
 from omop_pu.fitting.inputs import Settings
+from omop_pu.incidence.time_at_risk import TimeAtRisk
 from omop_pu.prevalence.records import Records, records_of
 from omop_pu.prevalence.weighting import weighted
 from omop_pu.prevalence.years import Year, with_gaps
@@ -31,12 +34,14 @@ from omop_pu.results.models import (
     Difference,
     Fitted,
     Stratum,
+    TimeAtRisk as DescribedTime,
     Trend,
     leading_estimator,
 )
-from omop_pu.study.groups import CARRIES, SIGNAL, with_prefix
+from omop_pu.study.follow_up import StatedAccuracy
+from omop_pu.study.groups import CARRIES, SIGNAL, factor_of, factors_of, has_follow_up, with_prefix
 from omop_pu.study.model import Study
-from omop_pu.study.strata import Strata
+from omop_pu.study.strata import COHORT, Strata
 from omop_pu.validation import bias_checks, checks
 from omop_pu.validation.checks import BiasFactor, Check
 
@@ -64,6 +69,11 @@ class Assumptions(BaseModel, frozen=True):
     specificity: float = 1.0
     overrules_codes: bool | None = None
     """These three are the reference test's. None leaves a coded person's negative open."""
+    arms: str | None = None
+    """The factor whose levels are the arms."""
+    comparator: str | None = None
+    """The arm with which the others are compared, if the user has said."""
+    stated: StatedAccuracy = StatedAccuracy()
 
     @property
     def stated_ppv(self) -> float | None:
@@ -71,12 +81,26 @@ class Assumptions(BaseModel, frozen=True):
 
     @property
     def by(self) -> list[tuple[str, ...]]:
-        return [*self.strata.distinct_by, *((name,) for name in self.columns)]
+        by = [*self.strata.distinct_by, *((name,) for name in self.columns)]
+        return list(dict.fromkeys([(self.arms,), *by])) if self.arms else by
+
+    def arm_numbers(self, factors: pd.DataFrame) -> Integers:
+        """Give each person's arm, counted from 0."""
+        if not self.arms:
+            return np.zeros(len(factors), dtype=np.int64)
+        return pd.factorize(factors[factor_of(self.arms)])[0]
 
     @classmethod
     def of(cls, study: Study) -> Self:
         test = {"sensitivity", "specificity", "overrules_codes"}
+        arms = study.population.arms
+        stated = set(StatedAccuracy.model_fields)
         return cls(
+            arms=COHORT if arms else None,
+            comparator=arms[-1] if arms else None,
+            stated=StatedAccuracy(
+                **study.follow_up.model_dump(include=stated) if study.follow_up else {}
+            ),
             ppv=study.condition.positive_predictive_value,
             strata=study.strata,
             min_age=study.population.min_age,
@@ -132,6 +156,8 @@ def analyse(
 ) -> Analysis:
     """`described` are further fields of `Fitted`, such as its name. The persons are `scored`."""
     fitted = _fitted(described, counts, persons, fits, settings, assumed)
+    if has_follow_up(persons):
+        return _of_new_cases(fitted, persons, fits, assumed)
     made = list(fits.checks)
     if settings.headline in fitted.methods:
         named = fitted.methods[settings.headline]
@@ -163,6 +189,21 @@ def analyse(
     return Analysis(fitted=fitted, assumed=assumed, checks=every, records=records, years=beside)
 
 
+def _of_new_cases(
+    fitted: Fitted, persons: pd.DataFrame, fits: Fits, assumed: Assumptions
+) -> Analysis:
+    """Records alone give no estimate of new cases, so their scores only guide the review."""
+    factors = factors_of(persons, assumed.strata.age_groups)
+    arms = sorted(map(str, factors[factor_of(assumed.arms)].unique())) if assumed.arms else ["all"]
+    stated = {arm: assumed.stated.of_arm(arm) for arm in arms} if assumed.stated.sensitivity else {}
+    risk_days = TimeAtRisk.of(persons).horizon(assumed.arm_numbers(factors))
+    described = {"risk_days": risk_days, "arms": assumed.arms, "stated": stated}
+    fitted = fitted.model_copy(update={"time_at_risk": DescribedTime.model_validate(described)})
+    made = [checks.warned("coded_outcomes.stated" if stated else "coded_outcomes")]
+    made += [each.check for each in fits.biases]
+    return Analysis(fitted=fitted, assumed=assumed, checks=made, records=None)
+
+
 def _fitted(
     described: Mapping[str, object],
     counts: Counts,
@@ -181,7 +222,7 @@ def _fitted(
         "signals": {name: Signal.of(x.to_numpy(float), coded) for name, x in signals.items()},
         "site_digest": site_digest(persons) if described.get("study") else None,
         "methods": methods,
-        "headline_named": settings.headline is not None,
+        "headline_named": settings.headline is not None and not has_follow_up(persons),
         "stated_ppv": assumed.stated_ppv,
         "favoured_method": fits.favoured_method,
         "coding": fits.coding and fits.coding.evidence,

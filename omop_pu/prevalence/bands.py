@@ -35,6 +35,14 @@ def guessed_risks(
     return risks
 
 
+def alike_in_groups(scores: Floats, groups: Integers) -> Floats:
+    """Give every group about the same mean score. One with fewer codes need have no fewer cases."""
+    odds = scores / (1 - scores).clip(1e-9)
+    means = np.bincount(groups, scores) / np.bincount(groups)
+    odds *= scores.mean() / means[groups]
+    return odds / (1 + odds)
+
+
 def with_signal(risks: Floats, coded: Flags, signal: Floats) -> Floats:
     """Update the guess by how much more often the coded are flagged than the others."""
     covered = np.isfinite(signal)

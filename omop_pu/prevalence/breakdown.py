@@ -48,6 +48,10 @@ class Group:
         return share(self.counts[:, 1, 1], self.counts[:, 1].sum(axis=1))
 
     @property
+    def coding_specificity(self) -> Floats:
+        return share(self.counts[:, 0, 0], self.counts[..., 0].sum(axis=1))
+
+    @property
     def uncoded_cases(self) -> Floats:
         return self.counts[:, 0, 1]
 

@@ -25,6 +25,7 @@ ENOUGH_TO_STOP = 100
 ENOUGH_READ_TWICE = 20
 MOST_UNREAD = 0.1
 MOST_UNDRAWN = 0.05
+MOST_UNDATED = 0.1
 JOINED = "Joined or flagged after the first draw"
 
 
@@ -42,6 +43,10 @@ class Chart(NamedTuple):
     """It waits for a second reading."""
     assigned_to: tuple[str, ...] = ()
     """Those who were given it at the draw."""
+    onset: str | None = None
+    """Of the condition, if a yes stands. With follow-up, only a new case has the verdict True."""
+    onset_day: int | None = None
+    """With follow-up, the day of the time at risk for which it stands, or 0 for an earlier case."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +61,8 @@ class Charts:
     """Half the width of the interval at which the review may stop."""
     condition: str | None = None
     """What reviewers were told to look for, if the user named it."""
+    undated: float | None = None
+    """With follow-up, the share of the yeses whose onset leaves open whether the case is new."""
 
     @cached_property
     def values(self) -> Floats:
@@ -133,6 +140,8 @@ class Charts:
             undrawn = ~np.isin(self.sample.bands, self.sample.bands[self.sample.rows[read]])
             share = (undrawn & (self.sample.bands >= first)).mean()
             yield checks.judged("undrawn_persons", share > MOST_UNDRAWN, share=MOST_UNDRAWN)
+        if self.undated is not None:
+            yield checks.judged("undated_onsets", self.undated > MOST_UNDATED, share=MOST_UNDATED)
         if read.any():
             yield checks.judged("one_reading", not self.allows_for_readers)
         if self.allows_for_readers and not self.stated:

@@ -13,7 +13,7 @@ from omop_pu.results.layout import IN_DIFFERENCE
 from omop_pu.results.rows import CONTRASTS, EstimateRow, Kind, trend_weights
 from omop_pu.study.groups import factor_of
 
-CRUDE = [kind for kind in IN_DIFFERENCE if not kind[0].startswith("standardised")]
+CRUDE = [kind for kind in IN_DIFFERENCE if kind[0].startswith(("prevalence", "coding"))]
 
 
 def difference_rows(

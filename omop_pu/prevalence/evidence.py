@@ -12,6 +12,7 @@ from scipy.special import logit
 from omop_pu.estimation.inputs import Flags
 from omop_pu.prevalence.analysis import Analysis
 from omop_pu.prevalence.answers import FEW_ANSWERS, ValidationSample
+from omop_pu.prevalence.bands import alike_in_groups
 from omop_pu.prevalence.breakdown import Breakdown, summary
 from omop_pu.prevalence.case_model import CaseModel, fit_case_model
 from omop_pu.prevalence.cell_keys import cell_numbers
@@ -31,6 +32,7 @@ from omop_pu.study.groups import (
     WEIGHT,
     factor_of,
     factors_of,
+    has_follow_up,
     weights_of,
     with_prefix,
 )
@@ -213,6 +215,9 @@ def undrawn_sample(analysis: Analysis, persons: pd.DataFrame) -> Sample:
     if records := analysis.records:
         expected = coded.sum() * (records.estimate / max(coded_share(persons), 1e-9) - records.ppv)
     scores = persons["score"].to_numpy() if "score" in persons else None
+    if scores is not None and has_follow_up(persons):
+        factors = factors_of(persons, analysis.assumed.strata.age_groups)
+        scores = alike_in_groups(scores, analysis.assumed.arm_numbers(factors))
     signals = with_prefix(persons, SIGNAL).to_numpy(float).T
     sample = with_groups(
         Sample.undrawn(coded, scores, expected, signals=signals), analysis, persons

@@ -80,6 +80,8 @@ class GroupRows:
         drawn["coding_sensitivity", "corrected"] = Drawn(self.group.coding_sensitivity)
         drawn["positive_predictive_value", "corrected"] = Drawn(self.group.predictive_value)
         drawn["uncoded_cases", "corrected"] = Drawn(self.group.uncoded_cases)
+        if self.analysis.fitted.time_at_risk:
+            drawn["coding_specificity", "corrected"] = Drawn(self.group.coding_specificity)
         design = self._design_based()
         if design is None:
             return drawn

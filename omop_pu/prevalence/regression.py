@@ -11,15 +11,17 @@ from threadpoolctl import threadpool_limits
 
 from omop_pu.core.errors import InputError
 from omop_pu.estimation.inputs import Flags, Floats, Integers
+from omop_pu.incidence.regression_rows import Observed
 from omop_pu.prevalence.cell_keys import cell_keys
 from omop_pu.prevalence.charts import ENOUGH_ANSWERS
 from omop_pu.prevalence.contrasts import covering, readings_of
 from omop_pu.prevalence.imputation import IMPUTATIONS, Imputer
 from omop_pu.prevalence.small_groups import smallest_groups
 from omop_pu.results.estimate import Contrast, Z
-from omop_pu.results.models import Measure, Regression, Term
+from omop_pu.results.models import UNDEFINED, Measure, Regression, Term
 from omop_pu.results.rows import smallest
 from omop_pu.study.design import Design
+from omop_pu.study.formula import CASE
 from omop_pu.study.groups import weights_of
 
 # A log ratio with a larger standard error rests on no case at all.
@@ -35,6 +37,16 @@ class _Fit(NamedTuple):
     variances: Floats
 
 
+class _Sums(NamedTuple):
+    """Over the persons of each row, whose weights are w and whose person-years are t."""
+
+    w: Floats
+    wt: Floats
+    ww: Floats
+    wwt: Floats
+    wwtt: Floats
+
+
 @threadpool_limits.wrap(limits=1)
 def regression_of(imputer: Imputer, measure: Measure) -> Regression:
     """Fit the formula to the codes and to each imputation, and combine those by Rubin's rules."""
@@ -42,25 +54,20 @@ def regression_of(imputer: Imputer, measure: Measure) -> Regression:
     persons = imputer.modeller.persons
     complete = imputer.complete
     _check_outcome(design.outcome, measure)
+    _check_follow_up(imputer, measure)
     kinds = _Kinds.of(design, weights_of(persons)[complete])
     if not _has_full_rank(kinds.matrix):
         raise InputError("A term is constant, or follows from the others. Leave it out.")
 
     coded = persons["coded"].to_numpy(dtype=bool)
-    of_codes = kinds.fit(coded[complete], measure)
-    fits = [kinds.fit(cases[complete], measure) for cases in imputer.statuses(IMPUTATIONS)]
-    coefficients = np.array([fit.coefficients for fit in fits])
-    # A draw in which a rare level has no case has a variance without bound.
-    within = np.median([fit.variances for fit in fits], axis=0)
-    between = (1 + 1 / IMPUTATIONS) * coefficients.var(axis=0, ddof=1)
-    combined = _Fit(coefficients.mean(axis=0), within + between)
-
+    of_codes = kinds.fit(imputer.coded(measure).take(complete), measure)
+    combined = _combined(imputer, kinds, measure) if imputer.is_modelled else None
     answered = imputer.evidence.answered(len(persons)).sum() >= ENOUGH_ANSWERS
     smallest_counts = _smallest_groups(imputer, coded, kinds.weights)
     design_based = _design_based(imputer, kinds, measure)
     terms = {}
     for place, column in enumerate(design.columns[1:], 1):
-        corrected = _contrast(combined, place, measure)
+        corrected = _contrast(combined, place, measure) if combined else UNDEFINED
         coded_term = _contrast(of_codes, place, measure)
         if not answered and _contrasts_status(design, place):
             corrected = covering(corrected, readings_of(coded_term, measure != "difference"))
@@ -81,6 +88,29 @@ def regression_of(imputer: Imputer, measure: Measure) -> Regression:
     )
 
 
+def _combined(imputer: Imputer, kinds: "_Kinds", measure: Measure) -> _Fit:
+    fits = [kinds.fit(each.take(imputer.complete), measure) for each in imputer.imputed(measure)]
+    coefficients = np.array([fit.coefficients for fit in fits])
+    # A draw in which a rare level has no case has a variance without bound.
+    within = np.median([fit.variances for fit in fits], axis=0)
+    between = (1 + 1 / IMPUTATIONS) * coefficients.var(axis=0, ddof=1)
+    return _Fit(coefficients.mean(axis=0), within + between)
+
+
+def _check_follow_up(imputer: Imputer, measure: Measure) -> None:
+    if not imputer.followed:
+        if measure == "rate":
+            raise InputError("A rate needs a time at risk. Run a study with follow-up for that.")
+        return
+    as_non_case, as_case = np.split(imputer.design.matrix, 2)
+    is_outcome = imputer.formula.outcome.lower() == CASE
+    if not is_outcome or not np.array_equal(as_non_case, as_case):
+        raise InputError(
+            f'With follow-up, "{CASE}" is the outcome and nothing else, since it comes after the '
+            f'index date. Write a formula such as "{CASE} ~ age + sex".'
+        )
+
+
 def _contrasts_status(design: Design, place: int) -> bool:
     """Tell whether the outcome or this term depends on who is a case."""
     as_non_case, as_case = np.split(np.c_[design.outcome, design.matrix[:, place]], 2)
@@ -98,18 +128,15 @@ def _design_based(imputer: Imputer, kinds: "_Kinds", measure: Measure) -> dict[i
     """Fit the formula to the reviewed alone, each weighted by their chance of an answer."""
     if imputer.evidence.charts is None:
         return {}
-    answers = imputer.evidence.charts.weighted_answers
-    weights = np.zeros(len(imputer.complete))
-    weights[answers.rows] = answers.weights
-    cases = np.zeros(len(imputer.complete), dtype=bool)
-    cases[answers.rows] = answers.values
-    weights = weights[imputer.complete]
-    cases = cases[imputer.complete]
+    observed = imputer.reviewed(imputer.evidence.charts, measure).take(imputer.complete)
+    cases, weights, _ = observed
     read = weights > 0
     read_matrix = imputer.design.matrix[imputer.design.rows_of(cases)[read]]
     if read.sum() < ENOUGH_ANSWERS or not _has_full_rank(read_matrix):
         return {}
-    fit = replace(kinds, weights=weights / weights[read].mean()).fit(cases, measure)
+    fit = replace(kinds, weights=np.full(len(read), 1 / weights[read].mean())).fit(
+        observed, measure
+    )
     contrasts = {}
     counts = smallest_groups(imputer.design, cases, kinds.weights * read)
     for place, count in enumerate(counts, start=1):
@@ -151,27 +178,31 @@ class _Kinds:
         rows = np.r_[first, first + len(weights)]
         return cls(design.outcome[rows], design.matrix[rows], members, weights)
 
-    def fit(self, cases: Flags, measure: Measure) -> _Fit:
-        rows = self.members + len(self.outcome) // 2 * cases
-        sums = np.bincount(rows, self.weights, len(self.outcome)).astype(float)
-        squares = np.bincount(rows, self.weights**2, len(self.outcome)).astype(float)
-        used = sums > 0
-        fit = _robust_fit(self.outcome[used], self.matrix[used], sums[used], squares[used], measure)
+    def fit(self, observed: Observed, measure: Measure) -> _Fit:
+        rows = self.members + len(self.outcome) // 2 * observed.cases
+        weights = self.weights * observed.weights
+        years = observed.person_years
+        terms = weights, weights * years, weights**2, weights**2 * years, (weights * years) ** 2
+        sums = np.array([np.bincount(rows, each, len(self.outcome)) for each in terms])
+        used = sums[0] > 0
+        fit = _robust_fit(self.outcome[used], self.matrix[used], _Sums(*sums[:, used]), measure)
         # A fit of statsmodels refers to itself, so its copies of the design wait for a collection.
         gc.collect(1)
         return fit
 
 
-def _robust_fit(
-    outcome: Floats, matrix: Floats, weights: Floats, squared_weights: Floats, measure: Measure
-) -> _Fit:
-    """Give the coefficients and their robust variances (Zou, 2004). A row sums its persons."""
+def _robust_fit(values: Floats, matrix: Floats, sums: _Sums, measure: Measure) -> _Fit:
+    """Give the coefficients and their robust variances (Zou, 2004).
+
+    A row stands for persons who share its terms and its value of the outcome.
+    """
     from statsmodels.genmod import families
     from statsmodels.genmod.generalized_linear_model import GLM
 
-    family = {"ratio": families.Poisson, "odds": families.Binomial}.get(
-        measure, families.Gaussian
-    )()
+    others = {"odds": families.Binomial, "difference": families.Gaussian}
+    family = others.get(measure, families.Poisson)()
+    weights = sums.wt
+    outcome = values * (sums.w / sums.wt)
     unknown = np.full(matrix.shape[1], np.nan)
     with warnings.catch_warnings(action="ignore"):
         try:
@@ -184,7 +215,10 @@ def _robust_fit(
         # The terms hold the outcome itself, and without residuals there is no robust variance.
         return _Fit(fitted.params, np.full(matrix.shape[1], np.inf))
     bread = np.linalg.pinv(matrix.T * (weights * family.variance(fitted.mu)) @ matrix, 1e-30, True)
-    meat = matrix.T * (squared_weights * residuals**2) @ matrix
+    # The sum of (w (y - mu t))^2, written so that its last two terms vanish where t is 1.
+    squares = sums.ww * (values - fitted.mu) ** 2
+    squares += 2 * values * fitted.mu * (sums.ww - sums.wwt) + fitted.mu**2 * (sums.wwtt - sums.ww)
+    meat = matrix.T * squares @ matrix
     variances = np.diag(bread @ meat @ bread)
     # Where a level has no case, the robust variance shrinks as the plain one grows.
     unbounded = (measure != "difference") & (np.diag(bread) > LARGEST_ERROR**2)

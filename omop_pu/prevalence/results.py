@@ -19,8 +19,11 @@ from omop_pu.prevalence.characteristics import accuracies, screening_accuracy, t
 from omop_pu.prevalence.charts import Charts
 from omop_pu.prevalence.evidence import Evidence, Modeller, undrawn_sample
 from omop_pu.prevalence.group_rows import Part
+from omop_pu.prevalence.incidence_draws import IncidenceDraws
+from omop_pu.prevalence.incidence_rows import with_incidence
 from omop_pu.prevalence.model import PRIORS, Priors
 from omop_pu.prevalence.model.levels import Levels
+from omop_pu.prevalence.new_cases import earlier_priors
 from omop_pu.prevalence.strata import Stratifier, answer_checks
 from omop_pu.prevalence.terms import Covariates
 from omop_pu.prevalence.tests import Registry, outside_tests, reference_of
@@ -85,12 +88,17 @@ def build_results(
     warnings += [*evidence.tests.refusals, *pack_notices(fitted.study)]
     rows = [CheckRow(code=x.code, status=x.status, basis=basis) for x in judged.counting]
     superseded = [check for check in analysis.checks if check not in judged.counting]
+    superseded = [] if fitted.time_at_risk else superseded
     rows += [CheckRow(code=check.code, status=check.status) for check in superseded]
 
     of_years = [_year(modeller, period, year, years.get(year.year)) for year in analysis.years]
     stratified = stratifier.strata(of_years, judged.counting)
+    if fitted.time_at_risk:
+        draws = IncidenceDraws(modeller, evidence, whole, fitted.time_at_risk)
+        stratified = with_incidence(stratified, draws, judged.counting)
     sample = charts.sample if charts else undrawn_sample(analysis, persons)
     algorithms = with_prefix(persons, ALGORITHM)
+    had_own_estimate = basis != "records" and not fitted.time_at_risk
     fields = {
         "warnings": warnings,
         "verdict": checks.verdict_of(judged.counting),
@@ -98,7 +106,7 @@ def build_results(
         "review": _review(modeller, evidence, whole, prevalence) or analysis.as_stored.review,
         "review_plan": sample.plan(charts.values if charts else None, analysis.records),
         "reference": _reference(modeller, evidence, whole, registry),
-        "records_only": None if basis == "records" else _records_only(judged.of_records),
+        "records_only": _records_only(judged.of_records) if had_own_estimate else None,
         "algorithms": accuracies(whole, algorithms, period.modelled, basis),
         "signal_accuracy": accuracies(whole, modeller.judged_signals(evidence), True, basis),
         "truth": truth.judged(fitted, prevalence.corrected, whole.model, cases),
@@ -111,6 +119,7 @@ def build_results(
         fields["signal_accuracy"] |= screening_accuracy(whole, evidence.screening)
     if period.modelled:
         fields["priors"] = [*modeller.level_priors(evidence), *whole.model.priors]
+        fields["priors"] += earlier_priors(priors) if fitted.time_at_risk else []
     if basis != "records" and with_alternatives:
         fields["evidence_steps"] = evidence_steps(modeller, evidence, whole)
         fields["prior_sensitivity"] = prior_sensitivity(modeller, evidence, whole)

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, TypeVar
 
-from omop_pu.estimation.inputs import Flags
-from omop_pu.prevalence.analysis import Analysis
+from omop_pu.estimation.inputs import Flags, Integers
+from omop_pu.prevalence.analysis import Analysis, Assumptions
 from omop_pu.prevalence.answers import FEW_ANSWERS
 from omop_pu.prevalence.breakdown import Breakdown, Group
 from omop_pu.prevalence.contrast_rows import difference_rows, trend_rows
@@ -34,6 +34,25 @@ class _Judged(NamedTuple):
     stratum: Stratum
     estimates: GroupRows
     part: Part
+
+    @property
+    def levels(self) -> Mapping[str, str]:
+        return self.stratum.levels
+
+    @property
+    def rows(self) -> Integers:
+        return self.estimates.group.rows
+
+
+class _HasPersons(Protocol):
+    @property
+    def levels(self) -> Mapping[str, str]: ...
+
+    @property
+    def rows(self) -> Integers: ...
+
+
+AnyStratum = TypeVar("AnyStratum", bound=_HasPersons)
 
 
 def answer_checks(prevalence: Prevalence) -> Iterator[Check]:
@@ -78,7 +97,7 @@ class Stratifier:
                     if judged.estimates.models:
                         estimated.append(judged)
             for factor in names:
-                for series in _series(estimated, factor):
+                for series in series_of(estimated, factor):
                     stratified.rows.extend(self._contrasts(series, factor))
         return stratified
 
@@ -151,15 +170,12 @@ class Stratifier:
         return self._is_period(part) and self.answered[group.rows].sum() >= FEW_ANSWERS
 
     def _contrasts(self, series: Sequence[_Judged], factor: str) -> Iterator[EstimateRow]:
-        """Set each level against the largest, and a group's members against the others."""
+        """Set each level against the reference, or the years against each other."""
         if factor == "year":
             yield from trend_rows([each.estimates for each in series if _is_whole_year(each.part)])
             return
 
-        def rank(each: _Judged) -> tuple[bool, int]:
-            return each.stratum.levels[factor] == OUTSIDE_GROUP, len(each.estimates.group.rows)
-
-        reference = max(series, key=rank)
+        reference = reference_among(series, factor, self.analysis.assumed)
         for one in series:
             if one is not reference:
                 answered = all(
@@ -168,13 +184,19 @@ class Stratifier:
                 yield from difference_rows(one.estimates, reference.estimates, factor, answered)
 
 
-def _series(strata: Sequence[_Judged], factor: str) -> Iterator[list[_Judged]]:
+def series_of(strata: Sequence[AnyStratum], factor: str) -> Iterator[list[AnyStratum]]:
     """Give the sets of strata that differ in this factor alone."""
-    series: Mapping[object, list[_Judged]] = defaultdict(list)
+    series: Mapping[object, list[AnyStratum]] = defaultdict(list)
     for each in strata:
-        others = tuple(level for name, level in each.stratum.levels.items() if name != factor)
+        others = tuple(level for name, level in each.levels.items() if name != factor)
         series[others].append(each)
     return iter(series.values())
+
+
+def reference_among(series: Sequence[AnyStratum], factor: str, assumed: Assumptions) -> AnyStratum:
+    """Choose the comparator among arms, those outside a group, or else the largest level."""
+    wanted = assumed.comparator if factor == assumed.arms else None
+    return max(series, key=lambda x: (x.levels[factor] == (wanted or OUTSIDE_GROUP), len(x.rows)))
 
 
 def _is_whole_year(part: Part) -> bool:

@@ -1,6 +1,6 @@
 """The terms x of the case model, each with its prior, for cells of like persons.
 
-    uncoded:  score + too few code days + contrasts + sampling + signals + flags + verdict
+    uncoded:  score + too few code days + time + contrasts + sampling + signals + flags + verdict
     coded:    score + fewest code days + groups + sampling + signals + flags + verdict
 
 A contrast is a factor, such as sex, or a term of a regression. Its gap is its adjusted log odds
@@ -20,11 +20,12 @@ from scipy import sparse
 
 from omop_pu.estimation.inputs import Flags, Floats, Integers
 from omop_pu.estimation.scores import finite_logit
+from omop_pu.incidence.time_at_risk import TimeAtRisk
 from omop_pu.prevalence.answers import ValidationSample
 from omop_pu.prevalence.cell_keys import cell_numbers
 from omop_pu.prevalence.model import PRIORS, Normal, Priors
 from omop_pu.prevalence.verdicts import Verdict
-from omop_pu.study.groups import WEIGHT
+from omop_pu.study.groups import OWN_FACTOR, WEIGHT, factor_of, has_follow_up, with_prefix
 
 SCORE = "Log odds of the classifier's score"
 # Persons within one step of each other share a cell.
@@ -69,6 +70,9 @@ def uncoded_terms(layout: "Layout") -> Iterator[Term]:
         yield _slope(SCORE, "score", scores, prior)
     label = "Having a diagnosis code on too few days to count as coded"
     yield _slope(label, "too few code days", layout.too_few_days[layout.first], priors.signal)
+    if layout.log_days is not None:
+        log_days = layout.means(layout.log_days)
+        yield _slope("Logarithm of the days at risk", "time", log_days, priors.days_at_risk)
     gap_share = priors.gap_share if layout.samples else priors.gap_share_from_records
     for name, gap in zip(contrasts, _gaps(layout), strict=True):
         label = "Each group's adjusted log odds ratio of being coded"
@@ -129,6 +133,15 @@ class Layout:
     def scores(self) -> Floats | None:
         persons = self.covariates.persons
         return finite_logit(persons["score"].to_numpy()) if "score" in persons else None
+
+    @cached_property
+    def log_days(self) -> Floats | None:
+        """With follow-up, the logarithm of each person's days at risk over the longest."""
+        persons = self.covariates.persons
+        if not has_follow_up(persons):
+            return None
+        days = TimeAtRisk.of(persons).days
+        return np.log(days / days.max())
 
     @cached_property
     def fewest_days(self) -> Flags:
@@ -199,6 +212,8 @@ class Layout:
         yield covariates.persons["coded"].to_numpy(dtype=bool)
         if self.scores is not None:
             yield np.floor(self.scores / LOG_ODDS_STEP)
+        if self.log_days is not None:
+            yield np.ceil(self.log_days / LOG_ODDS_STEP)
         if WEIGHT in covariates.persons:
             yield np.floor(np.log(covariates.persons[WEIGHT].to_numpy()) / LOG_ODDS_STEP)
         for _, levels in (*covariates.groups.items(), *covariates.flags.items()):
@@ -245,7 +260,9 @@ class Layout:
     def contrasts(self) -> dict[str, Term]:
         prior = self.covariates.priors.group
         terms = {
-            str(name): self.factor(f"Each level of {name}", name, levels.iloc[self.first], prior)
+            str(name): self.factor(
+                f"Each level of {name}", name, levels.iloc[self.first], self._prior_of(str(name))
+            )
             for name, levels in self.covariates.groups.items()
         }
         # One column stands for the difference between two groups, and so has both their variances.
@@ -256,6 +273,13 @@ class Layout:
                 "A regression's terms", label, self.means(values.to_numpy()), of_difference
             )
         return terms
+
+    def _prior_of(self, factor: str) -> Normal:
+        """A cohort study is about its arms, whose difference must owe little to a prior."""
+        persons = self.covariates.persons
+        is_own = factor in map(factor_of, with_prefix(persons.iloc[:0], OWN_FACTOR))
+        priors = self.covariates.priors
+        return priors.own_group_of_new_cases if is_own and has_follow_up(persons) else priors.group
 
     @cached_property
     def common_terms(self) -> list[Term]:

@@ -52,8 +52,8 @@ class Year:
 
 
 def yearly_periods(study: Study) -> Iterable[Period]:
-    """Give no period, unless the study asks for years."""
-    if any("year" in names for names in study.strata.by):
+    """Give no period, unless the study asks for years. A time at risk is split, not read anew."""
+    if any("year" in names for names in study.strata.by) and not study.follow_up:
         start = study.period.start
         end = study.period.end
         for year in range(start.year, end.year + 1):

@@ -17,7 +17,12 @@ from omop_pu.results.rows import EstimateRow, Estimator
 
 Terms = Mapping[str, Mapping[Estimator, EstimateRow]]
 
-MEASURES = {"ratio": "prevalence ratio", "odds": "odds ratio", "difference": "difference"}
+MEASURES = {
+    "ratio": "prevalence ratio",
+    "odds": "odds ratio",
+    "difference": "difference",
+    "rate": "rate ratio",
+}
 ROW = 0.6
 LABEL_WIDTH = 1.7
 LABEL_LINES = 3

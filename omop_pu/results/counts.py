@@ -22,6 +22,8 @@ IMPUTATIONS = 100
 IMPORTED_VERDICTS = "verdicts (imported)"
 MACHINE_VERDICTS = "machine verdicts (imported)"
 LANGUAGE_MODEL = "language model (read)"
+REFERENCE_TEST = "reference test"
+"""The signal that a reference test makes in a study with follow-up."""
 
 
 class AttritionRow(Value):

@@ -262,6 +262,7 @@ class Rule:
 def _without_estimates(exact: Results) -> dict[str, Any]:
     """Only what was asked and the checks are left, where the coded or the unlabelled are few."""
     kept = {"verdict", "checks", "headline_named", "study", "source", "records_only"}
+    kept.add("time_at_risk")
     return {
         name: field.get_default(call_default_factory=True)
         for name, field in Results.model_fields.items()

@@ -75,3 +75,21 @@ def proportion(count: int, total: int) -> Estimate:
     share, (lower, upper) = count / total, proportion_confint(count, total, method="wilson")
     ends = share, min(lower, share), max(upper, share)
     return Estimate.of(ends, sqrt(share * (1 - share) / total))
+
+
+def risk_estimate(risk: float, effective_persons: float) -> Estimate:
+    """With Wilson's interval, for the number of persons whose share would be as precise."""
+    from statsmodels.stats.proportion import proportion_confint
+
+    lower, upper = proportion_confint(risk * effective_persons, effective_persons, method="wilson")
+    ends = risk, min(lower, risk), max(upper, risk)
+    return Estimate.of(ends, sqrt(risk * (1 - risk) / effective_persons))
+
+
+def rate_estimate(cases: float, person_years: float) -> Estimate:
+    """With the exact Poisson interval (Garwood, 1936)."""
+    from scipy.special import gammaincinv
+
+    lower = gammaincinv(cases, 0.025) if cases else 0
+    ends = np.array([cases, min(lower, cases), gammaincinv(cases + 1, 0.975)])
+    return Estimate.of(ends / person_years, sqrt(cases) / person_years)

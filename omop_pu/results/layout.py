@@ -16,6 +16,7 @@ from omop_pu.results.models import (
     Algorithm,
     Difference,
     Headline,
+    Incidence,
     Prevalence,
     Regression,
     Results,
@@ -54,6 +55,31 @@ IN_PREVALENCE: Places = {
     ("positive_predictive_value", "design_based"): "design_based_ppv",
     ("uncoded_cases", "corrected"): "uncoded_cases",
 }
+IN_INCIDENCE: Places = {
+    ("risk", "coded"): "risk.coded",
+    ("risk", "corrected"): "risk.corrected",
+    ("rate", "coded"): "rate.coded",
+    ("rate", "corrected"): "rate.corrected",
+    ("person_years", "coded"): "person_years.coded",
+    ("person_years", "corrected"): "person_years.corrected",
+    ("earlier_cases", "corrected"): "earlier_cases",
+    ("coding_specificity", "corrected"): "specificity",
+    ("code_delay", "design_based"): "delay_days",
+}
+_REPEATED_IN_INCIDENCE: Places = {
+    ("coding_sensitivity", "corrected"): "sensitivity",
+    ("positive_predictive_value", "corrected"): "positive_predictive_value",
+}
+INCIDENCE_CONTRASTS: Places = {
+    ("risk_difference", "coded"): "risk.coded_difference",
+    ("risk_difference", "corrected"): "risk.corrected_difference",
+    ("risk_ratio", "coded"): "risk.coded_ratio",
+    ("risk_ratio", "corrected"): "risk.corrected_ratio",
+    ("rate_difference", "coded"): "rate.coded_difference",
+    ("rate_difference", "corrected"): "rate.corrected_difference",
+    ("rate_ratio", "coded"): "rate.coded_ratio",
+    ("rate_ratio", "corrected"): "rate.corrected_ratio",
+}
 IN_DIFFERENCE: Places = {
     ("prevalence_difference", "coded"): "coded",
     ("prevalence_difference", "corrected"): "corrected",
@@ -66,6 +92,7 @@ IN_DIFFERENCE: Places = {
     ("standardised_difference", "corrected"): "standardised.corrected_difference",
     ("standardised_ratio", "coded"): "standardised.coded_ratio",
     ("standardised_ratio", "corrected"): "standardised.corrected_ratio",
+    **INCIDENCE_CONTRASTS,
 }
 IN_TREND: Places = {
     ("prevalence_trend", "coded"): "coded",
@@ -91,12 +118,14 @@ def estimate_table(results: Results) -> EstimateTable:
         basis=results.basis, persons=results.population.persons, coded=results.population.coded
     )
     rows = list(_group_rows(everybody, results.prevalence, results))
+    rows += _read(everybody, results.incidence, IN_INCIDENCE)
     for stratum in results.strata:
         counts = stratum.population
         group = replace(
             everybody, levels=stratum.levels, persons=counts.persons, coded=counts.coded
         )
         rows += _group_rows(group, stratum.prevalence, results)
+        rows += _read(group, stratum.incidence, IN_INCIDENCE)
     for difference in results.differences:
         pair = _pair(results, difference.levels, difference.reference, populations)
         rows += _read(pair, difference, IN_DIFFERENCE)
@@ -124,18 +153,18 @@ def with_estimates(results: AnyResults, rows: Iterable[EstimateRow]) -> AnyResul
     differences: dict[object, list[EstimateRow]] = defaultdict(list)
     trends: dict[object, list[EstimateRow]] = defaultdict(list)
     for row in table:
-        if row.kind in IN_PREVALENCE:
+        if row.kind in IN_PREVALENCE or row.kind in IN_INCIDENCE:
             groups[row.key.levels].append(row)
         elif row.kind in IN_DIFFERENCE:
             differences[row.key.levels, row.key.reference].append(row)
         elif row.kind in IN_TREND:
             trends[row.key.levels].append(row)
     strata = [
-        stratum.model_copy(update={"prevalence": prevalence_of(groups[levels_key(stratum.levels)])})
+        stratum.model_copy(update=_group_fields(groups[levels_key(stratum.levels)], results))
         for stratum in results.strata
     ]
     changes: dict[str, Any] = {
-        "prevalence": prevalence_of(groups[()]),
+        **_group_fields(groups[()], results),
         "strata": strata,
         "differences": [_difference(own) for own in differences.values()],
         "trends": [_trend(own) for own in trends.values()],
@@ -156,10 +185,18 @@ def prevalence_of(rows: Iterable[EstimateRow]) -> Prevalence:
     return Prevalence.model_validate(_fields(rows, IN_PREVALENCE))
 
 
+def _group_fields(rows: list[EstimateRow], results: Results) -> dict[str, Any]:
+    incidence = None
+    if results.time_at_risk:
+        places = {**IN_INCIDENCE, **_REPEATED_IN_INCIDENCE}
+        incidence = Incidence.model_validate(_fields(rows, places))
+    return {"prevalence": prevalence_of(rows), "incidence": incidence}
+
+
 def _fields(rows: Iterable[EstimateRow], places: Places) -> dict[str, Any]:
     """Give the rows under their keys. Each field's type takes what it needs from its row."""
     fields: dict[str, Any] = {}
-    for row in rows:
+    for row in (each for each in rows if each.kind in places):
         part, _, key = places[row.kind].rpartition(".")
         own = fields.setdefault(part, {}) if part else fields
         if row.why_not:
@@ -211,11 +248,11 @@ def _accuracies(
     return accuracies
 
 
-def _read(group: EstimateRow, holder: Value, places: Places) -> Iterator[EstimateRow]:
+def _read(group: EstimateRow, holder: Value | None, places: Places) -> Iterator[EstimateRow]:
     """Give a row for each place that holds an estimate. `group` says whom they describe."""
     for kind, place in places.items():
         part, _, key = place.rpartition(".")
-        own = getattr(holder, part) if part else holder
+        own = getattr(holder, part, None) if part else holder
         value = getattr(own, key, None)
         if key.endswith(INTERVAL):
             value = _with_limits(getattr(own, key.removesuffix(INTERVAL)), value)
@@ -262,7 +299,7 @@ def _pair(
         reference=reference,
         basis=results.basis,
         # Records cannot tell a difference in disease from one in coding.
-        range_only=results.basis == "records",
+        range_only=results.basis == "records" and not results.time_at_risk,
         persons=population.persons,
         coded=population.coded,
         reference_persons=reference_population.persons,

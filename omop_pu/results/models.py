@@ -15,7 +15,7 @@ FORMAT_VERSION = 2
 Verdict = Literal["supported", "caution", "not_estimable"]
 Status = Literal["passed", "failed", "inconclusive", "not_run"]
 Basis = Literal["records", "reference", "review"]
-Measure = Literal["ratio", "odds", "difference"]
+Measure = Literal["ratio", "odds", "difference", "rate"]
 Levels = Free[dict[str, str]]
 
 UNDEFINED = Contrast(direction="unclear")
@@ -74,10 +74,45 @@ class Prevalence(Value):
     standardised: Standardised | None = None
 
 
+class Measured(Value):
+    coded: Estimate | None = None
+    corrected: Estimate | None = None
+
+
+class Incidence(Value):
+    """The new cases of a study with follow-up."""
+
+    risk: Measured = Measured()
+    """The cumulative incidence over `TimeAtRisk.risk_days`, with death competing."""
+    rate: Measured = Measured()
+    """For each person-year at risk."""
+    person_years: Measured = Measured()
+    earlier_cases: Estimate | None = None
+    """The share of the persons who were cases before their time at risk, without a code."""
+    sensitivity: Estimate | None = None
+    specificity: Estimate | None = None
+    positive_predictive_value: Estimate | None = None
+    """These three are the codes' accuracy for new cases, among all the persons."""
+    delay_days: Estimate | None = None
+    """The median from onset to first code, among the coded new cases whose charts were read."""
+
+
+class TimeAtRisk(Value):
+    """What the risks and the contrasts of a study with follow-up refer to."""
+
+    risk_days: Free[int]
+    """The number of days at risk over which every risk is measured."""
+    arms: Free[str | None] = None
+    """The factor whose levels are the arms."""
+    stated: Free[dict[str, tuple[float, float]]] = {}
+    """The codes' sensitivity and PPV as stated, by arm. Without arms, under "all"."""
+
+
 class Stratum(Value):
     levels: Levels
     population: Population
     prevalence: Prevalence = Prevalence()
+    incidence: Incidence | None = None
     verdict: Free[Verdict]
     warnings: Warnings = []
 
@@ -109,6 +144,9 @@ class Difference(Contrasts):
     design_based_ratio: Contrast | None = None
     standardised: Disparity | None = None
     """With both groups weighted to their joint mix of age and sex."""
+    risk: Disparity | None = None
+    rate: Disparity | None = None
+    """With follow-up, these two take the place of the prevalence's contrasts."""
 
 
 class Trend(Contrasts):
@@ -373,7 +411,7 @@ class Regression(Value):
     ----------
     formula : str
         As it was given.
-    measure : {"ratio", "odds", "difference"}
+    measure : {"ratio", "odds", "difference", "rate"}
         What the terms are.
     persons, coded : int
         Those who have a value for every variable.
@@ -445,6 +483,10 @@ class Variant(Value):
     """Whether it went without the answers because too many of its persons are not the study's."""
     population: Population = Population(persons=None, coded=None)
     prevalence: Prevalence = Prevalence()
+    incidence: Incidence | None = None
+    time_at_risk: TimeAtRisk | None = None
+    differences: list[Difference] = []
+    """With follow-up, the contrasts between its arms."""
     basis: Free[Basis | None] = None
     verdict: Free[Verdict | None] = None
     """These two are None if it failed."""
@@ -464,6 +506,9 @@ class Variant(Value):
                 persons=results.population.persons, coded=results.population.coded
             ),
             "prevalence": results.prevalence,
+            "incidence": results.incidence,
+            "time_at_risk": results.time_at_risk,
+            "differences": results.arm_contrasts,
             "basis": results.basis,
             "verdict": results.verdict,
             "warnings": results.warnings,
@@ -501,6 +546,7 @@ class Fitted(Counts):
     headline_named: Free[bool] = False
     stated_ppv: Free[float | None] = None
     weights: Weights | None = None
+    time_at_risk: TimeAtRisk | None = None
     favoured_method: Free[str | None] = None
     coding: Coding | None = None
     leak: Leak | None = None
@@ -527,7 +573,12 @@ class Results(Fitted):
     checks : list of CheckRow
         The checks behind the verdict.
     prevalence : Prevalence
-        The `coded` and the `corrected` prevalence, and the codes' accuracy.
+        The `coded` and the `corrected` prevalence, and the codes' accuracy. With follow-up it is
+        the share of the persons who are new cases, whatever their time at risk.
+    incidence : Incidence or None
+        With follow-up, the `risk` and the `rate`, each `coded` and `corrected`.
+    time_at_risk : TimeAtRisk or None
+        With follow-up, the `risk_days` over which risks are measured.
     methods : dict of str to MethodResult
         Each method's estimate, and how it fared under label removal.
     headline_named : bool
@@ -583,6 +634,7 @@ class Results(Fitted):
     verdict: Free[Verdict]
     checks: list[CheckRow]
     prevalence: Prevalence = Prevalence()
+    incidence: Incidence | None = None
     review: ChartReview | None = None
     review_plan: list[PlanRow] = []
     reference: Reference | None = None
@@ -606,6 +658,12 @@ class Results(Fitted):
     def basis(self) -> Basis:
         """What the headline rests on. It is known even where the headline is hidden."""
         return next((each.basis for each in self.checks if each.basis != "records"), "records")
+
+    @property
+    def arm_contrasts(self) -> list[Difference]:
+        """Each arm against the comparator, in a study with follow-up."""
+        arms = self.time_at_risk.arms if self.time_at_risk else None
+        return [each for each in self.differences if list(each.levels) == [arms]]
 
 
 Variant.model_rebuild()

@@ -13,8 +13,9 @@ from scipy.special import expit, logit
 
 from omop_pu.results.classes import coarse, significant
 from omop_pu.results.estimate import Contrast, Estimate, proportion
-from omop_pu.results.layout import IN_PREVALENCE
+from omop_pu.results.layout import IN_INCIDENCE, IN_PREVALENCE
 from omop_pu.results.models import Results
+from omop_pu.results.restated_incidence import restated_incidence
 from omop_pu.results.rows import (
     ALTERNATIVES,
     CONTRASTS,
@@ -37,7 +38,7 @@ def restated_rows(exact: EstimateTable, results: Results, rule: "Rule") -> list[
     """Give the rows as they may be shared. They are the `exact` ones of these `results`."""
     groups: dict[LevelsKey, dict[Kind, EstimateRow]] = defaultdict(dict)
     for row in exact:
-        if row.kind in IN_PREVALENCE:
+        if row.kind in IN_PREVALENCE or row.kind in IN_INCIDENCE:
             groups[row.key.levels][row.kind] = row
     of_groups: dict[RowKey, EstimateRow] = {}
     # The total comes first, since each stratum's PPV is rounded toward the total's.
@@ -46,6 +47,8 @@ def restated_rows(exact: EstimateTable, results: Results, rule: "Rule") -> list[
         if coded.estimate is not None:
             restated = list(RoundedGroup(coded, results, rule, of_groups).restated(rows))
             of_groups |= {row.key: row for row in restated}
+            shown = {row.kind: row for row in restated}
+            of_groups |= {row.key: row for row in restated_incidence(rows, shown, rule)}
     shared = list(of_groups.values())
     for row in exact:
         if row.quantity in CONTRASTS:
@@ -53,7 +56,7 @@ def restated_rows(exact: EstimateTable, results: Results, rule: "Rule") -> list[
         elif row.quantity in ALTERNATIVES:
             total = RoundedGroup(groups[()]["prevalence", "coded"], results, rule)
             shared.append(total.prevalence(row))
-        elif row.kind not in IN_PREVALENCE:
+        elif row.kind not in IN_PREVALENCE and row.kind not in IN_INCIDENCE:
             shared.append(_cut(row))
     return [replace(row, smallest_group=None) for row in shared]
 

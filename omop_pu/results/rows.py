@@ -26,6 +26,16 @@ Quantity = Literal[
     "standardised_ratio",
     "prevalence_trend",
     "coding_sensitivity_trend",
+    "risk",
+    "rate",
+    "person_years",
+    "earlier_cases",
+    "coding_specificity",
+    "code_delay",
+    "risk_difference",
+    "risk_ratio",
+    "rate_difference",
+    "rate_ratio",
     "regression",
     "algorithm_accuracy",
     "signal_accuracy",
@@ -55,6 +65,10 @@ CONTRASTS: dict[Quantity, ContrastOf] = {
     "standardised_ratio": ContrastOf("prevalence", "ratio"),
     "prevalence_trend": ContrastOf("prevalence", "ratio"),
     "coding_sensitivity_trend": ContrastOf("coding_sensitivity", "ratio"),
+    "risk_difference": ContrastOf("risk", "difference"),
+    "risk_ratio": ContrastOf("risk", "ratio"),
+    "rate_difference": ContrastOf("rate", "difference"),
+    "rate_ratio": ContrastOf("rate", "ratio"),
 }
 
 

@@ -28,7 +28,7 @@ class Opinions:
         named = {each.reviewer: each for each in decided if each.reviewer}
         if all(each.role == Role.SECOND for each in named.values()):
             named = {each.reviewer: each for each in decided}
-        return [each.answer == YES for each in named.values()]
+        return [each.finds_a_case for each in named.values()]
 
     @property
     def adjudicated(self) -> bool | None:
@@ -59,8 +59,21 @@ class Opinions:
         """The one answer that stands for the chart: a ruling, or else the first to give it."""
         if self.verdict is None:
             return self.adjudications[0] if self.undecidable else None
-        answer = YES if self.verdict else NO
-        return next(x for x in (*self.adjudications, *self.readings) if x.answer == answer)
+        return self._agreeing[0]
+
+    @property
+    def _agreeing(self) -> list[Reading]:
+        """The answers that give the verdict, with any ruling first."""
+        decided = (x for x in (*self.adjudications, *self.readings) if x.answer in (YES, NO))
+        return [each for each in decided if each.finds_a_case == self.verdict]
+
+    @property
+    def onset(self) -> str | None:
+        """If a yes stands, its onset, or the first date that an agreeing reader has given."""
+        if self.verdict is None or self._agreeing[0].answer != YES:
+            return None
+        onsets = [each.onset for each in self._agreeing if each.answer == YES]
+        return next((each for each in onsets if each[:1].isdigit()), onsets[0])
 
     @property
     def verdict(self) -> bool | None:
@@ -79,6 +92,7 @@ class Opinions:
             disputed=self.disputed,
             unavailable=is_missing or self.undecidable,
             from_profile={each.seen for each in decided} == {"profile"},
+            onset=self.onset,
         )
 
     @property
@@ -87,7 +101,7 @@ class Opinions:
 
 
 def _said(readings: Iterable[Reading]) -> set[bool]:
-    return {each.answer == YES for each in readings if each.answer in (YES, NO)}
+    return {each.finds_a_case for each in readings if each.answer in (YES, NO)}
 
 
 def slot_of(reading: Reading) -> tuple[str, Role, str]:
@@ -108,7 +122,8 @@ def latest_answers(readings: Sequence[Reading]) -> dict[tuple[str, Role, str], l
         if earlier and earlier[0].role == Role.SECOND:
             reading = reading.model_copy(update={"role": Role.SECOND})
         # Of two answers that were given together, neither corrects the other.
-        kept = [x for x in earlier if x.at == reading.at and x.answer != reading.answer]
+        said = reading.answer, reading.outside
+        kept = [x for x in earlier if x.at == reading.at and (x.answer, x.outside) != said]
         latest[slot_of(reading)] = [*kept, reading]
     return latest
 

@@ -20,9 +20,17 @@ from omop_pu.review.reviewers import file_stem
 from omop_pu.review.sheets import suffix_of, write_sheet
 from omop_pu.review.store import Role
 from omop_pu.tables.reading import read_table
-from omop_pu.tables.review_sheet import ANSWER, CHART, DISAGREEMENT, NOTES, READ_FIRST_BY, REVIEWER
+from omop_pu.tables.review_sheet import (
+    ANSWER,
+    CHART,
+    DISAGREEMENT,
+    NOTES,
+    ONSET,
+    READ_FIRST_BY,
+    REVIEWER,
+)
 
-FOR_THE_REVIEWER = (ANSWER, NOTES, REVIEWER)
+FOR_THE_REVIEWER = (ANSWER, ONSET, NOTES, REVIEWER)
 IN_REDCAP = {Role.SECOND: Entry.SECOND, Role.ADJUDICATION: Entry.RULING}
 
 
@@ -93,7 +101,8 @@ def _for_redcap(home: Path, queue: Queue, every: pd.DataFrame) -> FollowUp:
     for role, entry in IN_REDCAP.items():
         names = [name_of(chart, entry) for chart in every.index]
         cells = {CHART: names, REVIEWER: _chosen(queue, every.index, role)}
-        records.append(every.drop(columns=[ANSWER, NOTES]).assign(**cells).set_axis(names))
+        given = every.drop(columns=[ANSWER, ONSET, NOTES], errors="ignore")
+        records.append(given.assign(**cells).set_axis(names))
     return FollowUp(
         "The records to import into REDCap for further readings",
         home / "redcap_next.csv",
@@ -130,6 +139,7 @@ def _mixed(firsts: Sequence[str], seconds: Sequence[str]) -> list[str]:
 def _in_words(said: Opinions, team: Mapping[str, str]) -> str:
     return "; ".join(
         f"{team.get(one.reviewer, one.reviewer) or one.source}: {one.answer}"
+        + (f" (onset {one.onset})" if one.onset else "")
         for one in said.everybody
     )
 

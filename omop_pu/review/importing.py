@@ -8,12 +8,15 @@ import pandas as pd
 from omop_pu.core.errors import InputError
 from omop_pu.report.tables.table import unguarded
 from omop_pu.review.chart_names import Entry, every_name
-from omop_pu.review.consensus import Opinions
+from omop_pu.review.consensus import OF_CHARTS, Opinions
 from omop_pu.review.key import SampleKey
 from omop_pu.review.machines import is_keepers_model, machine_as_test, names_a_model
+from omop_pu.review.person_dates import dates_of
 from omop_pu.review.roster import Roster
 from omop_pu.review.sheet_roles import with_chart_roles
 from omop_pu.review.store import Reading, Role
+from omop_pu.study.groups import has_follow_up
+from omop_pu.tables import onsets
 from omop_pu.tables.ids import spelled_as_in
 from omop_pu.tables.reading import TableSource
 from omop_pu.tables.review_sheet import (
@@ -41,6 +44,11 @@ def readings_in(
 
     With `as_test`, the files of verdicts by person are a test. Sheets of charts stay what they are.
     """
+    if as_test and has_follow_up(roster.persons):
+        raise InputError(
+            "A test cannot stand in for charts in a study of new cases. Leave out --as-test, and "
+            "its verdicts will count as a signal."
+        )
     found = []
     for number, sheet in enumerate(sheets, 1):
         source = FRAME if isinstance(sheet, pd.DataFrame) else Path(sheet).name
@@ -80,6 +88,8 @@ def _readings(
     readings = []
     for row in with_chart_roles(rows, columns, opinions).itertuples():
         extra = dict(row.extra)
+        onset = extra.pop(ONSET, "")
+        dates = dates_of(roster, row.person) if onset else None
         readings.append(
             Reading(
                 person=row.person,
@@ -88,12 +98,24 @@ def _readings(
                 role=row.role,
                 notes=extra.pop(NOTES, ""),
                 certainty=extra.pop("certainty", ""),
-                onset=extra.pop(ONSET, ""),
+                onset=onset,
+                outside=dates.outside(onset) if dates else "",
                 extra=extra,
                 source=source,
             )
         )
+    if has_follow_up(roster.persons):
+        _refuse_undated(readings)
     return readings
+
+
+def _refuse_undated(readings: Sequence[Reading]) -> None:
+    yeses = [each for each in readings if each.answer == YES and each.role in OF_CHARTS]
+    if sum(not each.onset for each in yeses) > len(yeses) / 2:
+        raise InputError(
+            f'Most charts with a yes have nothing under "{ONSET}", and only the onset tells a new '
+            f"case from an earlier one. {onsets.REMEDY}"
+        )
 
 
 def _rows_with_persons(
@@ -108,7 +130,8 @@ def _rows_with_persons(
     ids = {chart: shown.get(name, f"absent: {name}") for chart, name in key.charts.items()}
     chart_names = every_name(ids)
     ids_by_name = {name: ids[chart] for name, (chart, _) in chart_names.items()}
-    rows, columns = read_sheet(sheet, ids_by_name, roster.shown.name)
+    with_onsets = has_follow_up(roster.persons)
+    rows, columns = read_sheet(sheet, ids_by_name, roster.shown.name, with_onsets)
     entries = [chart_names[name][1] if name else Entry.PLAIN for name in rows[CHART]]
     rows = rows.assign(entry=entries, reviewer=rows.reviewer.map(unguarded))
     given = spelled_as_in(rows.id, roster.shown)

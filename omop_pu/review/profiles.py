@@ -39,6 +39,10 @@ class Profile(BaseModel):
     age: int | None = None
     sex: str | None = None
     source_value: str | None = None
+    index_date: str = ""
+    time_at_risk: str = ""
+    dates: str = ""
+    """These three are given in a study with follow-up. The last adds the washout to the time."""
     records: list[Record] = []
     """From the earliest."""
 

@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from omop_pu.tables.review_sheet import ANSWER, NOTES
+from omop_pu.tables import onsets
+from omop_pu.tables.review_sheet import ANSWER, NOTES, ONSET
 
 FORM = "chart_review"
 _HEADINGS = (
@@ -30,8 +31,10 @@ _ASKED = {
 
 def redcap_files(sheet: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """A field's label is its name in words, so that an export of labels reads back too."""
-    records = sheet.drop(columns=[ANSWER, NOTES])
+    records = sheet.drop(columns=[ANSWER, ONSET, NOTES], errors="ignore")
     fields = dict.fromkeys(records, ("text", "", "Do not change this.", "")) | _ASKED
+    if ONSET in sheet:
+        fields[ONSET] = ("text", "", f"Every yes needs one. {onsets.REMEDY}", "")
     rows = [
         [name, FORM, "", kind, name.replace("_", " ").capitalize(), *rest, "", ""]
         + ["y" * (name == records.columns[1])]

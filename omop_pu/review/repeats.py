@@ -7,7 +7,7 @@ from typing import NamedTuple
 from omop_pu.review.consensus import latest_answers, slot_of
 from omop_pu.review.store import PAGE, Reading, Role, standing
 
-Statement = tuple[tuple[str, Role, str], str, str]
+Statement = tuple[tuple[str, Role, str], str, str, str]
 
 
 class News(NamedTuple):
@@ -30,7 +30,7 @@ def news_in(sheets: Sequence[Sequence[Reading]], stored: Sequence[Reading]) -> N
             answers = latest.get(slot_of(reading), [])
             if _statement(reading) not in repeated or not answers:
                 readings.append(reading)
-            elif reading.answer not in (each.answer for each in answers):
+            elif (reading.answer, reading.outside) not in ((x.answer, x.outside) for x in answers):
                 outdated += 1
             elif _statement(reading) in upheld and answers[-1].source != PAGE:
                 # It still stands, and may have gained an onset or other cells.
@@ -42,7 +42,7 @@ def news_in(sheets: Sequence[Sequence[Reading]], stored: Sequence[Reading]) -> N
 
 
 def _statement(reading: Reading) -> Statement:
-    return slot_of(reading), reading.answer, reading.notes
+    return slot_of(reading), reading.answer, reading.outside, reading.notes
 
 
 def _earlier_sheets(stored: Sequence[Reading]) -> list[set[Statement]]:

@@ -1,7 +1,7 @@
 """The sheets of each wave, in private/review/. None is ever overwritten."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -12,11 +12,16 @@ from omop_pu.report.formats import printable
 from omop_pu.report.share import csv_text
 from omop_pu.results.models import Fitted
 from omop_pu.review.key import SampleKey, Wave
+from omop_pu.review.person_dates import dates_of
 from omop_pu.review.redcap import redcap_files
 from omop_pu.review.reviewers import assignments, file_stem
 from omop_pu.review.roster import Roster
 from omop_pu.tables.review_sheet import (
+    INDEX_DATE,
+    NOTES,
+    ONSET,
     REVIEWER,
+    TIME_AT_RISK,
     blank_sheet,
     workbook,
 )
@@ -31,7 +36,22 @@ def whole_sheet(key: SampleKey, roster: Roster, results: Fitted) -> pd.DataFrame
     condition, dates = question(key.condition, results)
     ids = roster.shown[roster.names.get_indexer(list(charts.values()))]
     sheet = blank_sheet(dict(zip(charts, ids, strict=True)), roster.shown.name, list(charts))
-    return sheet.assign(condition=condition, dates=dates).set_axis(list(charts))
+    sheet = sheet.assign(condition=condition, dates=dates).set_axis(list(charts))
+    return with_person_dates(sheet, list(charts.values()), roster, results)
+
+
+def with_person_dates(
+    sheet: pd.DataFrame, persons: Sequence[str], roster: Roster, results: Fitted
+) -> pd.DataFrame:
+    """With follow-up, ask for the onset, and give each row the dates of its person."""
+    if not results.time_at_risk:
+        return sheet
+    own = [dates for person in persons if (dates := dates_of(roster, person))]
+    sheet = sheet.assign(dates=[each.looked_at(results) for each in own])
+    sheet[INDEX_DATE] = [str(each.index_date) for each in own]
+    sheet[TIME_AT_RISK] = [each.time_at_risk for each in own]
+    sheet.insert(list(sheet).index(NOTES), ONSET, "")
+    return sheet
 
 
 def wave_sheets(
@@ -88,6 +108,8 @@ def _condition(results: Fitted) -> str:
 
 
 def _dates(results: Fitted) -> str:
+    if results.time_at_risk:
+        return "each person's own time at risk"
     if not (study := results.study):
         return "the period that the table covers"
     if study.condition.lookback_days == "all":

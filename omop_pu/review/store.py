@@ -15,7 +15,7 @@ from pydantic import BaseModel, ValidationError
 
 from omop_pu.core.errors import SystemFailure
 from omop_pu.core.files import file_errors
-from omop_pu.tables.review_sheet import Answer
+from omop_pu.tables.review_sheet import YES, Answer
 
 STORE = "answers.sqlite"
 COUNT = "answers.count"
@@ -56,6 +56,8 @@ class Reading(BaseModel, frozen=True):
     role: Role = Role.FIRST
     certainty: str = ""
     onset: str = ""
+    outside: Literal["before", "after", ""] = ""
+    """With follow-up, the side of the time at risk on which the onset lies, if it is not inside."""
     evidence: tuple[str, ...] = ()
     """The records that convinced the reviewer, by date and name."""
     notes: str = ""
@@ -69,6 +71,11 @@ class Reading(BaseModel, frozen=True):
     """Microseconds since 1970. The readings that were given together share it."""
     covers: tuple[int, ...] | None = None
     """The times of the readings that it sets aside, in that role. None means all earlier ones."""
+
+    @property
+    def finds_a_case(self) -> bool:
+        """Whether it is a yes, and with follow-up one that can be of a new case."""
+        return self.answer == YES and not self.outside
 
 
 @contextmanager

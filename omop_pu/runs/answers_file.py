@@ -31,6 +31,7 @@ from omop_pu.review.store import (
     standing,
 )
 from omop_pu.runs.manifest import ANSWERS_EXPORT, REVIEW_FOLDER
+from omop_pu.study.groups import has_follow_up
 from omop_pu.tables.reading import TableSource, read_table
 from omop_pu.tables.table import quoted
 
@@ -42,6 +43,8 @@ OF_A_SHEET = " (sheet)"
 """Ends the name of a sheet's own column, where the table has one of that name already."""
 FIELDS = [name for name in Reading.model_fields if name not in ("extra", "covers")]
 PLACES = ("line", "row")
+OF_FOLLOW_UP = "outside"
+"""The one field that the table of a prevalence study has no use for."""
 
 
 def answer_files(folder: Path, roster: Roster) -> dict[str, Content | Path]:
@@ -161,6 +164,8 @@ def _as_frame(home: Path, readings: Sequence[Reading], roster: Roster) -> pd.Dat
             row[name + OF_A_SHEET if name in row or name in PLACES else name] = cell
         rows.append(row)
     table = pd.DataFrame(rows)
+    if not has_follow_up(roster.persons):
+        table = table.drop(columns=OF_FOLLOW_UP, errors="ignore")
     if rows and roster.shown.name in PLACES:
         places = pd.Series(roster.shown, roster.names)
         table.insert(1, roster.shown.name, table["person"].map(places))
@@ -180,6 +185,7 @@ def _citations(home: Path, person: str) -> dict[str, str]:
 def _readings_in(path: Path) -> list[Reading]:
     table = read_table(path, "person")
     cells = pd.DataFrame({name.lower(): table.text(name).map(unguarded) for name in table.cells})
+    cells[OF_FOLLOW_UP] = cells.get(OF_FOLLOW_UP, "")
     if missing := [name for name in FIELDS if name not in cells]:
         raise InputError(
             f"{path} has lost its column {quoted(missing[0])}. Restore it from a copy."

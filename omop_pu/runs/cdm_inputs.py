@@ -10,10 +10,13 @@ import pandas as pd
 from omop_pu import cdm
 from omop_pu.cdm.cohort.findings import Findings
 from omop_pu.cdm.meanings import sexes as sexes
+from omop_pu.cdm.values import NO_DAY
 from omop_pu.core.errors import SystemFailure
 from omop_pu.fitting.inputs import Inputs
+from omop_pu.results.counts import REFERENCE_TEST
 from omop_pu.study.groups import ALGORITHM, INSIDE_GROUP, OUTSIDE_GROUP, OWN_FACTOR, SIGNAL
 from omop_pu.study.model import Study
+from omop_pu.study.strata import COHORT
 
 
 def _spelled(ids: np.ndarray, spell: Callable[[np.ndarray], Iterable[str]]) -> pd.Categorical:
@@ -43,6 +46,19 @@ def _relatives(features: cdm.Features) -> pd.DataFrame | None:
     return relatives.iloc[numbers].reset_index(drop=True).assign(row=rows)
 
 
+def _time_columns(times: np.ndarray) -> dict[str, np.ndarray]:
+    def dates(days: np.ndarray) -> np.ndarray:
+        return np.where(days < NO_DAY, days.astype("datetime64[D]"), np.datetime64("NaT"))
+
+    return {
+        "index_date": dates(times["index_day"]),
+        "risk_start": dates(times["risk_start"]),
+        "risk_end": dates(times["risk_end"]),
+        "first_code": dates(times["first_code"]),
+        "died": times["died"] == 1,
+    }
+
+
 def with_findings(inputs: Inputs, findings: Findings | None, study: Study) -> Inputs:
     """Adds the test's results and the study's algorithms, signals and own strata to the persons."""
     columns: dict[str, object] = {}
@@ -57,7 +73,10 @@ def with_findings(inputs: Inputs, findings: Findings | None, study: Study) -> In
             levels = [OUTSIDE_GROUP, INSIDE_GROUP]
             columns[OWN_FACTOR + name] = pd.Categorical.from_codes(members.astype(int), levels)
         if findings.reference is not None:
-            columns["reference"] = findings.reference
+            # A test says who has the condition, and not since when, so it settles no new case.
+            columns[SIGNAL + REFERENCE_TEST if study.follow_up else "reference"] = (
+                findings.reference
+            )
     return replace(inputs, persons=inputs.persons.assign(**columns))
 
 
@@ -87,6 +106,10 @@ def cdm_inputs(
         persons["care_site"] = _care_sites(features.care_site_ids, features.care_site_names)
     if features.window_days is not None:
         persons["window_days"] = features.window_days
+    if cohort.cohort_ids is not None:
+        persons[OWN_FACTOR + COHORT] = _spelled(cohort.cohort_ids, lambda ids: map(str, ids))
+    if cohort.times is not None:
+        persons = persons.assign(**_time_columns(cohort.times))
     # Days and years need only half the room.
     small = persons.filter(regex="^age$|_days$").select_dtypes(np.int64)
     persons = persons.astype(dict.fromkeys(small, np.int32))

@@ -21,7 +21,9 @@ from omop_pu.study.formula import Formula
 
 def imputer_for(review: Review, formula: Formula, from_file: pd.DataFrame | None) -> Imputer:
     variables = variables_of(review, formula, from_file)
-    return Imputer(*review.for_modelling(), formula, variables)
+    # New cases have no estimate from records alone, and then the codes' terms stand by themselves.
+    codes_will_do = bool(review.analysis.fitted.time_at_risk)
+    return Imputer(*review.for_modelling(codes_will_do), formula, variables)
 
 
 def keep_variables(folder: Path, regression: Regression, from_file: pd.DataFrame) -> None:

@@ -19,6 +19,7 @@ from omop_pu.estimation.inputs import Floats, Integers, Matrix
 from omop_pu.fitting.fit import fit_testing
 from omop_pu.fitting.inputs import Inputs, checked_settings
 from omop_pu.prevalence.analysis import Analysis
+from omop_pu.prevalence.chart_onsets import with_onsets
 from omop_pu.prevalence.charts import Charts
 from omop_pu.prevalence.evidence import Evidence, Modeller
 from omop_pu.prevalence.results import build_results
@@ -121,11 +122,11 @@ class Review:
         reads_twice = self.reader_accuracy is None
         return Queue(self.charts, opinions_of(readings), self.key, reads_twice, stopped)
 
-    def for_modelling(self) -> tuple[Modeller, Evidence]:
+    def for_modelling(self, codes_will_do: bool = False) -> tuple[Modeller, Evidence]:
         """Give all that the case model needs. A run that allows no estimate is refused."""
         modeller = Modeller(self.analysis, self.persons)
         evidence = modeller.evidence(*self.evidence)
-        if not (self.analysis.records or evidence.samples):
+        if not (self.analysis.records or evidence.samples or codes_will_do):
             raise InputError(
                 "This run has no estimate of who is a case. Review charts first, with `omop-pu "
                 "review sample`."
@@ -264,7 +265,7 @@ def _charts(review: Review, opinions: Mapping[str, Opinions]) -> Charts | None:
         is_due = next_role(chart, said) == Role.SECOND
         charts.append(said.chart._replace(second_due=is_due, assigned_to=assigned.get(chart, ())))
     sample = sample_of(review.home, key, review.analysis, review.roster)
-    return Charts(
+    found = Charts(
         replace(sample, rows=sample.rows[: len(drawn)]),
         charts,
         max(answered),
@@ -272,6 +273,8 @@ def _charts(review: Review, opinions: Mapping[str, Opinions]) -> Charts | None:
         key.margin,
         key.condition,
     )
+    fitted = review.analysis.fitted
+    return with_onsets(found, review.persons, fitted.seed) if fitted.time_at_risk else found
 
 
 def _registry(review: Review, results: Floats) -> Registry:

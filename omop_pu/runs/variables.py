@@ -1,6 +1,6 @@
 """Finds a formula's variables: in a user's file, in the run's table, or among its persons."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 
 import numpy as np
@@ -11,7 +11,7 @@ from omop_pu.core.errors import InputError, suggest
 from omop_pu.review.roster import Roster
 from omop_pu.runs.reviewed import Review
 from omop_pu.study.formula import CASE, Formula
-from omop_pu.study.groups import ALGORITHM, OWN_FACTOR, SIGNAL, factor_of
+from omop_pu.study.groups import ALGORITHM, OWN_FACTOR, SIGNAL, factor_of, has_follow_up
 from omop_pu.tables.ids import spelled_as_in
 from omop_pu.tables.reading import TableSource, read_table
 from omop_pu.tables.review_sheet import ID_NAMES, id_column_of, read_ids
@@ -28,15 +28,23 @@ def variables_of(review: Review, formula: Formula, from_file: pd.DataFrame | Non
     own = {name: name for name in _KNOWN if name in persons}
     for prefix in (ALGORITHM, SIGNAL, OWN_FACTOR):
         own |= {x.removeprefix(prefix): x for x in persons if x.startswith(prefix)}
+    later = _after_the_index(own) if has_follow_up(persons) else set()
     supplied = {} if review.analysis.fitted.study else _by_key(_of_table(review))
     if from_file is not None:
         aligned = from_file.reindex(review.roster.names).set_axis(persons.index)
         supplied |= _by_key({str(name): values.copy for name, values in aligned.items()})
-    readers = _by_key({name: partial(_own, persons[column]) for name, column in own.items()})
+    readers = _by_key(
+        {x: partial(_own, persons[own[x]]) for x in own if column_key(x) not in later}
+    )
     readers |= supplied
     found = pd.DataFrame(index=persons.index)
     for name in (each for each in formula.names if each.lower() != CASE):
         key = column_key(name) if column_key(name) in readers else factor_of(column_key(name))
+        if key in later and key not in readers:
+            raise InputError(
+                f"The variable {quoted(name)} reads days after the index date, so it cannot adjust "
+                "for confounding. Define it as a group, whose window ends at the index date."
+            )
         if key not in readers:
             raise InputError(
                 f"The run has no variable {quoted(name)}. {suggest(column_key(name), readers)} "
@@ -46,6 +54,15 @@ def variables_of(review: Review, formula: Formula, from_file: pd.DataFrame | Non
         if key in supplied and not formula.takes_as_given(name):
             refuse_missing_codes(name, found[name])
     return found
+
+
+def _after_the_index(own: Mapping[str, str]) -> set[str]:
+    """Of the persons' own variables, give the keys of those that read the time at risk."""
+    return {
+        column_key(name)
+        for name, column in own.items()
+        if column in ("coded", "observed_days") or column.startswith((ALGORITHM, SIGNAL))
+    }
 
 
 def _by_key(readers: Readers) -> Readers:

@@ -38,13 +38,18 @@ class Design:
         return np.arange(len(cases)) + len(cases) * cases
 
 
-def design_of(formula: Formula, variables: pd.DataFrame) -> Design:
-    """Builds the design for persons who have a value for every variable."""
+def design_of(
+    formula: Formula, variables: pd.DataFrame, references: Mapping[str, str] | None = None
+) -> Design:
+    """Builds the design for persons who have a value for every variable.
+
+    `references` gives some variables a reference level, for where the formula names none.
+    """
     data = dict(pd.concat([variables, variables], ignore_index=True).items())
     for name in formula.names:
         if name.lower() == CASE:
             data[name] = pd.Series(np.repeat([0.0, 1.0], len(variables)))
-    factors = {code: evaluate(code, data) for code in formula.factors}
+    factors = {code: evaluate(code, data, references or {}) for code in formula.factors}
     outcome = _outcome(factors[formula.outcome])
     _check_size(formula, factors)
     with explained():

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -51,16 +52,20 @@ class Treatment:
     reference: object = None
 
 
-def evaluate(code: str, data: Mapping[str, pd.Series]) -> Factor:
-    """Evaluates the code of a factor, which `Formula.parse` has found to be safe."""
+def evaluate(code: str, data: Mapping[str, pd.Series], references: Mapping[str, str]) -> Factor:
+    """Evaluates the code of a factor, which `Formula.parse` has found to be safe.
+
+    `references` gives some variables their usual reference level.
+    """
+    categories = partial(_categories, references)
     names = variables_in(code)
     spelling = _LevelSpelling({name: data[name] for name in names})
     tree = ast.Expression(spelling.visit(syntax_of(code)))
-    namespace = {**data, **_functions(), "Q": data.__getitem__, "__builtins__": {}}
+    namespace = {**data, **_functions(), "C": categories, "Q": data.__getitem__, "__builtins__": {}}
     try:
         with explained():
             result = eval(compile(tree, "<formula>", "eval"), namespace)
-            values = _as_values(result, len(next(iter(data.values()))))
+            values = _as_values(result, len(next(iter(data.values()))), references)
     except InputError:
         raise
     except (TypeError, ValueError, AttributeError, LookupError, ArithmeticError) as error:
@@ -80,7 +85,7 @@ def _functions() -> dict[str, Any]:
 
     maths = {name: getattr(np, name) for name in MATHS}
     transforms = {name: getattr(patsy, name) for name in ("bs", "cr", "center", "standardize")}
-    own = {"C": _categories, "I": lambda values: values, "Treatment": Treatment}
+    own = {"I": lambda values: values, "Treatment": Treatment}
     return {**maths, **transforms, **own, "np": SimpleNamespace(**maths)}
 
 
@@ -88,12 +93,12 @@ def _has_levels(values: object) -> bool:
     return isinstance(getattr(values, "dtype", None), pd.CategoricalDtype)
 
 
-def _as_values(result: Any, rows: int) -> Any:
+def _as_values(result: Any, rows: int, references: Mapping[str, str]) -> Any:
     if np.shape(result)[:1] != (rows,):
         raise ValueError("it has no value for each person")
     if _has_levels(result):
         # Only `C` gives a bare Categorical, and it has chosen its reference.
-        levels = result if isinstance(result, pd.Categorical) else _categories(result)
+        levels = result if isinstance(result, pd.Categorical) else _categories(references, result)
         return levels.rename_categories(str)
     if np.asarray(result).dtype == bool:
         return pd.Categorical.from_codes(np.asarray(result, dtype=np.int8), ["False", "True"])
@@ -101,9 +106,12 @@ def _as_values(result: Any, rows: int) -> Any:
 
 
 def _categories(
-    data: Any, contrast: object = Treatment, levels: Sequence[object] | None = None
+    references: Mapping[str, str],
+    data: Any,
+    contrast: object = Treatment,
+    levels: Sequence[object] | None = None,
 ) -> pd.Categorical:
-    """A formula's `C`. It puts the reference first: the named level, or else the largest."""
+    """A formula's `C`. It puts the reference first: the named one, the usual one or the largest."""
     if contrast is not Treatment and not isinstance(contrast, Treatment):
         raise ValueError('write its reference level as Treatment("level")')
     values = pd.Categorical(data).remove_unused_categories()
@@ -111,6 +119,9 @@ def _categories(
     if not set(values.categories) <= set(order):
         raise ValueError("its list of levels lacks one that persons have")
     reference = contrast.reference if isinstance(contrast, Treatment) else None
+    usual = references.get(getattr(data, "name", ""))
+    if reference is None and not levels and usual in order:
+        reference = usual
     if reference is None:
         reference = order[0] if levels else order[np.bincount(values.codes).argmax()]
     elif reference not in order:

@@ -19,6 +19,8 @@ CARRIES = "has: "
 """Who carries a leading feature."""
 WEIGHT = "weight"
 """The persons' column of sampling weights, where a table has any. Only their ratios count."""
+TIMES = ("index_date", "risk_start", "risk_end", "first_code", "died")
+"""The persons' columns in a study with follow-up. `died` means on the last day at risk."""
 FLAGGED = 0.5
 """A signal flags a person from this value up."""
 INSIDE_GROUP, OUTSIDE_GROUP = "yes", "no"
@@ -62,6 +64,10 @@ def weights_of(persons: pd.DataFrame) -> np.ndarray:
         return np.broadcast_to(1.0, len(persons))
     weights = persons[WEIGHT].to_numpy(dtype=float)
     return weights / weights.mean()
+
+
+def has_follow_up(persons: pd.DataFrame) -> bool:
+    return "risk_start" in persons
 
 
 def factor_of(stratum: str) -> str:

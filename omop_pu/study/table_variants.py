@@ -13,6 +13,7 @@ from omop_pu.study.linked_files import MAX_STUDY_BYTES
 from omop_pu.study.variants import checked_variants, naming_variant, overridden
 from omop_pu.tables.table import column_key
 from omop_pu.tables.text import as_text, parse_toml
+from omop_pu.tables.times import DateColumns
 
 Names = Annotated[
     tuple[StrictStr, ...], BeforeValidator(lambda x: [x] if isinstance(x, str) else x)
@@ -41,18 +42,41 @@ class TableArguments(Section):
     signals: Names = ()
     weights: StrictStr | None = None
     positive_predictive_value: float = 1.0
+    index_date: StrictStr | None = None
+    end_date: StrictStr | None = None
+    code_date: StrictStr | None = None
+    death_date: StrictStr | None = None
+    arm: StrictStr | None = None
+    comparator: StrictStr | None = None
+    code_sensitivity: float | dict[str, float] | None = None
+    code_ppv: float | dict[str, float] | None = None
+
+    @property
+    def dates(self) -> DateColumns | None:
+        """The columns of the follow-up, if there is one."""
+        if self.index_date and self.end_date and self.code_date:
+            return DateColumns(self.index_date, self.end_date, self.code_date, self.death_date)
+        others = self.death_date, self.arm, self.comparator, self.code_sensitivity, self.code_ppv
+        if any((self.index_date, self.end_date, self.code_date, *others)):
+            raise InputError(
+                "A study of new cases needs three columns of dates. Name them all, with "
+                "--index-date, --end-date and --code-date."
+            )
+        return None
 
     @property
     def never_features(self) -> tuple[str, ...]:
         """The columns whose role keeps them out of the features."""
         single = (self.label, self.truth, self.code_days, self.reference, self.weights)
-        return (*filter(None, single), *self.signals)
+        return (*filter(None, (*single, *(self.dates or ()))), *self.signals)
 
     def other_question(self, variant: Self) -> str | None:
         """Say how a variant's question differs, if it does."""
-        if column_key(variant.label) == column_key(self.label):
-            return None
-        return f"another label, “{variant.label}”"
+        if column_key(variant.label) != column_key(self.label):
+            return f"another label, “{variant.label}”"
+        if (variant.index_date, variant.end_date) != (self.index_date, self.end_date):
+            return "another time at risk"
+        return None
 
     def overridden_by(self, overrides: Mapping[str, Any]) -> Self:
         """Give the arguments of a variant."""
@@ -76,6 +100,10 @@ def table_variants(main: TableArguments, variants: object) -> dict[str, TableArg
     for name, overrides in checked_variants(variants).items():
         with naming_variant(name):
             arguments[name] = main.overridden_by(overrides)
+            if bool(arguments[name].dates) != bool(main.dates):
+                raise InputError(
+                    "A prevalence and an incidence cannot share a table. Estimate each by itself."
+                )
     return arguments
 
 

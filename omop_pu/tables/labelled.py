@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
@@ -26,6 +26,7 @@ from omop_pu.tables.columns import AgeGrouping, encode_features, read_factors
 from omop_pu.tables.given_cells import given_cells
 from omop_pu.tables.reading import TableSource, read_table
 from omop_pu.tables.table import Table, column_key, quoted
+from omop_pu.tables.times import DateColumns, read_times
 from omop_pu.tables.variables import variable_text
 from omop_pu.tables.verdicts import signal_values
 from omop_pu.tables.weights import read_weights, refuse_dominant_weights
@@ -82,8 +83,10 @@ class LabelledTable:
     """Without ids, a hash of each row's cells, whatever their roles."""
     weights: NDArray[np.float64] | None = None
     """Sampling weights, all above 0."""
-    zero_weight_rows: int = 0
-    """The number of rows that were left out for a weight of 0."""
+    excluded: dict[str, int] = field(default_factory=dict)
+    """The number of rows that were left out for each reason, in order."""
+    times: pd.DataFrame | None = None
+    """Each person's dates, if the table has a follow-up."""
     cells: bytes | None = None
     """What a reviewer may see of each row, as `given_cells` writes it."""
 
@@ -100,6 +103,8 @@ class LabelledTable:
         if self.weights is not None:
             # Charts are drawn in proportion to the weights, so a folder cannot take others.
             digest.update(b"weights" + self.weights.tobytes())
+        if self.times is not None:
+            digest.update(self.times.astype(str).to_csv().encode())
         # Without ids the signals help to order the rows, by which a review knows them.
         for frame in (self.counts, self.factors, self.signals)[
             : 2 + (self.ids.name != "person_id")
@@ -124,6 +129,7 @@ def read_labelled(
     reference: str | None = None,
     signals: Sequence[str] = (),
     weights: str | None = None,
+    dates: DateColumns | None = None,
     for_reviewers: bool = False,
 ) -> LabelledTable:
     table = read_table(source, label)
@@ -138,7 +144,17 @@ def read_labelled(
     as_categories = set(map(table.find, categories))
     by = list(dict.fromkeys(map(table.find, by)))
     signals = list(dict.fromkeys(map(table.find, signals)))
-    never_features = label, id_column, truth, code_days, reference, weights, *signals
+    dates = dates and DateColumns._make(_find_if_named(table, name) for name in dates)
+    never_features = (
+        label,
+        id_column,
+        truth,
+        code_days,
+        reference,
+        weights,
+        *signals,
+        *(dates or ()),
+    )
     with_role = [name for name in (*never_features, *{visits, *as_categories, *by}) if name]
     for name in with_role:
         if with_role.count(name) > 1:
@@ -146,16 +162,29 @@ def read_labelled(
     not_features = {*never_features, *ignored}
     columns = [name for name in table.cells.columns if name not in not_features]
 
-    rows_read = len(table.cells)
+    excluded = {}
     sampling_weights = None
     if weights:
         quantities = [name for name in columns if name not in as_categories]
         sampling_weights = read_weights(table, weights, quantities)
         # Surveys give 0 to those outside the sample, whose other cells are often empty.
+        if zeros := int((sampling_weights == 0).sum()):
+            excluded["Sampling weight of 0"] = zeros
         table = replace(table, cells=table.cells[sampling_weights > 0])
         sampling_weights = sampling_weights[sampling_weights > 0]
 
-    coded = flags(table, label, "Write 1 for the coded and 0 for everyone else.")
+    labelled_yes = flags(table, label, "Write 1 for the coded and 0 for everyone else.")
+    coded = labelled_yes
+    times = None
+    if dates:
+        times, rules = read_times(table, dates, labelled_yes)
+        excluded |= {reason: int(rows.sum()) for reason, rows in rules.items()}
+        kept = ~np.any(list(rules.values()), axis=0)
+        table = replace(table, cells=table.cells[kept])
+        sampling_weights = None if sampling_weights is None else sampling_weights[kept]
+        labelled_yes = labelled_yes[kept]
+        times = times[kept].reset_index(drop=True)
+        coded = times["first_code"].notna().to_numpy()
     if coded.all() or not coded.any():
         raise InputError(
             f"Column {quoted(label)} holds one class only: every row is "
@@ -171,7 +200,9 @@ def read_labelled(
     factors = pd.DataFrame(read_factors(table, by, as_categories, age_groups), counts.index)
     flagged = pd.DataFrame({name: signal_values(table, name) for name in signals}, counts.index)
     if code_days:
-        counts["code_days"], least = read_code_days(table, code_days, label, coded)
+        days, least = read_code_days(table, code_days, label, labelled_yes)
+        # Codes that began after the follow-up ended do not count.
+        counts["code_days"] = np.where(labelled_yes & ~coded, 0, days)
     if visits:
         counts["visit_days"] = read_counts(table, visits)
     features = encode_features(
@@ -183,6 +214,7 @@ def read_labelled(
         *(each for frame in (counts, factors, flagged.fillna(-1)) for _, each in frame.items()),
     ]
     others += [None if results is None else np.nan_to_num(results, nan=-1)]
+    others += [] if times is None else [each.astype(str).fillna("") for _, each in times.items()]
     # The weights only order rows that the fits cannot tell apart.
     others += [sampling_weights, cases]
     # The features lose their value labels, which a regression needs.
@@ -209,7 +241,8 @@ def read_labelled(
         None if results is None else results[order],
         None if id_column else _row_digests(table)[order],
         weights=None if sampling_weights is None else sampling_weights[order],
-        zero_weight_rows=rows_read - len(coded),
+        excluded=excluded,
+        times=None if times is None else times.iloc[order].reset_index(drop=True),
         cells=given_cells(table, shown, order) if for_reviewers else None,
     )
 

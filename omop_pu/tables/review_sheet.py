@@ -21,6 +21,7 @@ from omop_pu.tables.answers import (
     read_answers,
 )
 from omop_pu.tables.cells import words
+from omop_pu.tables.onsets import read_onsets
 from omop_pu.tables.reading import TableSource, read_table
 from omop_pu.tables.table import Table, column_key, plain
 
@@ -31,6 +32,8 @@ DISAGREEMENT = "disagreement"
 READ_FIRST_BY = "read_first_by"
 PURPOSE = "purpose"
 ONSET = "onset"
+INDEX_DATE = "index_date"
+TIME_AT_RISK = "time_at_risk"
 EARLIEST_ONSET = 1900
 # "personid" is the name in OHDSI's Keeper.
 ID_NAMES = ("person_id", "personid", "subject_id", "subjectid")
@@ -39,7 +42,7 @@ CHOICES = (YES, NO, UNSURE, "chart unavailable")
 # Spreadsheets round longer numbers, drop leading zeros, and take some text for dates or formulas.
 _SURVIVES_A_SPREADSHEET = re.compile(r"0|[1-9][0-9]{0,10}")
 _WIDEST_COLUMN = 60
-_GIVEN = ("condition", "dates", DISAGREEMENT, READ_FIRST_BY, PURPOSE)
+_GIVEN = ("condition", "dates", INDEX_DATE, TIME_AT_RISK, DISAGREEMENT, READ_FIRST_BY, PURPOSE)
 
 
 def blank_sheet(ids: Mapping[str, str], id_column: str, charts: Sequence[str]) -> pd.DataFrame:
@@ -75,12 +78,13 @@ def workbook(sheet: pd.DataFrame) -> bytes:
 
 
 def read_sheet(
-    source: TableSource, ids: Mapping[str, str], id_column: str
+    source: TableSource, ids: Mapping[str, str], id_column: str, with_onsets: bool = False
 ) -> tuple[pd.DataFrame, set[str]]:
     """Read the rows that hold something, and the sheet's columns.
 
     `ids` gives the person for each name of a chart. A row has that name as its `chart`, if any,
-    the person's `id`, the `reviewer`, the `answer`, and its other cells as `extra`.
+    the person's `id`, the `reviewer`, the `answer`, and its other cells as `extra`. Where
+    an estimate will read the onsets, they must be dates.
     """
     table = read_table(source, CHART, id_column, *ID_NAMES, *ANSWER_NAMES)
     table, answer = with_one_answer_column(table)
@@ -131,6 +135,8 @@ def read_sheet(
         )
     ours = {key, person, answer, *map(names.get, (REVIEWER, *_GIVEN))}
     other = {name: table.text(each).tolist() for name, each in names.items() if each not in ours}
+    if onset and with_onsets:
+        other[ONSET] = read_onsets(table, onset, *filter(None, [names.get(INDEX_DATE)])).tolist()
     rows["extra"] = [{k: x[row] for k, x in other.items() if x[row]} for row in range(len(rows))]
     return rows[(rows.id != "") & ((rows.answer != "") | rows.extra.map(bool))], set(names)
 

@@ -13,8 +13,9 @@ from omop_pu.core.progress import Progress, silent
 from omop_pu.fitting.inputs import Inputs, Settings, checked_settings
 from omop_pu.prevalence.analysis import Assumptions, analyse, scored
 from omop_pu.prevalence.truth import accuracy_of
-from omop_pu.results.counts import AttritionRow, Counts, Population
+from omop_pu.results.counts import REFERENCE_TEST, AttritionRow, Counts, Population
 from omop_pu.results.disclosure import check_rules
+from omop_pu.results.warnings import notice
 from omop_pu.review.profiles import remove_profiles
 from omop_pu.runs.finished import DEFAULT_MINIMUM, DEFAULT_ROUNDING
 from omop_pu.runs.manifest import REVIEW_FOLDER
@@ -29,6 +30,7 @@ from omop_pu.tables.labelled import LabelledTable, read_labelled
 from omop_pu.tables.reading import TableSource
 from omop_pu.tables.table import column_key
 from omop_pu.workflows.run_study import estimate_and_report
+from omop_pu.workflows.table_follow_up import check_follow_up, with_arms
 from omop_pu.workflows.variants import PlannedVariant, analyse_variants
 
 
@@ -69,8 +71,16 @@ def estimate_table(
     weights: str | None = None,
     positive_predictive_value: float = 1.0,
     variants: Mapping[str, Mapping[str, Any]] | None = None,
+    index_date: str | None = None,
+    end_date: str | None = None,
+    code_date: str | None = None,
+    death_date: str | None = None,
+    arm: str | None = None,
+    comparator: str | None = None,
+    code_sensitivity: float | Mapping[str, float] | None = None,
+    code_ppv: float | Mapping[str, float] | None = None,
 ) -> Run:
-    """Estimate a prevalence from a table with one row for each person.
+    """Estimate a prevalence, or with dates an incidence, from a table with a row for each person.
 
     Every column without another role is a feature.
 
@@ -113,7 +123,7 @@ def estimate_table(
     visits : str, optional
         The column that counts each person's visits.
     by : sequence of str
-        Columns to stratify by, each alone.
+        Columns to stratify by, each alone. With follow-up, "year" splits the time at risk.
     reference : str, optional
         The column that holds the result of a test or survey: yes, no, or empty for the untested.
         It is never a feature. With enough results, the estimate rests on them.
@@ -133,6 +143,17 @@ def estimate_table(
     variants : mapping, optional
         Sensitivity analyses by name, each with the arguments that it overrides, such as
         ``{"no_drugs": {"ignore": ["drugs"]}}``. One with another `label` gets no chart answers.
+    index_date, end_date, code_date : str, optional
+        The columns of each person's index date, last day of follow-up and first code. Together they
+        make it a study of new cases, in which the time at risk starts on the day after the index.
+    death_date : str, optional
+        The column of the dates of death, which then competes with the condition.
+    arm : str, optional
+        The column whose levels are the arms.
+    comparator : str, optional
+        The arm with which the others are compared. By default "no", or else the largest.
+    code_sensitivity, code_ppv : float or mapping, optional
+        The codes' accuracy for new cases, if it is known: one share, or one for each arm.
 
     Returns
     -------
@@ -166,6 +187,14 @@ def estimate_table(
         signals=_names(signals),
         weights=weights,
         positive_predictive_value=positive_predictive_value,
+        index_date=index_date,
+        end_date=end_date,
+        code_date=code_date,
+        death_date=death_date,
+        arm=arm,
+        comparator=comparator,
+        code_sensitivity=code_sensitivity,
+        code_ppv=code_ppv,
     )
     plan = _checked(arguments, jobs)
     planned = {}
@@ -205,6 +234,8 @@ def _checked(arguments: TableArguments, jobs: int | None) -> _Plan:
     if arguments.reference is None and test != Assumptions():
         raise InputError("A reference test has settings, but no column. Name it with --reference.")
     assumed = test.model_copy(update={"ppv": ppv, "weights": arguments.weights})
+    if arguments.dates:
+        check_follow_up(arguments)
     return _Plan(arguments, settings, assumed)
 
 
@@ -225,11 +256,15 @@ def _read(
         arguments.categories,
         code_days=arguments.code_days,
         visits=arguments.visits,
-        by=arguments.by,
+        by=(
+            *filter(None, [arguments.arm]),
+            *(x for x in arguments.by if not _is_year(x, arguments)),
+        ),
         age_groups=age_groups,
         reference=arguments.reference,
         signals=arguments.signals,
         weights=arguments.weights,
+        dates=arguments.dates,
         for_reviewers=for_reviewers,
     )
     progress("Reading the table", 1, 1)
@@ -249,7 +284,9 @@ def _inputs(read: LabelledTable) -> Inputs:
     persons = persons.join(read.factors.add_prefix(OWN_FACTOR))
     persons = persons.join(read.signals.add_prefix(SIGNAL))
     if read.reference is not None:
-        persons["reference"] = read.reference
+        persons["reference" if read.times is None else SIGNAL + REFERENCE_TEST] = read.reference
+    if read.times is not None:
+        persons = persons.join(read.times)
     if read.weights is not None:
         persons[WEIGHT] = read.weights
     features = pd.DataFrame({"name": read.feature_names})
@@ -260,15 +297,25 @@ def _analyse_table(read: LabelledTable, plan: _Plan, work: Workspace) -> RunData
     """Fit the table, and turn the fits into all that the results are built from."""
     label = plan.arguments.label
     assumed = plan.assumed.model_copy(update={"columns": tuple(read.factors)})
+    settings = plan.settings
+    name = f"Prevalence from the label “{label}”"
+    notices = list(read.notices)
+    if read.times is not None:
+        years = ("year",) if any(_is_year(x, plan.arguments) for x in plan.arguments.by) else ()
+        assumed = assumed.model_copy(update={"columns": (*read.factors, *years)})
+        assumed = with_arms(assumed, plan.arguments, read.factors)
+        name = f"Incidence from the label “{label}”"
+        notices += [notice("methods_not_run")] if settings.names_methods else []
+        settings = settings.without_methods()
     inputs = _inputs(read)
-    fits = work.fit(inputs, plan.settings)
+    fits = work.fit(inputs, settings)
     persons = scored(inputs.persons, fits)
     population = Population(persons=len(persons), coded=int(read.coded.sum()))
-    counts = Counts(population=population, attrition=_attrition(read), warnings=read.notices)
-    described: dict[str, object] = {"name": f"Prevalence from the label “{label}”"}
+    counts = Counts(population=population, attrition=_attrition(read), warnings=notices)
+    described: dict[str, object] = {"name": name}
     if read.truth is not None:
         described["truth"] = accuracy_of(read.truth, persons)
-    analysis = analyse(described, counts, persons, fits, plan.settings, assumed)
+    analysis = analyse(described, counts, persons, fits, settings, assumed)
     rows = None
     if read.row_digests is not None:
         rows = pd.DataFrame({"digest": read.row_digests, "id": range(len(persons))})
@@ -297,14 +344,19 @@ def _checked_ppv(value: float) -> float:
 
 def _attrition(read: LabelledTable) -> list[AttritionRow]:
     """Count the rows that were left out, if there are any."""
-    excluded = read.zero_weight_rows
-    if not excluded:
+    if not read.excluded:
         return []
-    studied = len(read.ids)
-    return [
-        AttritionRow(reason="Rows in the table", excluded=0, remaining=studied + excluded),
-        AttritionRow(reason="Sampling weight of 0", excluded=excluded, remaining=studied),
-    ]
+    remaining = len(read.ids) + sum(read.excluded.values())
+    rows = [AttritionRow(reason="Rows in the table", excluded=0, remaining=remaining)]
+    for reason, excluded in read.excluded.items():
+        remaining -= excluded
+        rows.append(AttritionRow(reason=reason, excluded=excluded, remaining=remaining))
+    return rows
+
+
+def _is_year(stratum: str, arguments: TableArguments) -> bool:
+    """With follow-up, the stratum "year" is the calendar year of the time at risk."""
+    return bool(arguments.dates) and column_key(stratum) == "year"
 
 
 def _names(given: Sequence[str]) -> tuple[str, ...]:

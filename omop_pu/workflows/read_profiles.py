@@ -1,6 +1,7 @@
 """Reads the drawn persons' profiles, from the run's CDM or from its table."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from pydantic import BaseModel
 
 from omop_pu import cdm
 from omop_pu.cdm.cohort.population import select_population
+from omop_pu.cdm.cohort.time_at_risk import ages_on, read_lives
 from omop_pu.cdm.cohort.vocabulary import concept_names
 from omop_pu.cdm.db.addresses import ON_DISK, DatabaseSource
 from omop_pu.cdm.histories import history_tables, read_histories
@@ -18,6 +20,8 @@ from omop_pu.core.errors import InputError
 from omop_pu.core.files import file_errors, write_atomically
 from omop_pu.core.progress import Progress, silent
 from omop_pu.core.stored import json_text, read_stored
+from omop_pu.incidence.time_at_risk import day_numbers
+from omop_pu.review.person_dates import dates_of
 from omop_pu.review.profiles import (
     Profile,
     profile_path,
@@ -28,6 +32,7 @@ from omop_pu.review.profiles import (
 )
 from omop_pu.review.roster import Roster
 from omop_pu.runs.cache.extraction import file_stamps
+from omop_pu.runs.cache.keys import study_question
 from omop_pu.runs.cdm_inputs import sexes
 from omop_pu.runs.manifest import CELLS, REVIEW_FOLDER, fingerprint_of
 from omop_pu.runs.reviewed import open_review
@@ -35,7 +40,7 @@ from omop_pu.runs.run import Findings, folder_of
 from omop_pu.runs.store import Store
 from omop_pu.runs.updating import locked_store
 from omop_pu.study.groups import OWN_FACTOR, with_prefix
-from omop_pu.study.model import Study
+from omop_pu.study.model import Population, Study
 from omop_pu.tables.given_cells import rows_of
 
 PLACE = "private/cdm.json"
@@ -130,6 +135,25 @@ def profiles_of(
     vocab_schema: str | None = None,
 ) -> Iterator[Profile]:
     """Read the named persons' profiles, as far as the data at hand hold them."""
+    for profile in _undated_profiles(store, roster, wanted, db, cdm_schema, vocab_schema):
+        if dates := dates_of(roster, profile.person):
+            own = {
+                "index_date": str(dates.index_date),
+                "time_at_risk": dates.time_at_risk,
+                "dates": dates.looked_at(store.analysis.fitted),
+            }
+            profile = profile.model_copy(update=own)
+        yield profile
+
+
+def _undated_profiles(
+    store: Store,
+    roster: Roster,
+    wanted: Sequence[str],
+    db: DatabaseSource | None,
+    cdm_schema: str | None,
+    vocab_schema: str | None,
+) -> Iterator[Profile]:
     if not wanted:
         return
     study = store.analysis.fitted.study
@@ -152,7 +176,7 @@ def profiles_of(
     names = dict(zip(roster.ids[is_wanted], roster.names[is_wanted], strict=True))
     traits = of_ids.traits_of([*names, *roster.ids[:COMPARED]])
     with cdm.open_cdm(db, cdm_schema, vocab_schema, history_tables(study)) as database:
-        held = Roster(_persons_in(database, study), traits)
+        held = Roster(_persons_in(database, study, roster.persons), traits)
         if not (held.recognised and held.names.isin(list(traits)).any()):
             raise InputError(
                 "The database's persons are not the run's: their ids, sexes or ages differ. Give "
@@ -160,7 +184,8 @@ def profiles_of(
             )
         # An id that now means somebody else has another name, and so gets no profile.
         ids = held.persons["person_id"][held.names.isin(list(names))].tolist()
-        for id_, source_value, records in read_histories(database, study, ids):
+        last_days = {id_: _last_day(study, roster, names[str(id_)]) for id_ in ids}
+        for id_, source_value, records in read_histories(database, study, last_days):
             sex, age = traits[str(id_)]
             yield Profile(
                 person=names[str(id_)],
@@ -169,6 +194,11 @@ def profiles_of(
                 source_value=source_value,
                 records=timeline(records),
             )
+
+
+def _last_day(study: Study, roster: Roster, person: str) -> date:
+    dates = dates_of(roster, person)
+    return dates.risk_end if dates else study.period.end
 
 
 def prepare_for_profiles(
@@ -184,6 +214,8 @@ def prepare_for_profiles(
     is_plain_file = path and cdm.database_url(str(db)).get_backend_name() != "duckdb"
     files = file_stamps(db) if is_plain_file else {}
     stamp = fingerprint_of([_settings(study), files]) if files else None
+    if stamp and study.follow_up:
+        stamp = fingerprint_of([stamp, study_question(study)])
     if stamp is None or stamp != _place_of(folder).stamp:
         remove_profiles(folder / REVIEW_FOLDER)
     place = Place(path=path, cdm_schema=cdm_schema, vocab_schema=vocab_schema, stamp=stamp)
@@ -217,12 +249,19 @@ def _settings(study: Study) -> str:
     return fingerprint_of([asked, shown, marked])
 
 
-def _persons_in(database: cdm.Database, study: Study) -> pd.DataFrame:
+def _persons_in(database: cdm.Database, study: Study, persons: pd.DataFrame) -> pd.DataFrame:
+    """Read who the run's `persons` are in this database, by sex and age."""
     # A stored study lacks its cohort's definition, and the run's persons are members already.
     rules = study.population.model_copy(update={"cohort_table": None, "atlas_cohort": None})
-    found, _ = select_population(database, study.model_copy(update={"population": rules}))
+    changes = {"population": Population() if study.follow_up else rules, "follow_up": None}
+    found, _ = select_population(database, study.model_copy(update=changes))
     own = sexes(found["gender"], concept_names(database, np.unique(found["gender"]).tolist()))
-    return pd.DataFrame({"person_id": found["person_id"], "sex": own, "age": found["age"]})
+    held = pd.DataFrame({"person_id": found["person_id"], "sex": own, "age": found["age"]})
+    if not study.follow_up:
+        return held
+    held = held.merge(persons[["person_id", "index_date"]])
+    index_days = day_numbers(held["index_date"])
+    return held.assign(age=ages_on(index_days, held["person_id"].to_numpy(), read_lives(database)))
 
 
 def _rows(store: Store, roster: Roster, wanted: Sequence[str]) -> Iterator[Profile]:

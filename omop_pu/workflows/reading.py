@@ -19,6 +19,7 @@ from omop_pu.fitting.inputs import Inputs, Settings
 from omop_pu.prevalence.analysis import Assumptions, analyse, scored
 from omop_pu.prevalence.years import Year, yearly_periods
 from omop_pu.results.models import Source
+from omop_pu.results.warnings import notice
 from omop_pu.runs.cache.extraction import Extraction, Extractor
 from omop_pu.runs.cache.keys import study_question
 from omop_pu.runs.cdm_inputs import with_findings
@@ -104,7 +105,7 @@ def _read_period(study: Study, extractor: Extractor, work: Workspace) -> Reading
     source = Source.model_validate(cdm.describe_source(database))
     # First, so that a fault in them shows before the long extraction.
     findings = read_findings(database, study)
-    tested = findings.tested if findings else None
+    tested = findings.tested if findings and not study.follow_up else None
     period = extractor.extract(study, work.cache(), work.progress, tested, earlier=work.extractions)
     return Reading(source, period, findings, [], database.statements)
 
@@ -139,15 +140,20 @@ def fit_study(reading: Reading, settings: Settings, work: Workspace) -> StudyFit
     features = reading.period.features()
     inputs = replace(reading.period.inputs(features), statements=reading.statements)
     inputs = with_findings(inputs, reading.findings, reading.period.study)
-    return StudyFits(inputs, list(features.notices), work.fit(inputs, settings), years)
+    notices = list(features.notices)
+    if reading.period.study.follow_up:
+        notices += [notice("methods_not_run")] if settings.names_methods else []
+        settings = settings.without_methods()
+    return StudyFits(inputs, notices, work.fit(inputs, settings), years)
 
 
 def analyse_study(
     reading: Reading, fits: StudyFits, settings: Settings, progress: Progress
 ) -> RunData:
     """Turn the fits into all that the results are built from."""
-    progress("Estimating the prevalence", 0, 1)
     study = reading.period.study
+    stage = "Estimating the incidence" if study.follow_up else "Estimating the prevalence"
+    progress(stage, 0, 1)
     notices = list(fits.notices)
     if reading.findings:
         notices += reading.findings.notices
@@ -161,7 +167,7 @@ def analyse_study(
     persons = scored(fits.inputs.persons, fits.period)
     assumed = Assumptions.of(study)
     analysis = analyse(described, counts, persons, fits.period, settings, assumed, fits.years)
-    progress("Estimating the prevalence", 1, 1)
+    progress(stage, 1, 1)
     persons_by_year = {year.year: own for year, own in fits.years if own is not None}
     return RunData(analysis, fits.inputs, persons, persons_by_year)
 

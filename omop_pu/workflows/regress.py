@@ -9,7 +9,7 @@ import pandas as pd
 
 from omop_pu.core.errors import InputError, suggest
 from omop_pu.core.files import file_errors, free_path, write_atomically
-from omop_pu.prevalence.imputation import IMPUTATIONS
+from omop_pu.prevalence.imputation import IMPUTATIONS, Imputer
 from omop_pu.prevalence.regression import regression_of
 from omop_pu.results.models import Measure, Regression
 from omop_pu.runs.finished import report_settings
@@ -43,8 +43,9 @@ def regress(
     formula : str
         As in statsmodels, such as ``"case ~ exposed + age + sex"``. `case` is the true status, and
         may be a covariate too.
-    measure : {"ratio", "odds", "difference"}, default "ratio"
-        Prevalence ratios, odds ratios or differences.
+    measure : {"ratio", "odds", "difference", "rate"}, default "ratio"
+        Prevalence ratios, odds ratios or differences. With follow-up these are of the risk, and
+        "rate" gives rate ratios.
     data : str, pathlib.Path or pandas.DataFrame, optional
         Further variables, with a column `person_id`.
 
@@ -89,6 +90,7 @@ def write_imputations(
     -------
     pathlib.Path
         A new CSV file under private/, with the ids, the variables and `case_1`, `case_2` and so on.
+        With follow-up it also has each person's dates, and `onset_1` and `earlier_1` and so on.
     """
     if not 2 <= count <= IMPUTATIONS:
         raise InputError(f"The number of imputations must be from 2 to {IMPUTATIONS}.")
@@ -97,10 +99,27 @@ def write_imputations(
         review = open_review(store)
         from_file = None if data is None else variables_in_file(data, review.roster, parsed)
         imputer = imputer_for(review, parsed, from_file)
-        drawn = {f"{CASE}_{k}": x.astype(np.int8) for k, x in enumerate(imputer.statuses(count), 1)}
-        table = pd.concat(
-            [imputer.modeller.persons.iloc[:, :1], imputer.variables, pd.DataFrame(drawn)], axis=1
-        )
+        review.for_modelling()
+        ids = imputer.modeller.persons.iloc[:, :1]
+        drawn = _outcomes(imputer, count) if imputer.followed else _statuses(imputer, count)
+        table = pd.concat([ids, imputer.variables, drawn], axis=1)
         with file_errors(path := free_path(folder / IMPUTED_EXPORT)):
             write_atomically(path, partial(write_persons, table))
     return path
+
+
+def _statuses(imputer: Imputer, count: int) -> pd.DataFrame:
+    statuses = enumerate(imputer.statuses(count), start=1)
+    return pd.DataFrame({f"{CASE}_{number}": cases.astype(np.int8) for number, cases in statuses})
+
+
+def _outcomes(imputer: Imputer, count: int) -> pd.DataFrame:
+    persons = imputer.modeller.persons
+    columns = dict(persons[["index_date", "risk_start", "risk_end"]].items())
+    columns["died"] = persons["died"].astype(np.int8)
+    for number, (cases, days, earlier) in enumerate(imputer.outcomes(count), start=1):
+        onsets = persons["risk_start"].iloc[cases] + pd.to_timedelta(days - 1, "D")
+        columns[f"{CASE}_{number}"] = persons.index.isin(cases).astype(np.int8)
+        columns[f"onset_{number}"] = onsets.reindex(persons.index)
+        columns[f"earlier_{number}"] = persons.index.isin(earlier).astype(np.int8)
+    return pd.DataFrame(columns)

@@ -110,7 +110,9 @@ def _shelf(run: ServedRun, cases: bool) -> Shelf:
     review = run.review()
     condition, dates = question(review.key.condition, review.analysis.fitted)
     lists = read_lists(review.home) if cases else {}
-    shelf = Shelf(run.profile, run.shown_id, condition, dates, lists=lists)
+    shelf = Shelf(
+        run.profile, run.shown_id, condition, dates, lists=lists, person_dates=run.person_dates
+    )
     study = review.analysis.fitted.study
     if study is None:
         return shelf

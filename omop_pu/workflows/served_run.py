@@ -15,6 +15,7 @@ from omop_pu.review.drawing import checked_wave
 from omop_pu.review.key import SampleKey, read_key
 from omop_pu.review.model.store import all_verdicts, last_change
 from omop_pu.review.model.summary import Difference, differences_of
+from omop_pu.review.person_dates import PersonDates, dates_of
 from omop_pu.review.profiles import Profile, read_profile
 from omop_pu.review.queue import Queue
 from omop_pu.review.reviewers import checked_name
@@ -125,6 +126,9 @@ class ServedRun:
         roster = self._opened.review.roster
         return str(roster.shown[roster.names.get_loc(person)])
 
+    def person_dates(self, person: str) -> PersonDates | None:
+        return dates_of(self._opened.review.roster, person)
+
     def status(self) -> ReviewStatus:
         review = self.review()
         readings = all_readings(review.home)
@@ -202,7 +206,8 @@ class ServedRun:
         """Fit in the background, unless only notes have changed since the last time."""
         store = self._open().store
         answers = {
-            slot: [x.answer for x in said] for slot, said in latest_answers(readings).items()
+            slot: [(x.answer, x.onset) for x in said]
+            for slot, said in latest_answers(readings).items()
         }
         evidence = (store.manifest.checksums, key, answers, last_change(self._opened.review.home))
         if self._fitting is None or evidence != self._fitted_to:

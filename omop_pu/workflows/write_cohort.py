@@ -98,6 +98,11 @@ def write_cohort(
     persons = store.persons
     if results.study is None:
         raise InputError("This run analysed a table, so its persons belong to no CDM.")
+    if results.time_at_risk:
+        raise InputError(
+            "A cohort of probable cases would have no dates of onset. For new cases, write imputed "
+            "outcomes with their dates, by `omop-pu regress --impute`."
+        )
     if "probability" not in persons:
         raise InputError(
             "This run has no probabilities, because its prevalence was not estimable. "

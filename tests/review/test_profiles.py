@@ -86,7 +86,7 @@ def frames():
 
 def history(db, **review):
     with open_cdm(db, tables=history_tables(study(**review))) as database:
-        [found] = read_histories(database, study(**review), [ME])
+        [found] = read_histories(database, study(**review), {ME: study().period.end})
     return found.source_value, timeline(found.records), database
 
 

@@ -57,7 +57,7 @@ def test_rows_of_weight_0_are_left_out_whatever_else_they_hold():
     table = survey(5, w=[0, 1, 2, 0, 3], coded=[None, 1, 0, 1, 0])
     read = read_labelled(table, "coded", weights="w")
     assert dict(zip(read.ids, read.weights, strict=True)) == {2: 1, 3: 2, 5: 3}
-    assert read.zero_weight_rows == 2
+    assert read.excluded == {"Sampling weight of 0": 2}
     with pytest.raises(InputError, match="Every sampling weight is 0"):
         read_labelled(survey(w=0), "coded", weights="w")
 

@@ -73,7 +73,7 @@ def statements_of_a_run(simulated):
             extract_features(database, study, extract_cohort(database, study))
         shown = parse_study(STUDY | {"review": {"show_source_value": True}})
         with open_cdm(simulated, tables=history_tables(shown)) as database:
-            list(read_histories(database, shown, [1, 2]))
+            list(read_histories(database, shown, dict.fromkeys([1, 2], shown.period.end)))
     return written
 
 

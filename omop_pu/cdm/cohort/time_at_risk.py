@@ -35,11 +35,24 @@ def persons_at_risk(database: Database, study: Study, selection: Selection) -> S
     assert study.follow_up is not None
     spans = Spans.of(database)
     selection = _with_prior_observation(study, study.follow_up, selection, spans)
-    lives = database.integers("life_days", DAYS, _LIFE_COLUMNS)
-    lives = lives[np.argsort(lives["person_id"])]
+    lives = read_lives(database)
     selection = _within_ages(study, selection, lives)
     selection = _with_time_at_risk(study.follow_up, selection, spans, lives)
     return selection.without(_coded_before_risk(database, study, selection.persons), _IN_WASHOUT)
+
+
+def read_lives(database: Database) -> np.ndarray:
+    """Give the rows of life_days.sql, in ascending id."""
+    lives = database.integers("life_days", DAYS, _LIFE_COLUMNS)
+    return lives[np.argsort(lives["person_id"])]
+
+
+def ages_on(days: Integers, person_ids: Integers, lives: np.ndarray) -> Integers:
+    """Give each person's age in completed years on their day."""
+    own = lives[locate(lives["person_id"], person_ids)[0]]
+    dates = pd.DatetimeIndex(days.astype("datetime64[D]"))
+    before_birthday = (100 * dates.month + dates.day).to_numpy() < own["birthday"]
+    return dates.year.to_numpy() - own["birth_year"] - before_birthday
 
 
 def _with_prior_observation(
@@ -74,10 +87,7 @@ def _spans_at_index(selection: Selection, spans: Spans) -> Integers:
 
 def _within_ages(study: Study, selection: Selection, lives: np.ndarray) -> Selection:
     """Apply the ages to the index date."""
-    own = lives[locate(lives["person_id"], selection.persons["person_id"])[0]]
-    index = pd.DatetimeIndex(selection.persons["index_day"].astype("datetime64[D]"))
-    before_birthday = (100 * index.month + index.day).to_numpy() < own["birthday"]
-    age = index.year.to_numpy() - own["birth_year"] - before_birthday
+    age = ages_on(selection.persons["index_day"], selection.persons["person_id"], lives)
     rules = study.population
     too_young, too_old = age_rules(rules.min_age, rules.max_age)
     selection = selection.with_columns(age=age).without(age < rules.min_age, too_young)

@@ -138,6 +138,30 @@ class Priors:
         "Judgement: the tested have half to twice the odds of others with the same records",
     )
 
+    # New cases.
+    own_group_of_new_cases: Normal = Normal(
+        0.0,
+        0.7,
+        "With follow-up, each arm and each level of the user's own groups",
+        "Judgement: an odds ratio of up to 7 between two arms, so that their own charts decide",
+    )
+    days_at_risk: Normal = Normal(
+        0.6,
+        0.4,
+        "Slope on the logarithm of the days at risk, among the uncoded",
+        "A constant hazard gives 1, and the score holds a part of that",
+    )
+    earlier_case: Normal = Normal(
+        -2.0,
+        2.0,
+        "Being an earlier case, for the coded and the uncoded who are no new case",
+        "Vague: from 0.3% to 87%",
+    )
+    earlier_by_stratum: Normal = Normal(
+        0.0, 1.0, "The same for each sampling stratum", "Judgement: the score finds them too"
+    )
+    earlier_by_group: Normal = Normal(0.0, 0.4, "The same for each arm and group", "Judgement")
+
     # The readers of charts.
     reader_sensitivity: Normal = Normal(
         2.5, 1.0, "Sensitivity of one reading", "Judgement: 63% to 99%"

@@ -15,6 +15,45 @@ _AS_A_SIGNAL = (
 )
 
 ANSWERS = {
+    "coded_outcomes": Words(
+        "No chart was read, so only the coded risks and rates are given. They miss the uncoded "
+        "cases, and count false codes and earlier cases. An arm that is looked at more will seem "
+        "to have the higher risk.",
+        step="Review charts to correct them.",
+        limitation="The outcomes were not validated, so the risks and rates are those of the "
+        "codes. Differences between groups may reflect detection as well as disease.",
+        title="The outcomes were validated against charts",
+        brief="codes alone",
+    ),
+    "coded_outcomes.stated": Words(
+        "No chart was read. The corrected risks and rates rest on the sensitivity and PPV that "
+        "were stated, and are no better than those.",
+        step="Review charts to measure them in each arm.",
+        limitation="The correction rests on an assumed sensitivity and PPV, which were not "
+        "validated in these data.",
+        brief="stated accuracy",
+    ),
+    "stated_accuracy_impossible": Words(
+        "The stated sensitivity and PPV would give some group more new cases than it has persons, "
+        "so it has no corrected figures.",
+        step="Check the stated values against the coded risk.",
+        urgent=True,
+        brief="the stated accuracy is impossible",
+    ),
+    "undated_onsets": Words(
+        "Over {share:%} of the charts with a yes have no onset, or one too vague to tell a new "
+        "case from an earlier one. Each was settled by lot, which the intervals do not allow for.",
+        step="Give those charts an onset to the month, or the word earlier.",
+        urgent=True,
+        limitation="For many reviewed cases the onset was unknown, and was imputed.",
+        title="The charts' onsets tell new cases from earlier ones",
+        brief="many onsets are unknown",
+        share=FREE,
+    ),
+    "methods_not_run": Words(
+        "The estimators from records alone are calibrated for a prevalence, so none was run. The "
+        "choice of methods has no effect on a study of new cases."
+    ),
     "reference_unsettled": Words(
         "Some persons have only indeterminate results of the reference test, and count as "
         "untested.< Persons by what their records hold: {persons:about}.> If they are mostly "

@@ -110,6 +110,7 @@ def reading(desk: Desk, shelf: Shelf, only_reviewer: str | None) -> Blueprint:
             "chart.html",
             task=task,
             person=person,
+            dates=shelf.person_dates(person),
             profile=profile,
             trouble=trouble,
             given=_start_from(history, profile),
@@ -126,9 +127,10 @@ def reading(desk: Desk, shelf: Shelf, only_reviewer: str | None) -> Blueprint:
         queue = desk.queue()
         task = task_at(handle, queue)
         profile = read_profile(desk.home, queue.charts[task.chart])
-        given = read_given(request.get_data(), profile, shelf.period)
+        dates = shelf.person_dates(queue.charts[task.chart])
+        given = read_given(request.get_data(), profile, shelf.period, dates)
         try:
-            revision = desk.file(g.reviewer, task, given.as_stored(profile), given.revision)
+            revision = desk.file(g.reviewer, task, given.as_stored(profile, dates), given.revision)
         except Outdated as outdated:
             return as_sent(outdated.later, profile), 409
         return {"revision": revision}

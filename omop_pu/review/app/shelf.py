@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from omop_pu.review.lists import Listed
+from omop_pu.review.person_dates import PersonDates
 from omop_pu.review.profiles import Profile
 from omop_pu.study.model import Period
 
@@ -22,3 +23,5 @@ class Shelf:
     terms: Sequence[str] = ()
     lists: Mapping[str, Listed] = field(default_factory=dict)
     """By person, where the page shows the lists of `cases`."""
+    person_dates: Callable[[str], PersonDates | None] = field(default=lambda _: None)
+    """Gives them in a study with follow-up."""

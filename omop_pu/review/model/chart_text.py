@@ -74,6 +74,8 @@ def chart_text(profile: Profile, terms: re.Pattern[str], budget: float) -> Chart
     lines = []
     if profile.age is not None:
         lines.append(f"Age: {profile.age}. Sex: {profile.sex}.")
+    if profile.time_at_risk:
+        lines.append(f"Index date: {profile.index_date}. Time at risk: {profile.time_at_risk}.")
     for is_relevant, heading in HEADINGS.items():
         places = [place for place in sorted(kept) if records[place].relevant == is_relevant]
         if places:

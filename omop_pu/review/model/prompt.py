@@ -35,10 +35,14 @@ def prompt_for(fitted: Fitted, condition: str | None, definition: str | None) ->
         "Instructions": settings and settings.instructions,
     }
     lines = [f"{title}: {text.strip()}" for title, text in parts.items() if text]
-    task = (
-        "You review one patient's chart for an epidemiological study. Decide whether the patient "
-        "had the condition during the period."
-    )
+    task = "You review one patient's chart for an epidemiological study. Decide whether "
+    if fitted.time_at_risk:
+        task += (
+            "the condition began during the time at risk, whose dates the chart gives. If it began "
+            "before that, the answer is no."
+        )
+    else:
+        task += "the patient had the condition during the period."
     return "\n\n".join([task, "\n".join(lines), RULES])
 
 

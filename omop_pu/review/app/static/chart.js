@@ -18,6 +18,7 @@ const remember = (name, value) => localStorage.setItem(`${setup.memory} ${name}`
 const choices = name => [...document.querySelectorAll(`#form button[name=${name}]`)];
 const chosen = name => choices(name).find(each => each.ariaPressed === "true")?.value ?? "";
 
+const lacksOnset = () => setup.needsOnset && chosen("answer") === "yes" && !fields.onset.value.trim();
 let seconds = start.seconds ?? 0;
 let savedSeconds = seconds;
 let lastActive = performance.now();
@@ -93,7 +94,7 @@ function showEvidence() {
 function takeOnset(text) {
   if (text === undefined) return;
   fields.onset.value = text;
-  onset = text.trim();
+  onset = text.trim().toLowerCase();
   changed(form);
 }
 
@@ -117,6 +118,7 @@ function listen() {
   byId("form").onsubmit = event => event.preventDefault();
   fields.notes.oninput = () => changed(form, TYPING_MS);
   fields.onset.onchange = () => takeOnset(fields.onset.value);
+  for (const each of document.querySelectorAll("[data-onset]")) each.onclick = () => takeOnset(each.dataset.onset);
   addEventListener("change", ({ target }) => {
     if (target.closest(".record")) tick(target.value, target.checked);
   });
@@ -125,6 +127,10 @@ function listen() {
     if (link?.id === "next" && !chosen("answer")) {
       event.preventDefault();
       say("Give an answer first: Y, N, U or A.", "failed");
+    } else if (link?.id === "next" && lacksOnset()) {
+      event.preventDefault();
+      fields.onset.focus();
+      say("A yes needs its onset: a date, earlier or unknown.", "failed");
     } else if (link) {
       leave(event, () => location.assign(link.href));
     }
