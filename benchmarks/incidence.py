@@ -68,11 +68,11 @@ def reviewed(folder: Path, persons: pd.DataFrame, spelling: str, seed: int) -> o
     return omop_pu.estimate_review(folder, sheet)
 
 
-def figures_of(run: Any, persons: pd.DataFrame) -> dict[str, list[float]]:
+def figures_of(run: Any, persons: pd.DataFrame) -> dict[str, list[Any]]:
     """Give each measure's truth and coded value, and then its estimate and limits."""
     risk, rate = true_figures(persons)
     arms = [true_figures(own) for _, own in persons.groupby("group: cohort", observed=True)]
-    risk_ratio, rate_ratio = np.divide(*arms)
+    risk_ratio, rate_ratio = np.divide(arms[0], arms[1])
     [contrast] = run.arm_contrasts
     term = omop_pu.regress(run, "case ~ cohort + age + sex", measure="rate").terms["cohort[T.1]"]
     rows = [

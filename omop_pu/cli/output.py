@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 MOST_ROWS, MOST_SENTENCES = 20, 6
 SECONDS_BETWEEN_LINES = 30
 PRINTED_TABLES = (
-    *("strata", "evidence", "variants", "review", "signals", "signal_accuracy", "methods"),
-    *("truth", "truth_scores"),
+    *("strata", "incidence", "contrasts", "evidence", "variants", "review", "signals"),
+    *("signal_accuracy", "methods", "truth", "truth_scores"),
 )
 
 
@@ -163,7 +163,10 @@ def _show_population(
     console.print(f"Persons: {count(population.persons)}. Coded: {count(population.coded)}.")
     console.print(f"Unlabelled, but coded earlier: {count(population.coded_before_window)}.")
     if population.coded_before_window != 0:
-        console.print("If the condition is chronic, set lookback_days to count them as coded.")
+        console.print(
+            "If the condition is chronic, set lookback_days to count them as coded, or with "
+            "[follow_up] lengthen washout_days to exclude them."
+        )
 
 
 def show_table(
@@ -219,15 +222,9 @@ def show_results(
         show_exactly(results.model_dump_json(indent=2) + "\n")
         return
     console = new_console()
-    total = results.prevalence
-    style = f.rate_style(results, results.population.coded)
-    console.print(f"\n{f.printable(findings.answer(results))}\n")
-    console.print(f"  Coded prevalence          {f.interval(total.coded, style=style)}")
-    if total.corrected:
-        wide = findings.range_only(results)
-        sensitivity = f.interval(f.sensitivity(total), wide, f.rough)
-        console.print(f"  Corrected prevalence      {f.interval(total.corrected, wide, style)}")
-        console.print(f"  Sensitivity of the codes  {sensitivity}")
+    console.print(f"\n{f.printable(findings.answer(results))}")
+    if not results.time_at_risk:
+        _show_prevalence(console, results)
     if truth is not None:
         console.print(f"  Simulator's truth         {f.percent(truth)}")
     _show_lines(console, findings.beside_the_answer(results))
@@ -242,6 +239,19 @@ def show_results(
     _show_next_step(console, results, folder)
 
 
+def _show_prevalence(console: "Console", results: "SharedResults") -> None:
+    from omop_pu.report import findings, formats as f
+
+    total = results.prevalence
+    style = f.rate_style(results, results.population.coded)
+    console.print(f"\n  Coded prevalence          {f.interval(total.coded, style=style)}")
+    if total.corrected:
+        wide = findings.range_only(results)
+        sensitivity = f.interval(f.sensitivity(total), wide, f.rough)
+        console.print(f"  Corrected prevalence      {f.interval(total.corrected, wide, style)}")
+        console.print(f"  Sensitivity of the codes  {sensitivity}")
+
+
 def show_changes(before: "SharedResults", after: "SharedResults", folder: Path) -> None:
     """Show what new answers have changed, and what to do next."""
     from omop_pu.report import findings, formats as f
@@ -252,7 +262,9 @@ def show_changes(before: "SharedResults", after: "SharedResults", folder: Path) 
     console.print(f"\n{f.printable(findings.answer(after))}")
     _show_lines(console, changes(before, after))
     if before.prevalence.corrected != after.prevalence.corrected:
-        _show_tables(console, report_tables(after), ("evidence", "variants"))
+        _show_tables(
+            console, report_tables(after), ("evidence", "incidence", "contrasts", "variants")
+        )
     console.print(f"Verdict: {f.VERDICTS[after.verdict]}. {findings.what_to_publish(after)}")
     new = [warning for warning in after.warnings if warning not in before.warnings]
     _show_warnings(console, after.model_copy(update={"warnings": new}), str(folder))
@@ -261,13 +273,15 @@ def show_changes(before: "SharedResults", after: "SharedResults", folder: Path) 
 
 def _show_tables(console: "Console", tables: "Mapping[str, Table]", names: Sequence[str]) -> None:
     from omop_pu.report.formats import printable
-    from omop_pu.report.tables.estimates import DESIGN_BASED, MEASURES, PPV
+    from omop_pu.report.tables.estimates import DESIGN_BASED, MEASURES, PPV, VERDICT
 
-    for table in (tables[name] for name in names if name in tables):
+    for name in (each for each in names if each in tables):
+        table = tables[name]
         console.print(printable(table.caption))
         # More than five columns of intervals do not fit a terminal.
         left_out = [PPV, MEASURES["coding_sensitivity"]] if DESIGN_BASED in table.columns else [PPV]
-        show_table(console, table.without(*left_out), MOST_ROWS)
+        left_out += [VERDICT] if name == "incidence" else []
+        show_table(console, table.without(*left_out), MOST_ROWS, with_groups=name == "contrasts")
 
 
 def _show_next_step(console: "Console", results: "SharedResults", folder: Path) -> None:

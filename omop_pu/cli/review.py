@@ -175,8 +175,9 @@ def status(
         lines.append(f"Two readings agree in {f.rough(found.agreement)} of pairs{kappa}.")
     if found.prevalence and found.margin:
         wanted = found.wanted_margin and f", and ± {f.number(100 * found.wanted_margin)} is wanted"
+        share = "proportion of new cases" if found.of_new_cases else "prevalence"
         lines.append(
-            f"The prevalence so far is {f.interval(found.prevalence)}. That is "
+            f"The {share} so far is {f.interval(found.prevalence)}. That is "
             f"± {f.number(100 * found.margin, 2)} percentage points{wanted or ''}."
         )
     typer.echo("\n".join(map(f.printable, [*lines, f"Next step: {found.next_step}"])))

@@ -25,6 +25,14 @@ POOLED: dict[Quantity, Kind] = {
     "algorithm_accuracy": "algorithm",
 }
 """The quantities that are pooled, besides the terms of regressions."""
+OF_NEW_CASES: dict[Quantity, Kind] = {
+    "rate": "rate",
+    "risk": "risk",
+    "rate_ratio": "rate_ratio",
+    "risk_ratio": "risk_ratio",
+}
+"""Their coded and their corrected estimates are pooled apart, since many sites have only one."""
+RATIOS = ("ratio", "risk_ratio", "rate_ratio")
 LEAST_RATIO = 1e-6
 """A ratio of 0 has no inverse."""
 
@@ -51,17 +59,17 @@ class Estimand(NamedTuple):
 
     @property
     def is_contrast(self) -> bool:
-        return self.kind in ("ratio", "regression")
+        return self.kind in (*RATIOS, "regression")
 
     @property
     def scale(self) -> Scale:
-        if not self.is_contrast:
+        if not self.is_contrast and self.kind != "rate":
             return "share"
         return "difference" if self.measure == "difference" else "ratio"
 
     def opposite(self) -> "Estimand | None":
         """Give the same two groups in the other order, if it contrasts two."""
-        if self.kind == "ratio":
+        if self.kind in RATIOS:
             return self._replace(levels=self.reference, reference=self.levels)
         if self.kind == "regression" and (key := self.term_key.opposite()):
             return Estimand.of_term(key)
@@ -86,7 +94,9 @@ def site_estimates(results: SharedResults) -> Iterator[tuple[Estimand, SiteEstim
     """Give each of a site's estimates that can be pooled."""
     by_estimand: dict[Estimand, dict[Estimator, EstimateRow]] = defaultdict(dict)
     for row in estimate_table(results):
-        if row.quantity in POOLED:
+        if results.time_at_risk and row.quantity in OF_NEW_CASES and row.is_complete:
+            yield _of_new_cases(row, results.time_at_risk.risk_days), SiteEstimate([row])
+        elif row.quantity in POOLED and not (results.time_at_risk and row.quantity == "prevalence"):
             by_estimand[_estimand(row, results.study)][row.estimator] = row
     for key, row in site_terms(results):
         if key.comparable:
@@ -97,6 +107,13 @@ def site_estimates(results: SharedResults) -> Iterator[tuple[Estimand, SiteEstim
         has_coded = coded and coded.is_complete and estimand.kind != "prevalence"
         if sources:
             yield estimand, SiteEstimate(sources, coded if has_coded else None)
+
+
+def _of_new_cases(row: EstimateRow, risk_days: int) -> Estimand:
+    kind = OF_NEW_CASES[row.quantity]
+    name = f"within {risk_days:,} days" if kind.startswith("risk") else None
+    reference = levels_key(row.reference or {})
+    return Estimand(kind, levels_key(row.levels), reference, name, measure=row.estimator)
 
 
 def _estimand(row: EstimateRow, study: Study | None) -> Estimand:

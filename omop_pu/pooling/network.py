@@ -7,7 +7,7 @@ from dataclasses import replace
 from omop_pu.pooling.estimands import Estimand, SiteEstimate, site_estimates
 from omop_pu.pooling.random_effects import Measurement, Pool, pool
 from omop_pu.pooling.site_terms import why_unlike
-from omop_pu.results.comparison import Pooled, Scale
+from omop_pu.results.comparison import CODED, Pooled, Scale
 from omop_pu.results.estimate import Estimate
 from omop_pu.results.models import Basis, SharedResults, Stratum
 from omop_pu.results.rows import EstimateRow, levels_key
@@ -29,9 +29,11 @@ def pooled_figures(runs: Runs) -> tuple[list[Pooled], list[Pooled]]:
 
 
 def why_not(results: SharedResults | Stratum) -> str | None:
-    """Say why there is no corrected prevalence, if there is none."""
-    if results.prevalence.corrected:
+    """Say why there is no corrected estimate, if there is none."""
+    if results.prevalence.corrected or (results.incidence and results.incidence.rate.corrected):
         return None
+    if any(warning.code == "coded_outcomes" for warning in results.warnings):
+        return "no chart was read"
     is_hidden = any(warning.code == "small_cells" for warning in results.warnings)
     return "it is hidden for a small count" if is_hidden else "it is not estimable"
 
@@ -70,6 +72,7 @@ def _pooled(estimand: Estimand, sites: BySite, runs: Runs) -> Pooled:
     coded = _pool_of_codes(sites, estimand.scale)
     sources = [row for estimate in sites.values() for row in estimate.sources]
     bases = [basis for basis in BASES if any(row.basis == basis for row in sources)]
+    bases = bases or ["records"]
     range_only = bases == ["records"] and any(row.range_only for row in sources)
     if estimand.is_contrast and range_only:
         corrected = _as_range(corrected, coded, estimand.scale)
@@ -128,6 +131,8 @@ def _as_range(contrast: Pool, coded: Estimate | None, scale: Scale) -> Pool:
 def _why_left_out(estimand: Estimand, results: SharedResults) -> str:
     if estimand.kind == "regression" and (reason := why_unlike(estimand.term_key, results)):
         return reason
+    if estimand.measure == CODED:
+        return "it has no such figure, or defines it otherwise"
     if estimand.kind != "prevalence":
         return why_not(results) or "it has no such figure, or defines it otherwise"
     if not estimand.levels:

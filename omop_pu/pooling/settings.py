@@ -11,11 +11,17 @@ from omop_pu.results.models import SharedResults
 
 Settings = Mapping[str, Any]
 
-DEFINITION = ("period.", "population.", "condition.", "source", "strata.groups.", "pack.digest")
+DEFINITION = (
+    *("period.", "population.", "condition.", "follow_up.", "arms"),
+    *("source", "strata.groups.", "pack.digest"),
+)
 # A group or a pack must agree only among the sites that have it.
 OPTIONAL_SECTION = re.compile(r"strata\.groups\.[^.]*\.|pack\.")
 # A site's own knowledge, or its own number for a cohort, and so no part of what is measured.
-OF_THE_SITE = ("positive_predictive_value", "cohort_table.id", "condition.name", "condition.preset")
+OF_THE_SITE = re.compile(
+    r"(positive_predictive_value|follow_up\.sensitivity)(\.\d+)?$"
+    r"|(cohort_table\.id|condition\.name|condition\.preset)$"
+)
 LONGEST_VALUE = 60
 
 
@@ -25,6 +31,9 @@ def settings_of(results: SharedResults) -> Settings:
     if results.study:
         study = results.study.model_dump(mode="json", exclude={"name", "report"})
         settings.update(_flattened(study))
+        if arms := results.study.population.arms:
+            # Their ids name the strata that are pooled, and their order names the comparator.
+            settings["arms"] = ", ".join(arms)
     elif results.stated_ppv is not None:
         settings["positive_predictive_value"] = results.stated_ppv
     if results.weights:
@@ -68,7 +77,7 @@ def refuse_different_definitions(
 ) -> None:
     """Refuse to pool sites that measure different things."""
     for key in differing:
-        if not key.startswith(DEFINITION) or key.endswith(OF_THE_SITE):
+        if not key.startswith(DEFINITION) or OF_THE_SITE.search(key):
             continue
         values = {
             site: spelled(own.get(key)) for site, own in settings.items() if _applies(key, own)

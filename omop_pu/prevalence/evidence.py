@@ -164,7 +164,8 @@ class Modeller:
         if evidence.tests.samples or not self.analysis.records:
             source = "Vague, around twice the odds of being coded"
         total = Normal((lower + upper) / 2, (upper - lower) / (2 * CRITICAL_VALUE), source=source)
-        return [used_prior("Prevalence", total), used_prior("PPV of the codes", prior.ppv)]
+        share = "Proportion of new cases" if self.analysis.fitted.time_at_risk else "Prevalence"
+        return [used_prior(share, total), used_prior("PPV of the codes", prior.ppv)]
 
     def _level_prior(self, evidence: Evidence, with_records: bool) -> LevelPrior:
         """Tests get the vague prior. Their own allowance for bias would let the records pull."""

@@ -169,7 +169,8 @@ def _review(
             model = modeller.fit(evidence._replace(charts=charts.if_unavailable(case)))
             limits.append(np.average(model.probabilities, weights=model.weights))
         if_unavailable = Estimate(lower=limits[0], upper=limits[1])
-    return charts.summary(prevalence, if_unavailable, whole.model.reader_accuracy)
+    review = charts.summary(prevalence, if_unavailable, whole.model.reader_accuracy)
+    return review.model_copy(update={"of_new_cases": bool(modeller.analysis.fitted.time_at_risk)})
 
 
 def _reference(

@@ -5,7 +5,12 @@ from collections.abc import Iterator
 from omop_pu.report import findings, formats as f
 from omop_pu.report.citations import Citations
 from omop_pu.report.reference_rule import describe_rule, guidelines_of
-from omop_pu.results.counts import IMPORTED_VERDICTS, LANGUAGE_MODEL, MACHINE_VERDICTS
+from omop_pu.results.counts import (
+    IMPORTED_VERDICTS,
+    LANGUAGE_MODEL,
+    MACHINE_VERDICTS,
+    REFERENCE_TEST,
+)
 from omop_pu.results.models import ChartReview, SharedResults
 
 IMPORTED_SIGNALS = {
@@ -97,6 +102,8 @@ def _question(results: SharedResults, charts: ChartReview) -> Iterator[str]:
     period = "the study period" if study else "the period of the data"
     if study and study.condition.lookback_days:
         period = "the study period or its look-back"
+    if results.time_at_risk:
+        period = "the washout or the time at risk, and dated its onset"
     yield f"Reviewers judged whether each person had {condition} in {period}."
     if study and (definition := study.review.case_definition):
         yield f"Their case definition was: “{definition.strip()}”"
@@ -139,6 +146,8 @@ def signals(results: SharedResults, cite: Citations) -> Iterator[str]:
 
 def _source_of(signal: str, results: SharedResults, cite: Citations) -> str:
     source = results.study.signals.get(signal) if results.study else None
+    if source is None and signal == REFERENCE_TEST and results.time_at_risk:
+        return f"a positive test in the washout or the time at risk. {test_rule(results)[:-1]}"
     if source is None:
         return IMPORTED_SIGNALS.get(signal, "a column of the table")
     if source.note_terms:
@@ -150,7 +159,8 @@ def _source_of(signal: str, results: SharedResults, cite: Citations) -> str:
         )
     if source.note_nlp:
         return "a mention of the condition that the site's own text processing had found (NOTE_NLP)"
-    return "a file of verdicts that we supplied" if source.file else f.coding_rule(source)
+    window = "the washout or the time at risk" if results.time_at_risk else "the period"
+    return "a file of verdicts that we supplied" if source.file else f.coding_rule(source, window)
 
 
 def model(results: SharedResults, cite: Citations) -> Iterator[str]:

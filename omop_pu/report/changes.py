@@ -2,15 +2,21 @@
 
 from collections.abc import Callable, Iterator
 
-from omop_pu.report import findings, formats as f
+from omop_pu.report import findings, formats as f, incidence_findings
 from omop_pu.results.estimate import Estimate
-from omop_pu.results.models import Prevalence, SharedResults
+from omop_pu.results.models import SharedResults
 
-FIGURES: dict[str, Callable[[Prevalence], Estimate | None]] = {
-    "Corrected prevalence": lambda total: total.corrected,
-    "Design-based estimate": lambda total: total.design_based,
-    "Sensitivity of the codes": lambda total: total.coding_sensitivity_interval,
-    "PPV of the codes": lambda total: total.positive_predictive_value_interval,
+FIGURES: dict[str, Callable[[SharedResults], Estimate | None]] = {
+    "Corrected prevalence": lambda results: results.prevalence.corrected,
+    "Design-based estimate": lambda results: results.prevalence.design_based,
+    "Sensitivity of the codes": lambda results: results.prevalence.coding_sensitivity_interval,
+    "PPV of the codes": lambda results: results.prevalence.positive_predictive_value_interval,
+}
+
+
+OF_NEW_CASES: dict[str, Callable[[SharedResults], Estimate | None]] = {
+    "Corrected risk": lambda results: incidence_findings.of(results).risk.corrected,
+    **{title: figure_of for title, figure_of in FIGURES.items() if title.endswith("codes")},
 }
 
 
@@ -28,9 +34,9 @@ def changes(before: SharedResults, after: SharedResults) -> list[str]:
 
 
 def _figures(before: SharedResults, after: SharedResults) -> Iterator[str]:
-    for title, figure_of in FIGURES.items():
-        was = _worded(figure_of(before.prevalence), before)
-        now = _worded(figure_of(after.prevalence), after)
+    for title, figure_of in (OF_NEW_CASES if after.time_at_risk else FIGURES).items():
+        was = _worded(figure_of(before), before)
+        now = _worded(figure_of(after), after)
         if was != now:
             yield f"{title}: {now}. It was {was}."
 

@@ -4,6 +4,8 @@ from omop_pu.results.label_removal import LABEL_REMOVAL_REFERENCE
 
 # By the authors' names, as an estimator's `citation` gives them.
 WORKS = {
+    "Aalen and Johansen": "Aalen OO, Johansen S. An empirical transition matrix for "
+    "non-homogeneous Markov chains based on censored observations. Scand J Stat 1978;5:141-150.",
     "Begg and Greenes": "Begg CB, Greenes RA. Assessment of diagnostic tests when disease "
     "verification is subject to selection bias. Biometrics 1983;39:207-215.",
     "Bekker and Davis": "Bekker J, Davis J. Estimating the class prior in positive and unlabeled "
@@ -14,8 +16,12 @@ WORKS = {
     "1960;20:37-46.",
     "Elkan and Noto": "Elkan C, Noto K. Learning classifiers from only positive and unlabeled "
     "data. Proc KDD 2008:213-220.",
+    "Fox, MacLehose": "Fox MP, MacLehose RF, Lash TL. Applying Quantitative Bias Analysis to "
+    "Epidemiologic Data. 2nd ed. Cham: Springer; 2021.",
     "Garg and others": "Garg S, Wu Y, Smola A, Balakrishnan S, Lipton ZC. Mixture proportion "
     "estimation and PU learning: a modern approach. Adv Neural Inf Process Syst 2021;34.",
+    "Garwood": "Garwood F. Fiducial limits for the Poisson distribution. Biometrika "
+    "1936;28:437-442.",
     "Gelman and Rubin": "Gelman A, Rubin DB. Inference from iterative simulation using multiple "
     "sequences. Stat Sci 1992;7:457-472.",
     "Gravely": "Gravely AA, Cutting A, Nugent S, Grill J, Carlson K, Spoont M. Validity of PTSD "
@@ -44,8 +50,11 @@ WORKS = {
     "recapture probabilities. Ann Appl Stat 2011;5:1512-1533.",
     "Rogan and Gladen": "Rogan WJ, Gladen B. Estimating prevalence from the results of a screening "
     "test. Am J Epidemiol 1978;107:71-76.",
+    "Rubin, 1981": "Rubin DB. The Bayesian bootstrap. Ann Stat 1981;9:130-134.",
     "Rubin, 1987": "Rubin DB. Multiple Imputation for Nonresponse in Surveys. New York: Wiley; "
     "1987.",
+    "Scheike": "Scheike TH, Zhang MJ, Gerds TA. Predicting cumulative incidence probability by "
+    "direct binomial regression. Biometrika 2008;95:205-220.",
     "Scott, 2015": "Scott C. A rate of convergence for mixture proportion estimation, with "
     "application to learning from noisy labels. Proc AISTATS, PMLR 2015;38:838-846.",
     "Zou, 2004": "Zou G. A modified Poisson regression approach to prospective studies with binary "

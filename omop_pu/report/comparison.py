@@ -9,7 +9,15 @@ from omop_pu.report import formats as f
 from omop_pu.report.citations import WORKS
 from omop_pu.report.figures import drawing
 from omop_pu.report.page import page
-from omop_pu.report.pooling import POOLING_WORKS, methods, pooled_sentences, pooled_tables, rests_on
+from omop_pu.report.pooling import (
+    POOLING_WORKS,
+    methods,
+    pooled_sentences,
+    pooled_tables,
+    rests_on,
+    style_of,
+    subject,
+)
 from omop_pu.report.tables.table import Cell, Record, Table, csv_text, estimate_cell
 from omop_pu.results.comparison import Comparison, Pooled, flattened
 from omop_pu.results.models import Headline
@@ -18,6 +26,16 @@ from omop_pu.results.models import Headline
 ROW = 0.42
 LABEL_WIDTH = 1.7
 MOST_NAME_LINES = 4
+
+
+MEANINGS = {
+    "prevalence": "The coded prevalence is the proportion of persons with the condition on record. "
+    "The corrected prevalence adds the cases without a code, which were estimated by "
+    "positive-unlabelled learning [1] and, where available, from chart review or a test.",
+    "rate": "The coded rate counts first codes in the time at risk. The corrected rate counts "
+    "onsets, which were estimated from charts that a positive-unlabelled classifier [1] helped to "
+    "draw, or from a stated accuracy of the codes.",
+}
 
 
 def comparison_files(found: Comparison) -> dict[str, str | bytes]:
@@ -98,9 +116,7 @@ def _estimation_methods(found: Comparison) -> list[str]:
     """Say how the runs' own figures were made, and in which settings they differ."""
     estimation = f.sentences(
         f"We compared {len(found.runs)} analyses with omop-pu, from their aggregate results.",
-        "The coded prevalence is the proportion of persons with the condition on record.",
-        "The corrected prevalence adds the cases without a code, which were estimated by "
-        "positive-unlabelled learning [1] and, where available, from chart review or a test.",
+        MEANINGS[found.measure],
         f"The estimates rest on {_bases(found)}.",
     )
     settings = differing_settings(found)
@@ -132,16 +148,17 @@ def _spread(found: Comparison) -> str:
         for run in found.runs
         if run.corrected and run.corrected.estimate and not run.corrected.range_only
     }
+    style = style_of(found.measure, f.percent)
     parts = []
     for kind, values in (("corrected", corrected), ("coded", coded)):
         if len(values) > 1:
             (low, first), *_, (high, last) = sorted((x, name) for name, x in values.items())
-            text = f"is {f.percent(low)} in each run that gives one"
-            if f.percent(low) != f.percent(high):
-                text = f"runs from {f.percent(low)} ({first}) to {f.percent(high)} ({last})"
+            text = f"is {style(low)} in each run that gives one"
+            if style(low) != style(high):
+                text = f"runs from {style(low)} ({first}) to {style(high)} ({last})"
                 if (ratio := f.number(high / low, 2)) != "1":
                     text += f", which is {ratio} times as high"
-            parts.append(f"The {kind} prevalence {text}.")
+            parts.append(f"The {kind} {subject(found.measure)} {text}.")
     ranges = [run.name for run in found.runs if run.corrected and run.corrected.range_only]
     only = ranges and f"Only a range can be given for {f.listed(ranges)}."
     return f.sentences(*parts, only) or "Too few runs have a figure to compare."
@@ -151,7 +168,8 @@ def comparison_tables(found: Comparison) -> dict[str, Table]:
     def cell(name: str, row: Record) -> Cell:
         gap = f"none: {row.get('why_not')}" if name == "corrected" else f.HIDDEN
         named = row | {name: row.get(f"{name}_estimate")}
-        return estimate_cell(named, name, gap=gap, range_only=bool(row.get(f"{name}_range_only")))
+        style = style_of(found.measure, f.percent)
+        return estimate_cell(named, name, style, gap, bool(row.get(f"{name}_range_only")))
 
     def basis(row: Record) -> Cell:
         release = row.get("corrected_release")
@@ -159,7 +177,7 @@ def comparison_tables(found: Comparison) -> dict[str, Table]:
         return Cell(f.BASES.get(row.get("corrected_basis") or "", ""), stored)
 
     runs = Table(
-        "Each run's prevalence, with 95% intervals.",
+        f"Each run's {subject(found.measure)}, with 95% intervals.",
         flattened(found.runs),
         {
             "Run": lambda row: Cell(row["name"], f"persons: {f.count(row.get('persons'))}"),
@@ -168,8 +186,8 @@ def comparison_tables(found: Comparison) -> dict[str, Table]:
             "Rests on": basis,
             "Verdict": lambda row: Cell(f.VERDICTS[row["verdict"]], row["faults"]),
         },
-        "The coded prevalence counts the persons with the condition on record. The corrected one "
-        "adds the estimated cases without a code.",
+        f"The coded {found.measure} counts the persons with the condition on record. The corrected "
+        "one adds the estimated cases without a code.",
         layout="wide",
     )
     return {"comparison": runs} | pooled_tables(found)
@@ -217,15 +235,20 @@ def _forest(found: Comparison) -> drawing.Drawing:
                 if not estimate.range_only:
                     axes.plot(estimate.ends[0], k, **style)
         axes.set_yticks(range(len(rows)), labels)
-        axes.set(ylim=(len(rows) - 0.5, -0.5), xlim=(0, None), xlabel="Prevalence")
+        axes.set(
+            ylim=(len(rows) - 0.5, -0.5), xlim=(0, None), xlabel=f.capital(subject(found.measure))
+        )
         axes.grid(axis="x")
         drawing.percent_axis(axes.xaxis)
+        if found.measure == "rate":
+            axes.xaxis.set_major_formatter(lambda rate, _: f.per_thousand(rate))
         drawing.legend(figure)
 
     return drawing.Drawing(
         height + 1.0,
         draw,
-        "Each run's coded prevalence, and its corrected prevalence with the 95% interval.",
-        "A forest plot of the runs' prevalences, which the table gives too.",
+        f"Each run's coded {found.measure}, and its corrected {found.measure} with the 95% "
+        "interval.",
+        f"A forest plot of the runs' {found.measure}s, which the table gives too.",
         _bases(found),
     )

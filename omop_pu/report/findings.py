@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from omop_pu.core.notice import Notice
 from omop_pu.core.shell import as_argument
-from omop_pu.report import formats as f
+from omop_pu.report import formats as f, incidence_findings
 from omop_pu.results.catalogue import CATALOGUE
 from omop_pu.results.catalogue.steps import SAMPLE
 from omop_pu.results.counts import SharedCounts
@@ -26,7 +26,14 @@ CODING = {"higher": "better coding", "lower": "poorer coding"}
 def range_only(results: SharedResults, stratum: Stratum | None = None) -> bool:
     """Whether only the limits may be shown. What holds for the total holds for its strata."""
     found = [each.prevalence.corrected for each in (results, stratum) if each]
-    return any(each.range_only for each in found if each)
+    return not results.time_at_risk and any(each.range_only for each in found if each)
+
+
+def is_corrected(results: SharedResults) -> bool:
+    """Tell whether the results hold a corrected prevalence, or a corrected incidence."""
+    if results.time_at_risk:
+        return incidence_findings.is_corrected(results)
+    return bool(results.prevalence.corrected)
 
 
 def from_records(results: SharedResults) -> Headline | None:
@@ -70,6 +77,8 @@ def rests_on(results: SharedResults, basis: str | None = None) -> str:
             charts = f"{f'{about}{read:,}' if read else 'part'} of {review.sampled:,} drawn charts"
         whose = "one reader's" if has_warning(results, "one_reading") else "a"
         source = f"records{', tests' * uses_tests(results)} and {whose} review of {charts}"
+    elif basis == "records" and results.time_at_risk:
+        source = incidence_findings.STATED if results.time_at_risk.stated else "the codes alone"
     elif basis == "records" and results.basis != "records":
         source += f", without the {'charts' if results.basis == 'review' else 'tests'}"
     stored = basis != "counts" and release(results)
@@ -88,9 +97,16 @@ def question(results: SharedResults, cdm_name: str) -> dict[str, str]:
             data, source.cdm_version, f"({ENGINES.get(source.engine, source.engine)})"
         )
     asked = study.condition
+    days = {"Period": f"{study.period.start} to {study.period.end}"}
+    if study.follow_up:
+        days = {
+            "Index date": f.capital(f.index_rule(study)),
+            "Washout": f.capital(f.washout(study.follow_up)),
+            "Time at risk": f.capital(f.time_at_risk(study, study.follow_up)),
+        }
     return {
         "Condition": f"{f.capital(asked.label)}, defined by {f.definition(asked)}",
-        "Period": f"{study.period.start} to {study.period.end}",
+        **days,
         "Population": persons,
         "Data": ", ".join([*named, data]),
     }
@@ -98,6 +114,8 @@ def question(results: SharedResults, cdm_name: str) -> dict[str, str]:
 
 def answer(results: SharedResults) -> str:
     """The finding, with what it rests on."""
+    if results.time_at_risk:
+        return incidence_findings.answer(results, rests_on(results))
     found, quantity, source = results.prevalence, f.measure(results.study), rests_on(results)
     style = f.rate_style(results, results.population.coded)
     coded = f"The coded prevalence is {style(found.coded.estimate)}."
@@ -123,9 +141,12 @@ def what_to_publish(results: SharedResults) -> str:
     found = results.prevalence
     if stored := release(results):
         return f"Do not publish these figures: release {stored} stored them, and they need a rerun."
-    if not found.corrected or found.corrected.lower is None:
-        if found.coded.estimate is None:
-            return "There is no figure to publish."
+    if found.coded.estimate is None:
+        return "There is no figure to publish."
+    if results.time_at_risk:
+        if not is_corrected(results):
+            return "Report these only as the risks and rates of a diagnosis code."
+    elif not found.corrected or found.corrected.lower is None:
         return "Report only the coded prevalence, which leaves out every uncoded case."
     if has_warning(results, "not_converged"):
         return "Do not publish the model's figures: its fit did not converge."
@@ -144,8 +165,16 @@ def beside_the_answer(results: SharedResults) -> list[str]:
     """The other figures that a reader of the headline should see."""
     found = results.prevalence
     review = results.review
-    lines = []
-    if design_based := found.design_based:
+    share = f.share_name(results)
+    lines = [x.message for x in results.warnings if x.code == "cohort_without_follow_up"]
+    if results.time_at_risk:
+        lines += incidence_findings.beside_the_answer(results)
+    if results.time_at_risk and found.design_based:
+        lines.append(
+            f"As a check that needs no model, the charts' weighted answers put the {share} at "
+            f"{f.interval(found.design_based)}. The model gives {f.interval(found.corrected)}."
+        )
+    elif design_based := found.design_based:
         lines.append(
             f"The design-based estimate is {f.interval(design_based)}. It needs no model: it "
             "weights the answers, as adjudicated, by their chances of being drawn, and ignores "
@@ -153,12 +182,12 @@ def beside_the_answer(results: SharedResults) -> list[str]:
         )
     if results.weights:
         lines.append(
-            f"Prevalences and contrasts are weighted by “{results.weights.column}”. Counts are of "
-            "rows."
+            f"{'Risks, rates' if results.time_at_risk else 'Prevalences'} and contrasts are "
+            f"weighted by “{results.weights.column}”. Counts are of rows."
         )
     if review and review.if_unavailable:
         lines.append(
-            "If no unavailable or undecidable chart is a case, and if all are, the prevalence is "
+            f"If no unavailable or undecidable chart is a case, and if all are, the {share} is "
             f"{f.limits(review.if_unavailable)}."
         )
     if review and review.from_profile != 0:
@@ -290,11 +319,15 @@ def limitations(results: SharedResults) -> list[str]:
     """Sentences for a paper: this run's warnings, and what its basis and settings leave open."""
     found: list[object] = [filled(words_of(x).limitation, x.values) for x in results.warnings]
     estimated = bool(results.prevalence.corrected)
+    is_prevalence = not results.time_at_risk
+    found += () if is_prevalence else incidence_findings.limitations(results)
     ppv = results.stated_ppv
     doubts = "; ".join(superseded_doubts(results))
-    earlier = results.study and results.population.coded_before_window
+    earlier = is_prevalence and results.study and results.population.coded_before_window
     found += [
-        not estimated and "The coded prevalence leaves out every case who has no code.",
+        is_prevalence
+        and not estimated
+        and "The coded prevalence leaves out every case who has no code.",
         estimated
         and results.basis == "records"
         and "Cases who leave no trace in the records, and could never be coded, may be missed.",
@@ -326,10 +359,12 @@ def limitations(results: SharedResults) -> list[str]:
         and ppv
         and results.basis != "review"
         and f"We assumed, and did not measure, that {f.percent(ppv)} of the coded were cases.",
-        results.differences
+        is_prevalence
+        and results.differences
         and "Comparisons of groups depend on how the model shares out the uncoded cases, and were "
         "not adjusted for multiple testing.",
-        (
+        is_prevalence
+        and (
             results.trends
             or (results.basis == "records" and (results.differences or results.regressions))
         )
@@ -349,6 +384,9 @@ def comparisons(results: SharedResults) -> list[str]:
     """Give the comparisons by one factor, the study's own groups first, and then the trend."""
     by_factors = f.by_factors(results.differences)
     single = [x for factors, own in by_factors.items() if len(factors) == 1 for x in own]
+    if results.time_at_risk:
+        others = (each for each in single if each not in results.arm_contrasts)
+        return list(filter(None, map(incidence_findings.comparison, others)))
     sentences = [_disparity(x, results.basis) for x in single if x.corrected.lower is not None]
     trends = [x for x in results.trends if not x.levels and x.corrected.lower is not None]
     return [*filter(None, sentences), *map(_trend, trends)]
@@ -358,6 +396,8 @@ def what_comparisons_mean(results: SharedResults) -> str:
     """Say once what the comparisons leave open."""
     if results.basis == "records":
         return "Records alone cannot tell whether the disease or its coding differs."
+    if results.time_at_risk:
+        return "A corrected ratio allows for a difference in detection, and not for confounding."
     return f.sentences(
         results.differences
         and "Where no cause is named, the intervals allow a difference in disease, in coding, or "

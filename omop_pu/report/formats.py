@@ -7,6 +7,7 @@ from typing import TypeVar
 from omop_pu.results.estimate import Estimate
 from omop_pu.results.models import (
     Difference,
+    Fitted,
     MethodResult,
     Prevalence,
     SharedResults,
@@ -15,9 +16,10 @@ from omop_pu.results.models import (
 )
 from omop_pu.results.slopes import Outcome, outcome_of
 from omop_pu.results.wording import HIDDEN as HIDDEN, number as number, percent as percent
+from omop_pu.study.follow_up import COHORT_END, FollowUp
 from omop_pu.study.model import Definition, Study
 from omop_pu.study.standards import standard_of
-from omop_pu.study.strata import BUILT_IN
+from omop_pu.study.strata import BUILT_IN, COHORT
 
 Style = Callable[[float | None], str]
 Factors = tuple[str, ...]
@@ -29,6 +31,7 @@ VERDICTS = {"supported": "supported", "caution": "caution", "not_estimable": NOT
 BASES = {"records": "records alone", "reference": "records and tests", "review": "chart review"}
 CODES_NAMED = 4
 STEPS_FOR_THREE_DIGITS = 100
+PER_YEARS = "per 1,000 person-years"
 
 
 def count(value: float | None) -> str:
@@ -38,6 +41,20 @@ def count(value: float | None) -> str:
 def rough(value: float | None) -> str:
     """A share to two digits, for what deserves no more."""
     return percent(value, 2)
+
+
+def per_thousand(rate: float | None) -> str:
+    """A rate for each person-year, as one for a thousand."""
+    return number(None if rate is None else 1000 * rate)
+
+
+def share_name(results: Fitted) -> str:
+    """What the case model's share of cases is called."""
+    return "proportion of new cases" if results.time_at_risk else "prevalence"
+
+
+def days(number: int) -> str:
+    return "1 day" if number == 1 else f"{number:,} days"
 
 
 def rate_style(results: SharedResults, coded: int | None) -> Style:
@@ -134,6 +151,8 @@ def label(levels: Mapping[str, str]) -> str:
 def level_name(factor: str, level: str) -> str:
     if factor == "age_group":
         return f"age {level}"
+    if factor == COHORT and level.isdecimal():
+        return f"cohort {level}"
     if level in ("yes", "no") or (factor != "year" and level[:1].isdigit()):
         return f"{factor_names([factor])}: {level}"
     return f"{factor_names([factor])} unknown" if level.lower() == "unknown" else level
@@ -144,6 +163,8 @@ def measure(study: Study | None) -> str:
     if study is None:
         return "prevalence"
     start, end, name = study.period.start, study.period.end, study.condition.label
+    if study.population.cohort and start != end:
+        return f"prevalence of {name} over the calendar period from {start} to {end}"
     if start == end:
         return f"point prevalence of {name} on {start}"
     return f"period prevalence of {name} from {start} to {end}"
@@ -157,8 +178,8 @@ def coding_rule(asked: Definition, window: str = "the period") -> str:
         window += f" or the {asked.lookback_days:,} days before"
     if asked.cohort:
         return f"a cohort entry that overlaps {window}"
-    days = f" on at least {asked.min_code_days} days" if asked.min_code_days > 1 else ""
-    return f"a matching code ({definition(asked, 'or')}){days} in {window}"
+    least = f" on at least {days(asked.min_code_days)}" if asked.min_code_days > 1 else ""
+    return f"a matching code ({definition(asked, 'or')}){least} in {window}"
 
 
 def definition(asked: Definition, last_link: str = "and") -> str:
@@ -176,6 +197,28 @@ def definition(asked: Definition, last_link: str = "and") -> str:
     return "a cohort" if asked.cohort else listed(found, last_link)
 
 
+def index_rule(study: Study) -> str:
+    """Say which day is a person's index date."""
+    period = f"from {study.period.start} to {study.period.end}"
+    if study.population.cohort:
+        return f"the first entry into the cohort {period}"
+    return f"the first day {period} with the required prior observation"
+
+
+def time_at_risk(study: Study, follow_up: FollowUp) -> str:
+    """Say which days are at risk, as in "from day 1 to day 365 after the index date"."""
+    if follow_up.end != COHORT_END:
+        return f"from day {follow_up.start:,} to day {follow_up.end:,} after the index date"
+    ending = "the cohort entry" if study.population.cohort else "the period"
+    return f"from day {follow_up.start:,} after the index date to the end of {ending}"
+
+
+def washout(follow_up: FollowUp) -> str:
+    if follow_up.washout_days == "all":
+        return "all the time before the index date"
+    return f"the {days(follow_up.washout_days)} before the index date"
+
+
 def persons_studied(results: SharedResults) -> str:
     """Their number and what made them eligible."""
     size = results.population.persons
@@ -187,9 +230,12 @@ def persons_studied(results: SharedResults) -> str:
     if asked.sex:
         rules.append(f"recorded as {asked.sex}")
     if asked.cohort:
-        rules.append("in the study's cohort")
-    days = f" for at least {asked.min_observed_days:,} days" if asked.min_observed_days > 1 else ""
-    rules.append(f"observed{days} in the period")
+        rules.append(
+            f"in cohort {listed(asked.arms, 'or')}" if asked.arms else "in the study's cohort"
+        )
+    least = f" for at least {days(asked.min_observed_days)}" if asked.min_observed_days > 1 else ""
+    if least or not results.study.follow_up:
+        rules.append(f"observed{least} in the period")
     if prior := asked.prior_observation_days:
         rules.append(f"with at least {prior:,} day{'s' * (prior > 1)} of earlier observation")
     return f"{persons} {', '.join(rules)}"

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from omop_pu.report import answer_methods, findings, formats as f, model_methods
+from omop_pu.report import answer_methods, findings, formats as f, incidence_methods, model_methods
 from omop_pu.report.citations import Citations
+from omop_pu.report.regressions import measure_name
 from omop_pu.report.tables.variants import variant_sentences
 from omop_pu.report.term_words import described
 from omop_pu.results.counts import IMPUTATIONS, LARGE_STUDY
@@ -37,7 +38,7 @@ ROUTES = {
 }
 
 
-MODELS = {"ratio": "Poisson", "odds": "logistic", "difference": "linear"}
+MODELS = {"ratio": "Poisson", "rate": "Poisson", "odds": "logistic", "difference": "linear"}
 
 
 class Methods(NamedTuple):
@@ -101,7 +102,9 @@ def _persons(results: SharedResults) -> Iterator[str]:
     persons = f.persons_studied(results)
     if findings.has_warning(results, "sampled"):
         persons = f"a random sample of {persons}"
-    if study := results.study:
+    if results.time_at_risk:
+        yield from incidence_methods.persons(results, persons)
+    elif study := results.study:
         asked = study.condition
         yield f"We studied the {f.measure(study)} in an OMOP database, among {persons}."
         yield f"Persons counted as coded if they had {f.coding_rule(asked)}."
@@ -109,8 +112,9 @@ def _persons(results: SharedResults) -> Iterator[str]:
         yield f"We analysed a table of {persons}, in which a column marked the coded."
     if results.weights:
         yield (
-            f"Prevalences, contrasts and regressions were weighted by “{results.weights.column}”, "
-            "and rows were taken as independent."
+            f"{'Risks, rates' if results.time_at_risk else 'Prevalences'}, contrasts and "
+            f"regressions were weighted by “{results.weights.column}”, and rows were taken as "
+            "independent."
         )
 
 
@@ -120,6 +124,8 @@ def _records(results: SharedResults, cite: Citations) -> Iterator[str]:
             f"Cross-validated boosted trees{cite('Chen and Guestrin')} scored each person's "
             f"likeness to the coded from {classifier.features:,} other features."
         )
+        if results.study and results.study.follow_up:
+            yield "These came from the washout and the whole time at risk, for everybody alike."
     headline = findings.from_records(results)
     if headline is None:
         return
@@ -162,7 +168,9 @@ def _label_removal(
 
 def _analysis(results: SharedResults, cite: Citations) -> Iterator[str]:
     stored = findings.release(results)
-    if results.verdict == "not_estimable":
+    if results.time_at_risk:
+        yield from incidence_methods.analysis(results, results.time_at_risk, cite)
+    elif results.verdict == "not_estimable":
         why = findings.why_refused(results)
         yield f"The uncoded cases could not be estimated{why and f' ({why})'}."
     elif not results.prevalence.corrected:
@@ -175,8 +183,9 @@ def _analysis(results: SharedResults, cite: Citations) -> Iterator[str]:
         yield f"The figures are those that release {stored} computed."
     yield from _groups(results, cite)
     if results.study and results.algorithms:
+        window = "the time at risk" if results.time_at_risk else "the period"
         for name, definition in results.study.algorithms.items():
-            yield f"The phenotype algorithm “{name}” required {f.coding_rule(definition)}."
+            yield f"The phenotype algorithm “{name}” required {f.coding_rule(definition, window)}."
 
 
 def _groups(results: SharedResults, cite: Citations) -> Iterator[str]:
@@ -186,9 +195,14 @@ def _groups(results: SharedResults, cite: Citations) -> Iterator[str]:
             "year" in factors and results.prevalence.corrected and not findings.release(results)
         )
         years = "; years shared the period's method and correction" if shared else ""
+        if results.time_at_risk and "year" in factors:
+            years = "; each person's time at risk was split among the calendar years"
         yield f"Results were stratified by {f.factor_names(factors)}{years}."
     if study := results.study:
         for name, group in study.strata.groups.items():
+            if study.follow_up:
+                yield f"The group “{name}” had {incidence_methods.group_rule(study, group)}."
+                continue
             own = study.with_condition(group)
             window = (
                 "the period"
@@ -197,7 +211,7 @@ def _groups(results: SharedResults, cite: Citations) -> Iterator[str]:
             )
             yield f"The group “{name}” had {f.coding_rule(own.condition, window)}."
     contrasts = results.differences or results.trends or results.regressions
-    if contrasts and not findings.release(results):
+    if contrasts and not (findings.release(results) or results.time_at_risk):
         yield "Contrasts allowed for both more disease and more detection."
         if results.basis == "records" or results.trends:
             yield "Those from records cover both the coded contrast and no difference."
@@ -211,11 +225,18 @@ def _groups(results: SharedResults, cite: Citations) -> Iterator[str]:
 def _regressions(results: SharedResults, cite: Citations) -> Iterator[str]:
     for regression in results.regressions:
         outcome, terms = described(regression, results.study)
+        model = f"a {MODELS[regression.measure]} model"
+        if results.time_at_risk:
+            model += f" of {measure_name(regression.measure, True)}s"
         yield (
-            f"We regressed {outcome} on {terms} in a {MODELS[regression.measure]} model, among the "
+            f"We regressed {outcome} on {terms} in {model}, among the "
             f"{f.count(regression.persons)} persons with complete data."
         )
-    if results.regressions and not findings.release(results):
+    if results.time_at_risk:
+        yield from incidence_methods.regressions(results, cite)
+    if results.regressions and results.time_at_risk and results.basis != "review":
+        yield f"The fits were to the codes alone, with robust variances{cite('Zou, 2004')}."
+    elif results.regressions and not findings.release(results):
         yield (
             f"Each person's true status was imputed {IMPUTATIONS} times from the case model, with "
             f"the regression's terms in it. Fits with robust variances{cite('Zou, 2004')} were "

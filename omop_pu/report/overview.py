@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from omop_pu.core.errors import OmopPuError
-from omop_pu.report import findings, formats as f
+from omop_pu.report import findings, formats as f, incidence_findings
 from omop_pu.report.page import page
 from omop_pu.report.tables.table import (
     Cell,
@@ -40,6 +40,7 @@ def overview_table(found: Mapping[str, SharedResults | OmopPuError]) -> Table:
         for name, each in found.items()
     ]
     rows.sort(key=_rank)
+    measure = "prevalence or risk" if any("measure" in row for row in rows) else "prevalence"
 
     def figure(name: str) -> Column:
         def cell(row: Record) -> Cell:
@@ -52,10 +53,10 @@ def overview_table(found: Mapping[str, SharedResults | OmopPuError]) -> Table:
         "The studies, with the largest share of cases without a code first.",
         frame_of(rows),
         {
-            "Study": lambda row: Cell(row["study"], row.get("period") or ""),
+            "Study": lambda row: Cell(row["study"], row.get("measure") or row.get("period") or ""),
             "Cases without a code": figure("uncoded"),
-            "Coded prevalence": figure("coded"),
-            "Corrected prevalence": figure("corrected"),
+            f"Coded {measure}": figure("coded"),
+            f"Corrected {measure}": figure("corrected"),
             "Rests on": lambda row: f.BASES.get(row.get("basis") or "", ""),
             "Verdict": lambda row: f.VERDICTS.get(row["verdict"], "The study failed"),
         },
@@ -77,7 +78,8 @@ def _rank(row: Record) -> tuple[int, float]:
 def _why_missing(row: Record, name: str) -> str:
     if not row["verdict"]:
         return "unknown"
-    if row["verdict"] == "not_estimable" and name != "coded":
+    is_uncorrected = row["verdict"] == "not_estimable" or (row.get("measure") and not row["basis"])
+    if is_uncorrected and name != "coded":
         return f.NOT_ESTIMABLE
     return f.HIDDEN
 
@@ -85,15 +87,17 @@ def _why_missing(row: Record, name: str) -> str:
 def _row(name: str, results: SharedResults) -> Record:
     require_shared(results)
     found, period = results.prevalence, results.study and results.study.period
+    main = results.incidence.risk if results.incidence else found
     coded = f.sensitivity(found)
     uncoded = None if coded.lower is None else Estimate.of(1 - coded.ends[[0, 2, 1]])
     return {
         "study": name,
         "period": period and f"{period.start} to {period.end}",
         **ends("uncoded", uncoded),
-        **ends("coded", found.coded),
-        **ends("corrected", found.corrected),
+        **ends("coded", main.coded),
+        **ends("corrected", main.corrected),
         "range_only": findings.range_only(results),
         "basis": found.corrected and found.corrected.basis,
         "verdict": results.verdict,
+        **({"measure": incidence_findings.risk_name(results)} if results.time_at_risk else {}),
     }

@@ -14,6 +14,7 @@ from omop_pu.report import findings, formats as f, methods, model_methods
 from omop_pu.report.answer_methods import test_rule
 from omop_pu.report.figures.drawing import Picture
 from omop_pu.report.figures.label_removal import label_removal_sentence
+from omop_pu.report.tables.estimates import is_in_main_table
 from omop_pu.report.tables.population import changing_codes
 from omop_pu.report.tables.table import FORMULA_STARTS, Table
 from omop_pu.results.models import SharedResults
@@ -96,11 +97,10 @@ def report_page(
 def _worth_showing(results: SharedResults, tables: Mapping[str, Table]) -> dict[str, Table]:
     """The tables and rows that have something to say. The CSV files hold the others."""
     shown = dict(tables)
-    in_main = {row["by"] for row in tables["prevalence"].records}
     leading = [row["name"] for row in tables["features"].records] if "features" in tables else []
     unlisted = ("passed", "not_run") if results.verdict == "not_estimable" else ("passed",)
     rules = {
-        "strata": lambda row: row["by"] not in in_main,
+        "strata": lambda row: not is_in_main_table(row, tables),
         "standardised": lambda row: results.strata or row["why_not"],
         "checks": lambda row: row["counts"] and row["status"] not in unlisted,
         "codes": lambda row: row["persons"] != 0,

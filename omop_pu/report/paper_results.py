@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from omop_pu.report import findings, formats as f
+from omop_pu.report import findings, formats as f, incidence_findings
 from omop_pu.report.figures.label_removal import label_removal_sentence
 from omop_pu.report.term_words import described
 from omop_pu.results.models import SharedResults
@@ -13,7 +13,7 @@ Places = Mapping[str, str]
 
 def result_paragraphs(results: SharedResults, places: Places) -> list[str]:
     paragraphs = (
-        _main(results, places),
+        _new_cases(results, places) if results.time_at_risk else _main(results, places),
         _evidence(results, places),
         _groups(results, places),
         _further(results, places),
@@ -67,14 +67,44 @@ def _main(results: SharedResults, places: Places) -> Iterator[str]:
         )
 
 
+def _new_cases(results: SharedResults, places: Places) -> Iterator[str]:
+    found = incidence_findings.of(results)
+    population = results.population
+    if not (found.rate.coded and found.person_years.coded):
+        yield findings.answer(results)
+        return
+    yield (
+        f"Of {f.count(population.persons)} persons at risk, {f.count(population.coded)} were coded "
+        f"in {f.count(found.person_years.coded.estimate)} person-years"
+        f"{see(places, 'figures/flow', 'characteristics')}. The coded "
+        f"{incidence_findings.risk_name(results)} was {f.interval(found.risk.coded)}, and the "
+        f"coded rate was {incidence_findings.rate(found.rate.coded)}"
+        f"{see(places, 'incidence', 'figures/incidence')}."
+    )
+    if found.rate.corrected:
+        yield (
+            f"From {findings.rests_on(results)}, the corrected risk was "
+            f"{f.interval(found.risk.corrected)}, and the corrected rate was "
+            f"{incidence_findings.rate(found.rate.corrected)}."
+        )
+    if found.sensitivity:
+        sensitivity = f.interval(found.sensitivity, style=f.rough)
+        ppv = f.interval(found.positive_predictive_value, style=f.rough)
+        yield (
+            f"For new cases, the codes had a sensitivity of {sensitivity} and a positive "
+            f"predictive value of {ppv}{see(places, 'code_accuracy')}."
+        )
+    yield from incidence_findings.beside_the_answer(results)
+
+
 def _evidence(results: SharedResults, places: Places) -> Iterator[str]:
     if (alone := results.prevalence.from_records) and results.basis != "records":
         estimate = f.interval(alone, alone.range_only, f.rough)
         yield f"Records alone gave {estimate}{see(places, 'evidence')}."
     if results.review and (limits := results.review.if_unavailable):
         yield (
-            "If no unavailable or undecidable chart was a case, and if all were, the prevalence "
-            f"was {f.limits(limits)}."
+            "If no unavailable or undecidable chart was a case, and if all were, the "
+            f"{f.share_name(results)} was {f.limits(limits)}."
         )
     if "figures/label_removal" in places:
         sentence = label_removal_sentence(results.methods).removesuffix(".")
@@ -82,7 +112,10 @@ def _evidence(results: SharedResults, places: Places) -> Iterator[str]:
 
 
 def _groups(results: SharedResults, places: Places) -> Iterator[str]:
-    if comparisons := findings.comparisons(results):
+    if "contrasts" in places:
+        yield f"{places['contrasts']} gives the ratios and differences between groups."
+        yield from findings.comparisons(results)
+    elif comparisons := findings.comparisons(results):
         where = see(places, "ratios", "trends")
         yield f"The groups were compared by their prevalence ratios{where}."
         yield from comparisons

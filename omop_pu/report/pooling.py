@@ -3,9 +3,9 @@
 from collections import Counter
 
 from omop_pu.report import formats as f
-from omop_pu.report.regressions import MEASURES, reference_levels, reference_note
+from omop_pu.report.regressions import measure_name, reference_levels, reference_note
 from omop_pu.report.tables.table import Cell, Column, Table
-from omop_pu.results.comparison import HETEROGENEOUS, Comparison, Pooled, flattened
+from omop_pu.results.comparison import CODED, HETEROGENEOUS, Comparison, Pooled, flattened
 from omop_pu.results.estimate import Estimate
 
 NAMES = {"ppv": "positive predictive value", "npv": "negative predictive value"}
@@ -15,6 +15,10 @@ KINDS = {
     "ratio": "prevalence ratios",
     "regression": "regression terms",
     "algorithm": "the algorithms' accuracy",
+    "risk": "risks",
+    "rate": "rates",
+    "risk_ratio": "risk ratios",
+    "rate_ratio": "rate ratios",
 }
 POOLING_WORKS = (
     "Paule RC, Mandel J. Consensus values and weighting factors. J Res Natl Bur Stand "
@@ -29,12 +33,24 @@ NOTE = (
 
 
 def rests_on(pool: Pooled) -> str:
+    if pool.measure == CODED:
+        return "the codes alone"
     return f.listed(SOURCES[x] for x in pool.bases) if pool.bases[1:] else f.BASES[pool.basis]
+
+
+def subject(measure: str) -> str:
+    """Name what the main figures are, with any unit."""
+    return f"rate {f.PER_YEARS}" if measure == "rate" else measure
+
+
+def style_of(measure: str, of_shares: f.Style) -> f.Style:
+    return f.per_thousand if measure == "rate" else of_shares
 
 
 def pooled_sentences(pool: Pooled) -> str:
     value = f"{'may be anywhere from' if pool.range_only else 'is'} "
-    value += f.interval(pool, pool.range_only, f.rough)
+    style = style_of(pool.kind, f.rough)
+    value += f.interval(pool, pool.range_only, style)
     if len(pool.sites) == 1:
         return (
             f"At {pool.sites[0]}, the one site with charts, the prevalence from those alone, "
@@ -44,9 +60,9 @@ def pooled_sentences(pool: Pooled) -> str:
     if pool.heterogeneity_p_value < HETEROGENEOUS:
         differ = "more than their intervals allow"
     return f.sentences(
-        f"Over {len(pool.sites)} sites that rest on {rests_on(pool)}, the pooled prevalence "
-        f"{value}. The sites differ by {differ}.",
-        f"A new site may lie anywhere from {f.limits(pool.prediction, f.rough)} (the prediction "
+        f"Over {len(pool.sites)} sites that rest on {rests_on(pool)}, the pooled "
+        f"{subject(pool.kind)} {value}. The sites differ by {differ}.",
+        f"A new site may lie anywhere from {f.limits(pool.prediction, style)} (the prediction "
         "interval)."
         if pool.prediction
         else "Two sites say little of how sites vary, which makes the interval wide.",
@@ -59,20 +75,25 @@ def methods(found: Comparison) -> str:
         return ""
     used = [run.corrected for run in found.runs if run.name in total.sites and run.corrected]
     bases = [f"{f.BASES[x]} at {n}" for x, n in Counter(each.basis for each in used).items()]
+    source = rests_on(total) if total.measure == CODED else f.listed(bases)
+    scale = "log rates" if found.measure == "rate" else "log odds"
     others = dict.fromkeys(KINDS[each.kind] for each in found.pooled_figures)
     return f.sentences(
-        f"The prevalence was estimated with omop-pu at {len(used)} sites, from {f.listed(bases)}.",
+        f"The {found.measure} was estimated with omop-pu at {len(total.sites)} sites, from "
+        f"{source}.",
         "Only aggregate results were shared.",
         total.left_out and f"The pool leaves out {f.listed(total.left_out)}.",
-        "The sites' log odds were pooled by generalised least squares with a random effect for "
+        f"The sites' {scale} were pooled by generalised least squares with a random effect for "
         "each site, whose variance was estimated as by Paule and Mandel (J Res Natl Bur Stand "
         "1982;87:377-385). Intervals use Student's t, after Hartung and Knapp (Stat Med "
         "2001;20:3875-3889).",
         total.bases != ["review"]
+        and total.measure != CODED
         and "Estimates from records, and those from tests, were each taken to share a bias as "
         "uncertain as their intervals, which does not average out.",
         total.basis != "records"
         and "records" in total.bases
+        and found.measure == "prevalence"
         and "Where a site shared its estimates from records and from charts or tests apart, both "
         "entered, and their difference informed the records' bias at every site.",
         others
@@ -83,13 +104,18 @@ def methods(found: Comparison) -> str:
 
 def pooled_tables(found: Comparison) -> dict[str, Table]:
     kinds = {
-        "pooled": ("The pooled prevalence", [*found.totals, *found.pooled_strata]),
+        "pooled": (f"The pooled {subject(found.measure)}", [*found.totals, *found.pooled_strata]),
         "pooled_figures": ("The other pooled figures", found.pooled_figures),
     }
-    return {name: _table(caption, pools) for name, (caption, pools) in kinds.items() if pools}
+    of_new_cases = found.measure == "rate"
+    return {
+        name: _table(caption, pools, of_new_cases)
+        for name, (caption, pools) in kinds.items()
+        if pools
+    }
 
 
-def _table(caption: str, pools: list[Pooled]) -> Table:
+def _table(caption: str, pools: list[Pooled], of_new_cases: bool) -> Table:
     frame = flattened(pools).assign(
         label=[_label(each) for each in pools],
         site_count=[len(each.sites) for each in pools],
@@ -107,7 +133,7 @@ def _table(caption: str, pools: list[Pooled]) -> Table:
         {heading: column(heading) for heading in shown},
         f.sentences(NOTE, *_left_out_terms(pools)),
         layout="wide",
-        group=lambda row: _heading(pools[row["row"]]),
+        group=lambda row: _heading(pools[row["row"]], of_new_cases),
     )
 
 
@@ -122,6 +148,8 @@ def _left_out_terms(pools: list[Pooled]) -> list[str]:
 
 def _cells(pool: Pooled) -> dict[str, Cell]:
     def style(value: float | None) -> str:
+        if pool.kind == "rate":
+            return f.per_thousand(value)
         if pool.scale == "share":
             # Two digits would show a specificity of 99.7% as 100%.
             return f.percent(value) if pool.kind == "algorithm" else f.rough(value)
@@ -144,9 +172,12 @@ def _cells(pool: Pooled) -> dict[str, Cell]:
     }
 
 
-def _heading(pool: Pooled) -> str:
+def _heading(pool: Pooled, of_new_cases: bool) -> str:
     if pool.kind == "regression":
-        return f"Each adjusted {MEASURES[pool.measure or '']} of “{pool.name}”"
+        return f"Each adjusted {measure_name(pool.measure or '', of_new_cases)} of “{pool.name}”"
+    if pool.kind.startswith(("risk", "rate")):
+        unit = f.PER_YEARS if pool.kind == "rate" else pool.name
+        return f.capital(f.sentences(pool.measure, KINDS[pool.kind], unit))
     return f"The algorithm “{pool.name}”" if pool.name else f.capital(KINDS.get(pool.kind, ""))
 
 

@@ -23,6 +23,7 @@ MEASURES = {
     "difference": "difference",
     "rate": "rate ratio",
 }
+OF_NEW_CASES = {"ratio": "risk ratio", "difference": "risk difference"}
 ROW = 0.6
 LABEL_WIDTH = 1.7
 LABEL_LINES = 3
@@ -47,6 +48,10 @@ def regression_drawings(results: SharedResults) -> dict[str, drawing.Drawing]:
     }
 
 
+def measure_name(measure: str, of_new_cases: bool) -> str:
+    return (MEASURES | OF_NEW_CASES if of_new_cases else MEASURES)[measure]
+
+
 def reference_levels(reference: Mapping[str, str]) -> str:
     """Give a term's reference levels, as in "race = White; sex = female"."""
     return "; ".join(f"{variable(factor)} = {level}" for factor, level in reference.items())
@@ -62,7 +67,12 @@ def _words(regression: Regression, row: EstimateRow, results: SharedResults) -> 
 
 def _subject(regression: Regression, results: SharedResults) -> str:
     outcome, _ = described(regression, results.study)
-    return f"{MEASURES[regression.measure]}s for {outcome}"
+    return f"{measure_name(regression.measure, bool(results.time_at_risk))}s for {outcome}"
+
+
+def _is_corrected(results: SharedResults) -> bool:
+    """Without charts, a regression of new cases has only the codes' terms."""
+    return results.basis == "review" or not results.time_at_risk
 
 
 def _table(regression: Regression, terms: Terms, results: SharedResults) -> Table:
@@ -82,6 +92,8 @@ def _table(regression: Regression, terms: Terms, results: SharedResults) -> Tabl
         "From codes": partial(cell, name="coded"),
         "Corrected": partial(cell, name="corrected"),
     }
+    if not _is_corrected(results):
+        del columns["Corrected"]
     if any("design_based" in rows for rows in terms.values()):
         columns["Design-based"] = partial(cell, name="design_based", gap="not given")
 
@@ -96,9 +108,12 @@ def _table(regression: Regression, terms: Terms, results: SharedResults) -> Tabl
         frame_of(records),
         columns,
         f.sentences(
-            "Each term is adjusted for the others. The corrected fit imputes each person's true "
-            "status from the case model.",
+            "Each term is adjusted for the others.",
+            "The corrected fit imputes each person's true status from the case model."
+            if _is_corrected(results)
+            else "Corrected terms need a chart review.",
             results.basis == "records"
+            and _is_corrected(results)
             and "Without charts or tests, a corrected interval that involves the status covers "
             "both the coded term and no difference.",
             "Design-based" in columns
@@ -106,7 +121,7 @@ def _table(regression: Regression, terms: Terms, results: SharedResults) -> Tabl
             "drawn, and ignores readers' errors. It is not given for a term with few answers.",
             regression.hidden and "Terms that rest on a small count are left out.",
         ),
-        results.basis,
+        results.basis if _is_corrected(results) else "counts",
         group=lambda row: row["variable"],
         opening=reference_row,
     )
@@ -121,6 +136,8 @@ def _label(words: TermWords) -> str:
 
 def _forest(regression: Regression, terms: Terms, results: SharedResults) -> drawing.Drawing:
     is_ratio = regression.measure != "difference"
+    name = measure_name(regression.measure, bool(results.time_at_risk))
+    is_corrected = _is_corrected(results)
     labels = [_label(_words(regression, rows["corrected"], results)) for rows in terms.values()]
 
     def draw(figure: Figure) -> None:
@@ -142,12 +159,15 @@ def _forest(regression: Regression, terms: Terms, results: SharedResults) -> dra
             axes.xaxis.set_minor_formatter(NullFormatter())
         names = ["\n".join(drawing.wrapped(x, LABEL_WIDTH - 0.1)[:LABEL_LINES]) for x in labels]
         axes.set_yticks(range(len(terms)), names)
-        axes.set(ylim=(len(terms) - 0.5, -0.5), xlabel=f.capital(MEASURES[regression.measure]))
-        drawing.legend(figure, True, not all(x["corrected"].range_only for x in terms.values()))
+        axes.set(ylim=(len(terms) - 0.5, -0.5), xlabel=f.capital(name))
+        drawing.legend(
+            figure, is_corrected, not all(x["corrected"].range_only for x in terms.values())
+        )
 
     return drawing.Drawing(
         ROW * len(terms) + 1.0,
         draw,
-        f"Adjusted {_subject(regression, results)}, from codes and corrected, with 95% intervals.",
+        f"Adjusted {_subject(regression, results)}, from codes"
+        f"{' and corrected' if is_corrected else ''}, with 95% intervals.",
         "A forest plot of the regression's terms, which the table gives too.",
     )

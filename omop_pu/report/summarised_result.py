@@ -17,7 +17,7 @@ from omop_pu.report.formats import UNKNOWN_CDM
 from omop_pu.report.tables.table import HIDDEN_CELL, csv_text
 from omop_pu.results.estimate import Estimate
 from omop_pu.results.layout import estimate_table
-from omop_pu.results.models import SharedResults, Stratum
+from omop_pu.results.models import Difference, SharedResults, Stratum
 from omop_pu.results.rows import EstimateRow, Estimator, Quantity, levels_key
 
 COLUMNS = (
@@ -29,6 +29,13 @@ GROUP = "outcome_cohort_name"
 JOINER = " &&& "
 OVERALL = "overall"
 MISSING = "NA"
+_CORRECTED: dict[Quantity, str] = {
+    "risk": "corrected_risk",
+    "coding_sensitivity": "coding_sensitivity",
+    "coding_specificity": "coding_specificity",
+    "positive_predictive_value": "coding_positive_predictive_value",
+    "earlier_cases": "earlier_cases",
+}
 
 
 @dataclass(frozen=True)
@@ -54,18 +61,14 @@ class _Group:
         return _Cell(variable, name, kind, value, self.period, self.levels)
 
 
+_Part = tuple[str, list[_Cell], dict[str, Any]]
+"""A result type, with its cells and its own settings."""
+
+
 def summarised_result(results: SharedResults, cdm_name: str = UNKNOWN_CDM) -> str:
     """Give the text of summarised_result.csv."""
     groups = _groups(results)
-    counted = [cell for group in groups for cell in _counted(group)]
-    modelled = [cell for group in groups for cell in _modelled(results, group)]
-    calibrated = [cell for group in groups for cell in _calibrated(results, group)]
-    parts: tuple[tuple[str, list[_Cell], dict[str, Any]], ...] = (
-        ("omop_pu_coded_prevalence", counted, {}),
-        ("omop_pu_model_estimate", modelled, _model_settings(results)),
-        ("omop_pu_attrition", list(_attrition(results)), {}),
-        ("omop_pu_calibrated_estimate", calibrated, {"basis": results.basis}),
-    )
+    parts = _of_new_cases(results, groups) if results.time_at_risk else _parts(results, groups)
     outcome = (results.study and results.study.condition.preset) or "condition"
     rows = []
     for result_id, (result_type, cells, own_settings) in enumerate(parts, start=1):
@@ -91,6 +94,74 @@ def summarised_result(results: SharedResults, cdm_name: str = UNKNOWN_CDM) -> st
             for name, value in settings.items()
         ]
     return csv_text(pd.DataFrame(rows, columns=COLUMNS, dtype=object))
+
+
+def _parts(results: SharedResults, groups: list[_Group]) -> list[_Part]:
+    counted = [cell for group in groups for cell in _counted(group)]
+    modelled = [cell for group in groups for cell in _modelled(results, group)]
+    calibrated = [cell for group in groups for cell in _calibrated(results, group)]
+    return [
+        ("omop_pu_coded_prevalence", counted, {}),
+        ("omop_pu_model_estimate", modelled, _model_settings(results)),
+        ("omop_pu_attrition", list(_attrition(results)), {}),
+        ("omop_pu_calibrated_estimate", calibrated, {"basis": results.basis}),
+    ]
+
+
+def _of_new_cases(results: SharedResults, groups: list[_Group]) -> list[_Part]:
+    assert results.time_at_risk is not None
+    settings: dict[str, Any] = {"risk_days": results.time_at_risk.risk_days}
+    if results.study and (follow_up := results.study.follow_up):
+        names = ("time_at_risk_start", "time_at_risk_end", "analysis_outcome_washout")
+        settings |= zip(names, follow_up.days, strict=True)
+    basis = {"basis": results.basis if results.basis == "review" else "stated accuracy"}
+    counted = [cell for group in groups for cell in _coded_incidence(group)]
+    corrected = [cell for group in groups for cell in _corrected_incidence(group)]
+    contrasts = [cell for each in results.differences for cell in _contrasts(results, each)]
+    return [
+        ("omop_pu_coded_incidence", counted, settings),
+        ("omop_pu_corrected_incidence", corrected, settings | basis),
+        ("omop_pu_attrition", list(_attrition(results)), {}),
+        ("omop_pu_incidence_contrast", contrasts, settings),
+    ]
+
+
+def _coded_incidence(group: _Group) -> Iterator[_Cell]:
+    """Give the coded figures, under IncidencePrevalence's names where it has any."""
+    population = group.results.population
+    years = group.rows.get(("person_years", "coded"))
+    yield group.cell("Denominator", "denominator_count", "integer", population.persons)
+    yield group.cell("Denominator", "person_years", "numeric", years and years.estimate)
+    yield group.cell("Outcome", "outcome_count", "integer", population.coded)
+    rate = group.rows.get(("rate", "coded"))
+    yield from _interval(group, "Outcome", "incidence_100000_pys", _per_100000(rate))
+    if "year" not in group.levels:
+        yield from _interval(group, "Outcome", "risk", group.rows.get(("risk", "coded")))
+
+
+def _corrected_incidence(group: _Group) -> Iterator[_Cell]:
+    variable = "Corrected outcome"
+    if rate := group.rows.get(("rate", "corrected")):
+        yield group.cell(variable, "verdict", "character", group.results.verdict)
+        yield from _interval(group, variable, "corrected_incidence_100000_pys", _per_100000(rate))
+    for quantity, name in _CORRECTED.items():
+        if row := group.rows.get((quantity, "corrected")):
+            yield from _interval(group, variable, name, row)
+
+
+def _contrasts(results: SharedResults, pair: Difference) -> Iterator[_Cell]:
+    against = {"reference_name": pair.factor, "reference_level": pair.reference[pair.factor]}
+    group = _Group(results, pair.levels, against, {})
+    for measure, found in (("risk", pair.risk), ("rate", pair.rate)):
+        for name, value in found or ():
+            estimator, _, scale = name.partition("_")
+            if value:
+                title = f"{estimator}_{measure}_{scale}"
+                yield from _interval(group, f"{estimator.title()} contrast", title, value)
+
+
+def _per_100000(rate: EstimateRow | None) -> Estimate | None:
+    return Estimate.of((100_000 * rate.interval.ends).round(6)) if rate else None
 
 
 def _row(result_id: int, cdm_name: str, group: str, level: str, cell: _Cell) -> tuple[Any, ...]:
@@ -133,14 +204,18 @@ def _period(results: SharedResults, year: str | None = None) -> dict[str, str]:
         return {}
     start = str(results.study.period.start)
     end = str(results.study.period.end)
+    if results.time_at_risk:
+        return {"index_start_date": start, "index_end_date": end}
     if year:
         start = max(start, f"{year}-01-01")
         end = min(end, f"{year}-12-31")
     return {"prevalence_start_date": start, "prevalence_end_date": end}
 
 
-def _interval(group: _Group, variable: str, name: str, row: EstimateRow | None) -> Iterator[_Cell]:
-    value = row.interval if row else Estimate()
+def _interval(
+    group: _Group, variable: str, name: str, row: EstimateRow | Estimate | None
+) -> Iterator[_Cell]:
+    value = row or Estimate()
     yield group.cell(variable, name, "numeric", value.estimate)
     yield group.cell(variable, f"{name}_95CI_lower", "numeric", value.lower)
     yield group.cell(variable, f"{name}_95CI_upper", "numeric", value.upper)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from omop_pu.report import findings, formats as f, model_methods
+from omop_pu.report import findings, formats as f, incidence_methods, model_methods
 from omop_pu.report.citations import Citations
 from omop_pu.report.paper_results import Places, see
 from omop_pu.results.models import REPEAT_CODES, REPEATERS, SharedResults
@@ -21,11 +21,14 @@ def supplement(results: SharedResults, places: Places, cite: Citations) -> dict[
         "Estimate from the records": _records(results),
         "Likelihood": _likelihood(results),
         "Computation and intervals": _computation(results, cite),
+        "Onsets and earlier cases": incidence_methods.supplement(results, cite),
         "Sampling of charts": _sampling(results, places),
         "Design-based estimate": _design_based(results, cite),
         "The language model's verdicts": model_methods.two_phases(results, cite),
         "Sensitivity to the priors": _sensitivity(results, places),
-        "Classifier and label removal": _label_removal(results, places),
+        "Classifier" if results.time_at_risk else "Classifier and label removal": _label_removal(
+            results, places
+        ),
         "The language model's prompt": model_methods.prompt(results),
     }
     paragraphs = {title: list(each) for title, each in sections.items()}
@@ -39,7 +42,8 @@ def _model(results: SharedResults, places: Places, cite: Citations) -> Iterator[
     weighted = " All three means are weighted by the sampling weights." if results.weights else ""
     yield (
         "The mean of p(i) is alpha among the unlabelled, and the positive predictive value (PPV) "
-        f"among the coded.{weighted} With c the share who are coded, the prevalence is"
+        f"among the coded.{weighted} With c the share who are coded, the "
+        f"{f.share_name(results)} is"
     )
     yield f"{EQUATION}P = c {TIMES} PPV + (1 - c) {TIMES} alpha"
     published = cite("Gravely") if any("Gravely" in each.source for each in results.priors) else ""
@@ -120,11 +124,12 @@ def _computation(results: SharedResults, cite: Citations) -> Iterator[str]:
         )
     yield f.sentences(
         sampler,
-        "Every prevalence, sensitivity, PPV and contrast is a sum of p(i) over persons in each "
-        "draw. Each draw's counts were then resampled from gamma distributions, so that the "
-        "intervals include sampling error and refer to the population that the persons stand for. "
+        f"Every {f.share_name(results)}, sensitivity, PPV and contrast of these is a sum of p(i) "
+        "over persons in each draw. Each draw's counts were then resampled from gamma "
+        "distributions, so that the intervals include sampling error and refer to the population "
+        "that the persons stand for. "
         "The limits are the 2.5th and 97.5th percentiles.",
-        not results.weights and "The coded prevalence has Wilson's interval.",
+        not results.weights and f"The coded {f.share_name(results)} has Wilson's interval.",
     )
 
 
@@ -168,7 +173,7 @@ def _sensitivity(results: SharedResults, places: Places) -> Iterator[str]:
         estimates = [each.estimate or 0 for each in results.prior_sensitivity.values()]
         changes = f.listed(results.prior_sensitivity)
         yield (
-            f"With the spread of every prior {changes}, the prevalence was "
+            f"With the spread of every prior {changes}, the {f.share_name(results)} was "
             f"{f.listed(map(f.rough, estimates))}{see(places, 'prior_sensitivity')}."
         )
 

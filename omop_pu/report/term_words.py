@@ -66,6 +66,8 @@ def described(regression: Regression, study: Study | None) -> tuple[str, str]:
 def variable(factor: str, study: Study | None = None) -> str:
     """Give the words for a factor of a formula, without the functions that only mark its kind."""
     if factor.lower() == CASE:
+        if study and study.follow_up:
+            return f"the onset of {study.condition.label}"
         return f"having {study.condition.label}" if study else "being a case"
     code = _unwrapped(factor)
     if divided := _DIVIDED.fullmatch(code):

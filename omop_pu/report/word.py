@@ -14,20 +14,21 @@ from omop_pu.report.methods import methods
 from omop_pu.report.paper_results import Places, result_paragraphs
 from omop_pu.report.record_checklist import checklist
 from omop_pu.report.supplement import EQUATION, supplement
-from omop_pu.report.tables.estimates import VERDICT
+from omop_pu.report.tables.estimates import VERDICT, is_in_main_table
 from omop_pu.report.tables.table import Table
 from omop_pu.results.models import SharedResults
 
 # In the order in which they stand.
 MAIN_TABLES = (
     *("characteristics", "prevalence", "evidence", "standardised", "ratios", "trends"),
+    *("incidence", "contrasts", "code_accuracy"),
     *("regression_", "variants", "algorithms", "signal_accuracy"),
 )
 SUPPLEMENT_TABLES = (
     *("priors", "prior_sensitivity", "review", "review_bands", "reference", "signals"),
     *("methods", "features", "strata", "codes"),
 )
-FIGURES = ("flow", "prevalence", "label_removal", "strata_", "trend_", "regression_")
+FIGURES = ("flow", "prevalence", "incidence", "label_removal", "strata_", "trend_", "regression_")
 MOST_OF_A_KIND = 6
 INDENT = 10
 
@@ -83,9 +84,8 @@ def _for_a_paper(tables: Mapping[str, Table]) -> dict[str, Table]:
     """Leave out the verdicts, and the rows that another table has or that say nothing."""
     shown = dict(tables)
     if "strata" in shown:
-        in_main = {row["by"] for row in tables["prevalence"].records}
-        shown["strata"] = shown["strata"].where(lambda row: row["by"] not in in_main)
-    for name in shown.keys() & {"prevalence", "strata"}:
+        shown["strata"] = shown["strata"].where(lambda row: not is_in_main_table(row, tables))
+    for name in shown.keys() & {"prevalence", "incidence", "strata"}:
         table = shown[name]
         remarks = [f"{row['label']}: {row['note']}." for row in table.records if row["note"]]
         shown[name] = replace(table.without(VERDICT), note=f.sentences(table.note, *remarks))

@@ -11,7 +11,19 @@ from omop_pu.core.notice import Notice
 from omop_pu.results.estimate import Estimate
 from omop_pu.results.models import FORMAT_VERSION, Basis, Headline, Verdict
 
-Kind = Literal["prevalence", "standardised", "ratio", "regression", "algorithm"]
+Kind = Literal[
+    "prevalence",
+    "standardised",
+    "ratio",
+    "regression",
+    "algorithm",
+    "risk",
+    "rate",
+    "risk_ratio",
+    "rate_ratio",
+]
+CODED, CORRECTED = "coded", "corrected"
+"""The `measure` of a pooled risk or rate, or of their ratio."""
 Scale = Literal["share", "ratio", "difference"]
 HETEROGENEOUS = 0.05
 """Sites differ if the test of heterogeneity gives a lower p-value."""
@@ -43,12 +55,12 @@ class Pooled(Estimate):
 
     kind: Kind = "prevalence"
     scale: Scale = "share"
-    """A share is pooled in log odds, a ratio in logarithms, and a difference as it is."""
+    """A share is pooled in log odds, a rate or ratio in logarithms, and a difference as it is."""
     name: str | None = None
     """A regression's formula, or an algorithm's name."""
     term: str | None = None
     measure: str | None = None
-    """A regression's, or which of an algorithm's accuracies this is."""
+    """A regression's, one of an algorithm's accuracies, or for new cases `CODED` or `CORRECTED`."""
     basis: Basis
     """The best of `bases`, which are all that it rests on."""
     bases: list[Basis] = []
@@ -77,6 +89,8 @@ class Comparison(_Frozen):
     ----------
     kind : str
         Always "comparison".
+    measure : {"prevalence", "rate"}
+        What the runs' estimates and the main pools are. Studies with follow-up give their rates.
     format_version : int
         The version of the format of comparison.json.
     runs : list of ComparedRun
@@ -90,12 +104,13 @@ class Comparison(_Frozen):
     pooled_strata : list of Pooled
         The pooled prevalence in each stratum.
     pooled_figures : list of Pooled
-        The standardised rates, ratios, regression terms and algorithms' accuracy.
+        The standardised rates, risks, ratios, regression terms and algorithms' accuracy.
     warnings : list of Notice
         Each has a `code` and a `message`.
     """
 
     kind: Literal["comparison"] = "comparison"
+    measure: Literal["prevalence", "rate"] = "prevalence"
     format_version: int = FORMAT_VERSION
     runs: list[ComparedRun]
     differences: list[str]

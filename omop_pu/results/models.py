@@ -347,6 +347,8 @@ class ChartReview(Value):
     reader_specificity: Estimate | None = None
     """Of one reading. Without them, each answer was taken as true."""
     readers_stated: Free[bool] = False
+    of_new_cases: Free[bool] = False
+    """Whether `prevalence` is the share of the persons who are new cases."""
     release: Free[str | None] = None
     """The earlier release that computed these figures, if it did not keep the answers."""
 

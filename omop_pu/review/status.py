@@ -59,6 +59,8 @@ class ReviewStatus(Value):
         Among the charts that were read twice.
     prevalence : Estimate or None
         The corrected prevalence with these answers.
+    of_new_cases : bool
+        Whether that is the share of the persons who are new cases, in a study with follow-up.
     margin, wanted_margin : float or None
         Half the width of its interval, as it is and as it is wanted.
     more_charts : int or None
@@ -84,6 +86,7 @@ class ReviewStatus(Value):
     agreement: Figure = None
     kappa: Figure = None
     prevalence: Estimate | None = None
+    of_new_cases: bool = False
     margin: Figure = None
     wanted_margin: Free[float | None] = None
     more_charts: Free[int | None] = None
@@ -120,6 +123,7 @@ def status_of(
         agreement=current.agreement if current else None,
         kappa=current.kappa if current else None,
         prevalence=prevalence,
+        of_new_cases=bool(current and current.of_new_cases),
         margin=prevalence.margin if prevalence else None,
         wanted_margin=wanted,
         more_charts=None if queue.stopped else _more_charts(answered, prevalence, wanted),

@@ -32,6 +32,9 @@ def _cells(column: pd.Series) -> pa.Array:
         others = ~column.between(1e-4, 1, "left").to_numpy()
         spelled = pa.array(map(repr, column[others].tolist()), pa.string())
         return pc.replace_with_mask(pa.array(column.to_numpy()).cast(pa.string()), others, spelled)
+    if column.dtype.kind == "M":
+        days = pa.array(column, from_pandas=True).cast(pa.date32())
+        return days.cast(pa.string()).fill_null("")
     codes, values = pd.factorize(column, use_na_sentinel=False)
     return pa.array(_text_cells(values), pa.string()).take(codes)
 

@@ -7,6 +7,7 @@ from omop_pu.report.tables.answers import answer_tables
 from omop_pu.report.tables.derivation import derivation_tables
 from omop_pu.report.tables.estimates import estimate_tables
 from omop_pu.report.tables.every_estimate import every_estimate
+from omop_pu.report.tables.incidence import incidence_tables
 from omop_pu.report.tables.population import population_tables
 from omop_pu.report.tables.table import Table
 from omop_pu.report.tables.validation import validation_tables
@@ -18,7 +19,7 @@ from omop_pu.results.models import SharedResults
 def report_tables(results: SharedResults) -> dict[str, Table]:
     """Each table that has a row, by the name of its CSV file, marked with what it rests on."""
     require_shared(results)
-    tables = estimate_tables(results)
+    tables = incidence_tables(results) if results.time_at_risk else estimate_tables(results)
     tables |= derivation_tables(results)
     tables |= population_tables(results)
     tables |= answer_tables(results)

@@ -40,8 +40,9 @@ def _review(results: SharedResults) -> Table:
     measures: dict[str, Measure] = {}
     if review := results.review:
         ppv = review.positive_predictive_value
+        share = f.capital(f.share_name(results))
         measures = {
-            "prevalence": ("Prevalence", review.prevalence, f.percent),
+            "prevalence": (share, review.prevalence, f.percent),
             "positive_predictive_value": ("Positive predictive value of the codes", ppv, f.rough),
             "sensitivity": ("Sensitivity of the codes", review.sensitivity, f.rough),
             **_design_based(results),
@@ -54,7 +55,7 @@ def _review(results: SharedResults) -> Table:
             title = "Of those, unavailable or undecidable"
             measures["unavailable"] = title, review.unavailable, f.count
         if review.if_unavailable:
-            title = "Prevalence if no such chart is a case, and if all are"
+            title = f"{share} if no such chart is a case, and if all are"
             measures["if_unavailable"] = title, review.if_unavailable, f.percent
         if review.read_twice != 0:
             measures |= {
@@ -88,7 +89,11 @@ def _review(results: SharedResults) -> Table:
 def _design_based(results: SharedResults) -> dict[str, Measure]:
     total = results.prevalence
     measures: dict[str, Measure] = {
-        "design_based": ("Prevalence, design-based", total.design_based, f.percent),
+        "design_based": (
+            f"{f.capital(f.share_name(results))}, design-based",
+            total.design_based,
+            f.percent,
+        ),
         "design_based_ppv": (
             "Positive predictive value, design-based",
             total.design_based_ppv,
@@ -133,7 +138,9 @@ def review_plan(results: SharedResults, further: bool) -> Table:
         {
             "Further charts" if further else "Charts": lambda row: f.count(row["charts"]),
             "In percentage points": lambda row: f"± {f.number(100 * row['margin'], 2)}",
-            "Share of the prevalence": lambda row: f"± {f.rough(row['relative_margin'])}",
+            f"Share of the {f.share_name(results)}": lambda row: (
+                f"± {f.rough(row['relative_margin'])}"
+            ),
         },
         "These are forecasts, and depend on how well the scores rank the true cases.",
         results.basis,

@@ -13,13 +13,11 @@ AMONG = {"uncoded": "Terms among the unlabelled", "coded": "Terms among the code
 
 
 def derivation_tables(results: SharedResults) -> dict[str, Table]:
-    return {
-        "steps": _steps(results),
-        "evidence": _evidence(results),
-        "basis": _bases(results),
-        "priors": _priors(results),
-        "prior_sensitivity": _prior_sensitivity(results),
-    }
+    priors = {"priors": _priors(results), "prior_sensitivity": _prior_sensitivity(results)}
+    if results.time_at_risk:
+        return priors
+    steps = {"steps": _steps(results), "evidence": _evidence(results), "basis": _bases(results)}
+    return steps | priors
 
 
 def _steps(results: SharedResults) -> Table:
@@ -103,11 +101,13 @@ def _prior_sensitivity(results: SharedResults) -> Table:
         for name, estimate in variants.items()
         if estimate and results.prior_sensitivity
     ]
-    caption = "The prevalence under other priors, with 95% intervals."
-    return _alternatives(caption, "Priors", rows, "", main)
+    caption = f"The {f.share_name(results)} under other priors, with 95% intervals."
+    return _alternatives(caption, "Priors", rows, "", main, f.share_name(results))
 
 
-def _alternatives(caption: str, heading: str, rows: list[Record], note: str, main: str) -> Table:
+def _alternatives(
+    caption: str, heading: str, rows: list[Record], note: str, main: str, share: str = "prevalence"
+) -> Table:
     def width(row: Record) -> str:
         lower, upper = coarse([row["prevalence_lower"], row["prevalence_upper"]])
         return f.number(100 * (upper - lower), 2)
@@ -117,7 +117,7 @@ def _alternatives(caption: str, heading: str, rows: list[Record], note: str, mai
         frame_of(rows),
         {
             heading: lambda row: row[heading.lower()],
-            "Prevalence": lambda x: estimate_cell(
+            f.capital(share): lambda x: estimate_cell(
                 x, "prevalence", f.rough, range_only=x["range_only"]
             ),
             "Width of the interval, in points": width,
@@ -153,8 +153,9 @@ def _priors(results: SharedResults) -> Table:
             "Mean (SD)": lambda row: f"{f.number(row['mean'], 2)} ({f.number(row['sd'], 2)})",
             "Source": lambda row: row["source"],
         },
-        "The prevalence has Student's t distribution with 4 degrees of freedom, whose centre and "
-        "scale are given. All other priors are normal. PPV is the positive predictive value.",
+        f"The {f.share_name(results)} has Student's t distribution with 4 degrees of freedom, "
+        "whose centre and scale are given. All other priors are normal. PPV is the positive "
+        "predictive value.",
         layout="words",
         group=lambda row: AMONG[row["among"]],
     )

@@ -10,6 +10,7 @@ from omop_pu.results.layout import estimate_table
 from omop_pu.results.models import Difference, SharedResults, Stratum
 from omop_pu.results.rows import EVERYBODY, EstimateTable, Kind
 from omop_pu.results.warnings import words_of
+from omop_pu.study.strata import COHORT
 
 MEASURES = {
     "coded": "Coded prevalence",
@@ -69,6 +70,10 @@ OWN_COLUMN = re.compile(
     "(coded|corrected|coding_sensitivity|from_records|design_based|standardised|"
     "positive_predictive_value|uncoded_cases)(_.*)?"
 )
+OWN_COLUMN_OF_INCIDENCE = re.compile(
+    f"{OWN_COLUMN.pattern}|measure|risk_days|"
+    "(sensitivity|specificity|earlier_cases|delay_days)(_.*)?"
+)
 DESIGN_BASED = "Design-based"
 PPV = "PPV of the codes"
 VERDICT = "Verdict"
@@ -87,7 +92,7 @@ def estimate_tables(results: SharedResults) -> dict[str, Table]:
     }
 
 
-def _estimates(
+def estimates_of(
     table: EstimateTable,
     columns: Columns,
     levels: Mapping[str, str],
@@ -104,6 +109,10 @@ def _estimates(
     return record
 
 
+def is_in_main_table(stratum: Record, tables: Mapping[str, Table]) -> bool:
+    return any(row["by"] == stratum["by"] for row in tables["prevalence"].records)
+
+
 def _main_strata(results: SharedResults) -> list[Stratum]:
     """The strata by one factor, for as many whole factors as the main table has room for."""
     found: list[Stratum] = []
@@ -113,15 +122,17 @@ def _main_strata(results: SharedResults) -> list[Stratum]:
     return found
 
 
-def _levels(results: SharedResults, levels: Mapping[str, str]) -> Record:
+def level_columns(results: SharedResults, levels: Mapping[str, str]) -> Record:
     """The columns that name a stratum. Those of other factors stay empty."""
     asked = results.study.strata.by if results.study else f.by_factors(results.strata)
-    factors = [*(name for names in asked for name in names), *levels]
-    columns = {f"group: {x}" if OWN_COLUMN.fullmatch(x) else x: levels.get(x) for x in factors}
+    arms = results.study and results.study.population.arms
+    factors = [*([COHORT] if arms else []), *(name for names in asked for name in names), *levels]
+    taken = OWN_COLUMN_OF_INCIDENCE if results.time_at_risk else OWN_COLUMN
+    columns = {f"group: {x}" if taken.fullmatch(x) else x: levels.get(x) for x in factors}
     return {"by": " x ".join(levels) or "overall"} | columns | {"label": f.label(levels)}
 
 
-def _by(row: Record) -> str:
+def by_heading(row: Record) -> str:
     return "" if row["by"] == "overall" else f"By {f.factor_names(row['by'].split(' x '))}"
 
 
@@ -150,14 +161,14 @@ def _prevalence(
         own = findings.own_warnings(results, stratum) if stratum else []
         levels = stratum.levels if stratum else {}
         rows.append(
-            _levels(results, levels)
+            level_columns(results, levels)
             | {"persons": each.population.persons, "coded": each.population.coded}
             | findings.zero_counts(each)
-            | _estimates(table, IN_PREVALENCE, levels)
+            | estimates_of(table, IN_PREVALENCE, levels)
             | {"verdict": each.verdict, "warnings": " ".join(x.code for x in each.warnings)}
             | {"method": prevalence.corrected and prevalence.corrected.method}
             | {"basis": results.basis, "range_only": findings.range_only(results, stratum)}
-            | _estimates(table, BESIDE_PREVALENCE, levels)
+            | estimates_of(table, BESIDE_PREVALENCE, levels)
             | {"why_not": findings.empty_year(each) or None}
             | {"note": "; ".join(filter(None, (words_of(x).brief for x in own))) or None}
         )
@@ -215,15 +226,15 @@ def _prevalence(
         note,
         results.basis,
         "wide",
-        _by,
+        by_heading,
         lambda row: row["by"] == "overall",
     )
 
 
 def _standardised(results: SharedResults, table: EstimateTable) -> Table:
     rows = [
-        _levels(results, stratum.levels if stratum else {})
-        | _estimates(table, IN_STANDARDISED, stratum.levels if stratum else {})
+        level_columns(results, stratum.levels if stratum else {})
+        | estimates_of(table, IN_STANDARDISED, stratum.levels if stratum else {})
         | {"why_not": found.why_not, "verdict": (stratum or results).verdict}
         | {"range_only": findings.range_only(results, stratum)}
         for stratum in (None, *results.strata)
@@ -250,53 +261,56 @@ def _standardised(results: SharedResults, table: EstimateTable) -> Table:
             *(f"Not possible: {reason}" for reason in reasons),
         ),
         results.basis,
-        group=_by,
+        group=by_heading,
     )
 
 
-def _in_order(differences: list[Difference]) -> list[Difference]:
+def in_order(differences: list[Difference]) -> list[Difference]:
     return [each for own in f.by_factors(differences).values() for each in own]
 
 
-def _pair(results: SharedResults, found: Difference) -> Record:
+def pair_columns(results: SharedResults, found: Difference) -> Record:
     reference = {"factor": found.factor, "reference": found.reference[found.factor]}
     against = f.level_name(found.factor, found.reference[found.factor])
-    return _levels(results, found.levels) | reference | {"against": against}
+    return level_columns(results, found.levels) | reference | {"against": against}
 
 
 def _pair_cell(row: Record) -> Cell:
     return Cell(row["label"], f"against {row['against']}")
 
 
-def _points(value: float | None) -> str:
+def points(value: float | None) -> str:
     return f.HIDDEN if value is None else "+" * (value > 0) + f.number(100 * value, 2)
 
 
 def _differences(results: SharedResults, table: EstimateTable) -> Table:
     rows = [
-        _pair(results, each) | _estimates(table, IN_DIFFERENCES, each.levels, each.reference, True)
-        for each in _in_order(results.differences)
+        pair_columns(results, each)
+        | estimates_of(table, IN_DIFFERENCES, each.levels, each.reference, True)
+        for each in in_order(results.differences)
     ]
     return Table(
         "Differences between groups in percentage points, with 95% intervals.",
         frame_of(rows),
         {"Comparison": _pair_cell}
         | {
-            title: partial(estimate_cell, name=name, style=_points)
+            title: partial(estimate_cell, name=name, style=points)
             for name, title in MEASURES.items()
         }
-        | _design_based_column(rows, _points),
+        | _design_based_column(rows, points),
         "An interval that includes 0 allows both directions, and does not show that there is none.",
         results.basis,
         "wide",
-        _by,
+        by_heading,
     )
 
 
 def _ratios(results: SharedResults, table: EstimateTable) -> Table:
     rows = []
-    for each in _in_order(results.differences):
-        record = _pair(results, each) | _estimates(table, IN_RATIOS, each.levels, each.reference)
+    for each in in_order(results.differences):
+        record = pair_columns(results, each) | estimates_of(
+            table, IN_RATIOS, each.levels, each.reference
+        )
         if any(record[name] is not None for name in RATIOS):
             rows.append(record)
     return Table(
@@ -313,7 +327,7 @@ def _ratios(results: SharedResults, table: EstimateTable) -> Table:
         "The intervals are not adjusted for multiple comparisons.",
         results.basis,
         "wide",
-        _by,
+        by_heading,
     )
 
 
@@ -323,8 +337,8 @@ def _trends(results: SharedResults, table: EstimateTable) -> Table:
         last = trend.levels | {"year": str(trend.years[-1])}
         first = trend.levels | {"year": str(trend.years[0])}
         years = {"first_year": trend.years[0], "last_year": trend.years[-1]}
-        ratios = _estimates(table, IN_TRENDS, last, first, with_directions=True)
-        rows.append(_levels(results, trend.levels) | years | ratios)
+        ratios = estimates_of(table, IN_TRENDS, last, first, with_directions=True)
+        rows.append(level_columns(results, trend.levels) | years | ratios)
     return Table(
         "Trends, as the last year over the first, with 95% intervals.",
         frame_of(rows),

@@ -16,7 +16,9 @@ COLUMNS = (
 
 def every_estimate(results: SharedResults) -> Table:
     """Give one row for each estimate that is shared."""
-    frame = frame_of(_record(row) for row in estimate_table(results) if not _is_hidden(row))
+    frame = frame_of(
+        _record(row, results) for row in estimate_table(results) if not _is_hidden(row)
+    )
     return Table("Every estimate, with its 95% limits.", frame, columns={})
 
 
@@ -24,8 +26,10 @@ def _is_hidden(row: EstimateRow) -> bool:
     return row.estimate is None and row.lower is None and row.upper is None
 
 
-def _record(row: EstimateRow) -> Record:
+def _record(row: EstimateRow, results: SharedResults) -> Record:
     record = {name: getattr(row, name) for name in COLUMNS}
+    if results.time_at_risk and row.quantity == "prevalence":
+        record["quantity"] = "proportion_of_new_cases"
     return record | {"levels": _spelled(row.levels), "reference": _spelled(row.reference)}
 
 

@@ -190,10 +190,11 @@ def _truth(results: SharedResults) -> Table:
         off = "" if error is None else f"({'+' * (error > 0)}{f.number(100 * error, 2)}%)"
         return Cell(f.percent(row["prevalence"]), off)
 
+    share = f.capital(f.share_name(results))
     return Table(
         "Each estimate against the truth column, which played no part in the analysis.",
         frame_of(rows),
-        {"Estimate": lambda row: row["title"], "Prevalence (relative error)": cell},
+        {"Estimate": lambda row: row["title"], f"{share} (relative error)": cell},
         strong=lambda row: row["estimate"] == "truth",
     )
 

@@ -1,11 +1,12 @@
 """The table of a study's variants, and the sentences that say what was varied."""
 
 from collections.abc import Mapping
+from functools import partial
 
 from omop_pu.report import formats as f
 from omop_pu.report.tables.table import Cell, Column, Record, Table, ends, estimate_cell, frame_of
 from omop_pu.results.faults import urgent_faults
-from omop_pu.results.models import SharedResults, Variant
+from omop_pu.results.models import Disparity, Incidence, SharedResults, Variant
 from omop_pu.study.variants import ANOTHER
 
 MAIN = "Main analysis"
@@ -19,6 +20,11 @@ SETTINGS = {
     "population.sex": "sex",
     "population.min_observed_days": "minimum days observed",
     "population.prior_observation_days": "days of prior observation",
+    "follow_up.start": "first day at risk",
+    "follow_up.end": "last day at risk",
+    "follow_up.washout_days": "days of washout",
+    "follow_up.sensitivity": "sensitivity of the codes",
+    "follow_up.positive_predictive_value": "positive predictive value of the codes",
     "condition.preset": "condition",
     "condition.icd10cm": "ICD-10-CM codes",
     "condition.icd9cm": "ICD-9-CM codes",
@@ -49,15 +55,17 @@ def variant_tables(results: SharedResults) -> dict[str, Table]:
     columns: dict[str, Column] = {
         "Analysis": lambda row: Cell(row["variant"], row["changes"]),
         "Persons": lambda row: "" if row["failed"] else f.count(row["persons"]),
-        "Coded": lambda row: _prevalence(row, "coded", style),
-        "Corrected": lambda row: _prevalence(row, "corrected", style),
+        **(_of_new_cases(rows) if results.time_at_risk else _of_prevalence(style)),
         "Rests on": lambda row: Cell(f.BASES.get(row["basis"], ""), row["remarks"]),
     }
     note = "Each variant differs from the main analysis only in the settings under its name."
     if len({row["basis"] for row in rows if not row["failed"]}) > 1:
         note += " Rows that rest on different evidence also differ for that reason."
+    subject = f"rate {f.PER_YEARS}" if results.time_at_risk else "prevalence"
+    if "Coded ratio" in columns:
+        note += " The ratios are of the first arm's rate to the comparator's."
     table = Table(
-        "Sensitivity analyses: the prevalence in each variant of the study, with 95% intervals.",
+        f"Sensitivity analyses: the {subject} in each variant of the study, with 95% intervals.",
         frame_of(rows),
         columns,
         note,
@@ -96,7 +104,6 @@ def changes_in_words(changes: Mapping[str, str]) -> str:
 
 
 def _record(name: str, variant: Variant, results: SharedResults) -> Record:
-    corrected = variant.prevalence.corrected
     remarks = urgent_faults(variant.warnings)
     if variant.failed:
         remarks = ["private/results.json gives the cause"]
@@ -107,15 +114,53 @@ def _record(name: str, variant: Variant, results: SharedResults) -> Record:
         "main": False,
         "changes": changes_in_words(variant.changes) if variant.changes else "",
         "persons": variant.population.persons,
-        **ends("coded_prevalence", variant.prevalence.coded),
-        **ends("corrected_prevalence", corrected),
-        "range_only": bool(corrected and corrected.range_only),
+        **(_incidence_columns(variant) if results.time_at_risk else _prevalence_columns(variant)),
         "basis": variant.basis,
         "verdict": variant.verdict,
         "other_question": variant.other_question,
         "failed": variant.failed,
         "remarks": "; ".join(remarks),
     }
+
+
+def _prevalence_columns(variant: Variant) -> Record:
+    corrected = variant.prevalence.corrected
+    return {
+        **ends("coded_prevalence", variant.prevalence.coded),
+        **ends("corrected_prevalence", corrected),
+        "range_only": bool(corrected and corrected.range_only),
+    }
+
+
+def _incidence_columns(variant: Variant) -> Record:
+    found = variant.incidence or Incidence()
+    contrast = next((each.rate for each in variant.differences if each.rate), Disparity())
+    return {
+        "risk_days": variant.time_at_risk and variant.time_at_risk.risk_days,
+        **ends("coded_risk", found.risk.coded),
+        **ends("corrected_risk", found.risk.corrected),
+        **ends("coded_rate", found.rate.coded),
+        **ends("corrected_rate", found.rate.corrected),
+        **ends("coded_ratio", contrast.coded_ratio),
+        **ends("corrected_ratio", contrast.corrected_ratio),
+    }
+
+
+def _of_prevalence(style: f.Style) -> dict[str, Column]:
+    return {
+        "Coded": lambda row: _prevalence(row, "coded", style),
+        "Corrected": lambda row: _prevalence(row, "corrected", style),
+    }
+
+
+def _of_new_cases(rows: list[Record]) -> dict[str, Column]:
+    def cell(name: str, row: Record) -> Cell:
+        style = f.ratio if name.endswith("ratio") else f.per_thousand
+        return estimate_cell(row, name, style, FAILED if row["failed"] else "not given")
+
+    names = ("coded_rate", "corrected_rate", "coded_ratio", "corrected_ratio")
+    shown = [name for name in names if any(row[name] is not None for row in rows)]
+    return {f.capital(name.replace("_", " ")): partial(cell, name) for name in shown}
 
 
 def _why_no_answers(variant: Variant, results: SharedResults) -> str | None:

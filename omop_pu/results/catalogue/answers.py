@@ -164,7 +164,7 @@ ANSWERS = {
     "unavailable_charts": Words(
         "Over {share:%} of the drawn charts are unavailable or undecidable, and are taken as "
         "missing at random.",
-        step="Quote the prevalence if none of them is a case, and if all are, beside the interval.",
+        step="Quote the estimate if none of them is a case, and if all are, beside the interval.",
         limitation="Some drawn charts< (over {share:%})> were unavailable or undecidable, and "
         "were taken as missing at random.",
         title="Nearly every drawn chart was available",
@@ -172,8 +172,8 @@ ANSWERS = {
         share=FREE,
     ),
     "one_reading": Words(
-        "Nearly every chart was read once, so the reader's accuracy is unknown. At a low "
-        "prevalence, a few false positives raise the estimate far.",
+        "Nearly every chart was read once, so the reader's accuracy is unknown. Where cases are "
+        "rare, a few false positives raise the estimate far.",
         step=_READ_AGAIN,
         urgent=True,
         command=_SERVE,

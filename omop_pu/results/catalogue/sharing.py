@@ -36,7 +36,7 @@ COMPARISON = {
         installed=FREE,
     ),
     "sites_left_out": Words(
-        "The pooled prevalence leaves out {sites:; }. Name them when you report it.", sites=FREE
+        "The pooled estimate leaves out {sites:; }. Name them when you report it.", sites=FREE
     ),
     "sites_differ": Words(
         "There is heterogeneity between the sites. Quote the prediction interval with the mean."
