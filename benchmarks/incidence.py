@@ -33,12 +33,7 @@ cohort_table = { table = "cohort", id = [1, 2] }
 """
 COHORT = f"{PREVALENCE}\n[follow_up]\nend = {DAYS}\nwashout_days = 180\n"
 NOTES = "\n[signals.noted]\nnote_terms = true\n"
-# A study, and the form in which its reviewer gives an onset.
-SETTINGS = {
-    "Onsets to the day": (COHORT, "%Y-%m-%d"),
-    "Onsets to the month": (COHORT, "%Y-%m"),
-    "To the day, and notes as a signal": (COHORT + NOTES, "%Y-%m-%d"),
-}
+STUDIES = {"new_cases": COHORT, "new_cases_with_notes": COHORT + NOTES}
 ADJUSTED = "Adjusted rate ratio"
 MEASURES = ("Risk", "Rate", "Risk ratio", "Rate ratio", ADJUSTED)
 
@@ -59,12 +54,12 @@ def true_figures(persons: pd.DataFrame) -> tuple[float, float]:
     return risk, is_case.sum() / days.sum() * 365.25
 
 
-def reviewed(folder: Path, persons: pd.DataFrame, spelling: str, seed: int) -> omop_pu.Run:
+def reviewed(folder: Path, persons: pd.DataFrame, seed: int) -> omop_pu.Run:
     sheet = pd.read_csv(omop_pu.sample_review(folder, CHARTS, seed))
     own = persons.set_index("person_id").loc[sheet["person_id"]]
     is_case = (own["onset"] <= own["risk_end"]).to_numpy()
     sheet["case"] = np.where(is_case, "yes", "no")
-    sheet["onset"] = np.where(is_case, own["onset"].dt.strftime(spelling), "")
+    sheet["onset"] = np.where(is_case, own["onset"].dt.strftime("%Y-%m-%d"), "")
     return omop_pu.estimate_review(folder, sheet)
 
 
@@ -102,16 +97,16 @@ def new_cases(scenario: str, seed: int) -> dict[str, Any]:
         folder = Path(scratch)
         truth = simulated(folder, scenario, seed, PERSONS)
         first = None
-        for number, (name, (study, spelling)) in enumerate(SETTINGS.items()):
+        for number, (name, study) in enumerate(STUDIES.items()):
             (folder / "study.toml").write_text(study)
             out = folder / str(number)
             run = omop_pu.run_study(
                 folder / "study.toml", folder / "cdm.duckdb", out, seed=seed, jobs=1, reuse=first
             )
-            # The fits serve every setting, and its review must not come with them.
+            # The fits serve both studies, and the review must not come with them.
             first = first or Path(shutil.copytree(out, folder / "unreviewed"))
             persons = run.persons.merge(truth[["person_id", "onset"]])
-            found[name] = figures_of(reviewed(out, persons, spelling, seed), persons)
+            found[name] = figures_of(reviewed(out, persons, seed), persons)
     return found
 
 
@@ -183,8 +178,7 @@ def main() -> None:
             scenario: run_jobs(new_cases, [(scenario, seed) for seed in seeds], arguments.jobs)
             for scenario in SCENARIOS
         }
-        names = ("new_cases", "new_cases_by_month", "new_cases_with_notes")
-        tables = {x: accuracy_table(results, y) for x, y in zip(names, SETTINGS, strict=True)}
+        tables = {name: accuracy_table(results, name) for name in STUDIES}
     if arguments.only != "accuracy":
         tables["new_cases_time"] = time_table()
     publish("incidence", tables, arguments.update_docs)

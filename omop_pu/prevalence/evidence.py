@@ -86,6 +86,10 @@ class Modeller:
     def factors(self) -> pd.DataFrame:
         return factors_of(self.persons, self.analysis.assumed.strata.age_groups)
 
+    @cached_property
+    def _priors(self) -> Priors:
+        return self.priors.for_new_cases() if has_follow_up(self.persons) else self.priors
+
     def evidence(self, charts: Charts | None, registry: Registry | None = None) -> Evidence:
         """Gather the tests that count, and the charts."""
         tests = tests_of(self.persons, self.factors, self.analysis.assumed)
@@ -128,7 +132,7 @@ class Modeller:
             signals=self.measured_signals(evidence),
             verdicts=evidence.screening.verdicts if evidence.screening else None,
             coded_at_random=bool(records and records.at_random),
-            priors=self.priors,
+            priors=self._priors,
         )
 
     def measured_signals(self, evidence: Evidence) -> pd.DataFrame:
@@ -173,19 +177,19 @@ class Modeller:
         vague = evidence.tests.samples or not with_records
         records = None if vague else self.records_with(evidence.charts)
         if records is None:
-            return vague_prior(coded_share(self.persons), ppv, self.priors)
-        return records.prior(ppv, self.priors)
+            return vague_prior(coded_share(self.persons), ppv, self._priors)
+        return records.prior(ppv, self._priors)
 
     def _ppv_prior(self, evidence: Evidence) -> Normal:
         stated = self.analysis.assumed.stated_ppv
         if stated:
             return replace(
-                self.priors.stated_ppv, mean=float(logit(stated)), source="Stated by the study"
+                self._priors.stated_ppv, mean=float(logit(stated)), source="Stated by the study"
             )
         coded = self.persons["coded"].to_numpy(dtype=bool)
         if evidence.basis == "reference" and not evidence.answered(len(coded))[coded].any():
-            return _ppv_beside_a_test(evidence.tests.least_ppv, self.priors)
-        return self.priors.ppv
+            return _ppv_beside_a_test(evidence.tests.least_ppv, self._priors)
+        return self._priors.ppv
 
     def records_with(self, charts: Charts | None) -> Records | None:
         """Give the records' estimate, by the PPV that the charts measure if they are enough."""

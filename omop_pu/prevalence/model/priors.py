@@ -138,7 +138,19 @@ class Priors:
         "Judgement: the tested have half to twice the odds of others with the same records",
     )
 
-    # New cases.
+    # New cases. No real records with true onsets were at hand, so these are all wide.
+    ppv_of_new_cases: Normal = Normal(
+        0.0,
+        2.0,
+        "With follow-up, the PPV",
+        "Vague: from 2% to 98%, since a first code may be false or mark an earlier case",
+    )
+    score_of_new_cases: Normal = Normal(
+        0.4, 0.7, "With follow-up, the slope on the score among the uncoded", "Vague"
+    )
+    stratum_of_new_cases: Normal = Normal(
+        0.0, 1.0, "With follow-up, each sampling stratum", "Vague: its own charts decide"
+    )
     own_group_of_new_cases: Normal = Normal(
         0.0,
         0.7,
@@ -170,6 +182,15 @@ class Priors:
         3.5, 1.2, "Specificity of one reading", "Judgement: 76% to 99.7%"
     )
     stated_accuracy: Normal = Normal(0.0, 0.3, "Either of those around a stated value", "Judgement")
+
+    def for_new_cases(self) -> Self:
+        """Replace the priors that data on prevalence have made narrow."""
+        return replace(
+            self,
+            ppv=self.ppv_of_new_cases,
+            score=self.score_of_new_cases,
+            sampling_stratum=self.stratum_of_new_cases,
+        )
 
     def with_spreads_times(self, factor: float) -> Self:
         """Give the same priors, each wider or narrower by this factor."""
