@@ -1,6 +1,6 @@
 """Draws the coded and the corrected risks and rates of every group of a study with follow-up."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -19,6 +19,7 @@ from omop_pu.prevalence.evidence import Evidence, Modeller
 from omop_pu.prevalence.new_cases import outcome_model
 from omop_pu.results.models import TimeAtRisk as Described
 from omop_pu.study.groups import factor_of
+from omop_pu.validation.checks import Check, judged
 
 FEWEST_IMPUTATIONS = 100
 MOST_STATUSES = 200_000_000
@@ -56,11 +57,12 @@ class IncidenceDraws:
         factors = self.modeller.factors
         return outcome_model(self.whole.model, charts, self.times, factors, self.modeller.priors)
 
-    def stratifications(self, by: Sequence[tuple[str, ...]]) -> list[Stratification]:
-        """Give one for each of these crossings, and with the year among them one for each year."""
+    @cached_property
+    def stratifications(self) -> list[Stratification]:
+        """One for everybody and for each of the study's crossings, or for each year of that."""
         groupings = [
             (names, Grouping(self.times, self._groups(names), self.described.risk_days, year))
-            for names in by
+            for names in [(), *self.modeller.analysis.assumed.by]
             for year in (self.times.years() if "year" in names else [None])
         ]
         imputed = self._imputed_tallies([grouping for _, grouping in groupings])
@@ -76,6 +78,17 @@ class IncidenceDraws:
                 corrected = by_stated_accuracy(coded, self._cases_per_code(grouping), grouping)
             found.append(Stratification(names, grouping, tally, coded, corrected))
         return found
+
+    def checks(self) -> Iterator[Check]:
+        """Judge a stated accuracy, where the corrected figures rest on it."""
+        if self.model or not self.described.stated:
+            return
+        lost = (
+            np.isfinite(each.coded.rate[0]) & np.isnan(each.corrected.rate[0])
+            for each in self.stratifications
+            if each.corrected
+        )
+        yield judged("stated_accuracy_impossible", any(map(np.any, lost)))
 
     def _groups(self, names: Sequence[str]) -> Integers:
         factors = self.modeller.factors

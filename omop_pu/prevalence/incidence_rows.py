@@ -119,11 +119,7 @@ def with_incidence(
     """
     assumed = draws.modeller.analysis.assumed
     strata = {levels_key(each.levels): each for each in stratified.strata}
-    groups = [
-        group
-        for each in draws.stratifications([(), *assumed.by])
-        for group in _groups(draws, each, stratified)
-    ]
+    groups = [group for each in draws.stratifications for group in _groups(draws, each, stratified)]
     kept = [x for x in stratified.rows if not x.reference or x.quantity.startswith("coding")]
     sizes = {x.key.levels: x.smallest_group for x in kept if x.kind == ("prevalence", "coded")}
     rows = []

@@ -83,7 +83,10 @@ def build_results(
     of_total = stratifier.total()
     prevalence = prevalence_of(of_total)
 
-    judged = _checks(analysis, evidence, period, prevalence)
+    incidence = None
+    if fitted.time_at_risk:
+        incidence = IncidenceDraws(modeller, evidence, whole, fitted.time_at_risk)
+    judged = _checks(analysis, evidence, period, prevalence, incidence)
     warnings = checks.warnings_of([*judged.counting, *judged.of_charts]) + fitted.warnings
     warnings += [*evidence.tests.refusals, *pack_notices(fitted.study)]
     rows = [CheckRow(code=x.code, status=x.status, basis=basis) for x in judged.counting]
@@ -93,9 +96,8 @@ def build_results(
 
     of_years = [_year(modeller, period, year, years.get(year.year)) for year in analysis.years]
     stratified = stratifier.strata(of_years, judged.counting)
-    if fitted.time_at_risk:
-        draws = IncidenceDraws(modeller, evidence, whole, fitted.time_at_risk)
-        stratified = with_incidence(stratified, draws, judged.counting)
+    if incidence:
+        stratified = with_incidence(stratified, incidence, judged.counting)
     sample = charts.sample if charts else undrawn_sample(analysis, persons)
     algorithms = with_prefix(persons, ALGORITHM)
     had_own_estimate = basis != "records" and not fitted.time_at_risk
@@ -141,8 +143,14 @@ def _period(modeller: Modeller, evidence: Evidence) -> Part:
     return Part(full, from_records, modelled=True, from_answers=from_answers)
 
 
-def _checks(analysis: Analysis, evidence: Evidence, period: Part, total: Prevalence) -> _Checks:
-    of_records = list(analysis.checks)
+def _checks(
+    analysis: Analysis,
+    evidence: Evidence,
+    period: Part,
+    total: Prevalence,
+    incidence: IncidenceDraws | None,
+) -> _Checks:
+    of_records = [*analysis.checks, *(incidence.checks() if incidence else ())]
     if records := analysis.records:
         entry = "records_alone" if records.counted else "records_alone.no_count"
         of_records.append(checks.warned(entry))

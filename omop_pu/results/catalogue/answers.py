@@ -51,8 +51,8 @@ ANSWERS = {
         share=FREE,
     ),
     "methods_not_run": Words(
-        "The estimators from records alone are calibrated for a prevalence, so none was run. The "
-        "choice of methods has no effect on a study of new cases."
+        "The estimators from records alone are calibrated for a prevalence, so none was run. "
+        "Leave the choice of methods out of a study of new cases."
     ),
     "reference_unsettled": Words(
         "Some persons have only indeterminate results of the reference test, and count as "

@@ -176,21 +176,22 @@ COHORT = {
     "cohort_without_follow_up": Words(
         "This is a prevalence over the calendar period, among those who were in the cohort on any "
         "day of it. Codes from before a person's entry count too, so it is no risk, and a ratio "
-        "between arms is no effect. For new cases after entry, add [follow_up] to the study.",
+        "between arms is no effect. To count new cases after entry, add [follow_up] to the study.",
         limitation="Cases were counted over the calendar period, whether they arose before or "
         "after entry into the cohort.",
     ),
     "observed_days_after_index": Words(
         "min_observed_days also counts days after the index date, so it leaves out persons who "
         "died or left early.",
-        step="Remove min_observed_days. The washout already asks for prior observation.",
+        step="Remove min_observed_days, since the washout already asks for prior observation.",
         urgent=True,
         limitation="Persons with little observation after the index date were excluded.",
         brief="early leavers were excluded",
     ),
     "observation_in_the_future": Words(
         "Some observation periods end in the future, as where a date stands for an open end. The "
-        "time at risk was ended on {day}, the last real date of any observation period.",
+        "time at risk was ended on {day}, the last real date of any observation period. If the "
+        "data end on another day, correct those periods' ends.",
         limitation="Open-ended observation was taken to end with the data.",
         day=FREE,
     ),
