@@ -66,11 +66,13 @@ def cases(
         output.show_exactly(f"{{{lists}}}\n")
         return
     console = output.new_console()
+    kind = "new cases" if coded.of_new_cases else "cases"
+    doubtful = "false codes or earlier cases" if coded.of_new_cases else "false codes"
     for found, who, sought in (
-        (uncoded, "uncoded persons most", "uncoded cases"),
-        (coded, "coded persons least", "false codes"),
+        (uncoded, "uncoded persons most", f"uncoded {kind}"),
+        (coded, "coded persons least", doubtful),
     ):
-        console.print(f"The {who} likely to be cases are in {found.path}.\n", soft_wrap=True)
+        console.print(f"The {who} likely to be {kind} are in {found.path}.\n", soft_wrap=True)
         rows: list[tuple[str, ...]] = [
             (f"{x.length:,}", f.interval(x.expected, style=f.rough), f"{x.confirmed} of {x.read}")
             for x in found.yields
@@ -91,6 +93,6 @@ def cases(
             )
     console.print(
         f"The expected yields rest on {f.BASES[uncoded.basis]}. These are lists for review, and no "
-        "diagnosis. Their answers stay out of the prevalence. To read the charts, run:"
+        "diagnosis. Their answers stay out of the estimate. To read the charts, run:"
     )
     typer.echo(f"  omop-pu review serve {as_argument(folder)} --cases")

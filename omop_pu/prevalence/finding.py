@@ -45,6 +45,8 @@ class CaseList(Value):
         For each `length`, the `expected` share of finds, and how many were `read` and `confirmed`.
     make_up : list of MakeUp
         For each group, its `listed` persons, and its share of all who are `sought`.
+    of_new_cases : bool
+        Whether the run has follow-up, so that an earlier case counts as none.
     persons : pandas.DataFrame
         What `to_frame` gives.
     """
@@ -53,6 +55,7 @@ class CaseList(Value):
     basis: Free[Basis]
     yields: list[Yield]
     make_up: list[MakeUp]
+    of_new_cases: Free[bool] = False
     persons: Private[InstanceOf[pd.DataFrame]] = Field(exclude=True)
 
     def to_frame(self) -> pd.DataFrame:

@@ -38,7 +38,7 @@ def _figures(before: SharedResults, after: SharedResults) -> Iterator[str]:
         was = _worded(figure_of(before), before)
         now = _worded(figure_of(after), after)
         if was != now:
-            yield f"{title}: {now}. It was {was}."
+            yield f"{title}: {now}. Before, it was {was}."
 
 
 def _worded(estimate: Estimate | None, results: SharedResults) -> str:

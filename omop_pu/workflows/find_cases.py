@@ -91,6 +91,7 @@ def find_cases(folder: Findings | str | Path, top: int = 100) -> tuple[CaseList,
                     basis=evidence.basis,
                     yields=yields(whole, rows, np.array(said, dtype=float)),
                     make_up=make_up(whole, rows),
+                    of_new_cases=bool(analysis.fitted.time_at_risk),
                     persons=pd.DataFrame(table | {id_column: persons[id_column].to_numpy()[rows]}),
                 )
             )

@@ -130,6 +130,11 @@ def validate(
         )
         data = from_table(table, label)
     progress("Reading the data", 1, 1)
+    if data.results.time_at_risk:
+        raise InputError(
+            "Label removal tests estimates of a prevalence, and this run counts new cases. Review "
+            "charts to correct it, or validate a run without follow-up."
+        )
 
     inputs = data.inputs
     check_sizes(inputs.labels)
