@@ -14,6 +14,7 @@ from omop_pu.review.app.server import serve
 from omop_pu.review.app.shelf import Shelf
 from omop_pu.review.consensus import OF_CHARTS, opinions_of
 from omop_pu.review.key import read_key
+from omop_pu.review.person_dates import PersonDates
 from omop_pu.review.profiles import read_profile
 from omop_pu.review.queue import Queue
 from omop_pu.review.store import Role, all_readings
@@ -31,7 +32,7 @@ def desk_at(home, role=Role.FIRST, stopped=False, **changes):
     return Desk(home, queue, role, **changes)
 
 
-def app_at(home, role=Role.FIRST):
+def app_at(home, role=Role.FIRST, dates=None):
     shelf = Shelf(
         partial(read_profile, home),
         str,
@@ -40,6 +41,7 @@ def app_at(home, role=Role.FIRST):
         Period(start=date(2018, 1, 1), end=date(2019, 12, 31)),
         case_definition="Two notes agree.",
         terms=("PTSD", "post-traumatic stress"),
+        person_dates=lambda _: dates,
     )
     return pages(desk_at(home, role), shelf)
 
@@ -61,11 +63,12 @@ def started(*arguments):
             process.kill()
 
 
-def served(home, port=0, role=Role.FIRST):
-    return started("tests.review.page_server", home, port, role)
+def served(home, port=0, role=Role.FIRST, dates=()):
+    return started("tests.review.page_server", home, port, role, *dates)
 
 
 if __name__ == "__main__":
-    home, port, role = sys.argv[1:]
-    app = app_at(Path(home), Role(role))
+    home, port, role, *days = sys.argv[1:]
+    dates = PersonDates(*map(date.fromisoformat, days)) if days else None
+    app = app_at(Path(home), Role(role), dates)
     serve(app, Path(home), int(port), lambda found: print(found.reviewers, flush=True))

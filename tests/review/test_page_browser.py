@@ -210,3 +210,24 @@ def test_a_killed_server_loses_nothing(home, enter, in_the_same_tab):
         assert person(tab) == "101"
         page.wait_for_selector(".saved")
     assert last(home, "person", "answer", "notes") == ("100", "no", "kept!")
+
+
+def test_with_follow_up_a_yes_goes_no_further_without_its_onset(home, enter):
+    with served(home, dates=("2018-02-01", "2018-02-02", "2019-02-01")) as (_, address):
+        page = enter(address, "reviewer1")
+        assert "2018-02-02 to 2019-02-01" in page.inner_text("article")
+        press(page, "y")
+        saved(page, "yes")
+        press(page, "Enter")
+        assert "A yes needs its onset" in page.inner_text("#status")
+        page.click("[data-onset=earlier]")
+        saved(page, "yes")
+        assert last(home, "person", "onset", "outside") == ("100", "earlier", "before")
+        with page.expect_navigation():
+            page.click("#next")
+
+        press(page, "y . o .")
+        page.keyboard.type("2018-06")
+        with page.expect_navigation():
+            page.click("#next")
+        assert last(home, "person", "onset", "outside") == ("101", "2018-06", "")
