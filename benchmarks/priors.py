@@ -41,6 +41,19 @@ class Study(NamedTuple):
     years: Mapping[int, pd.DataFrame] = MappingProxyType({})
 
 
+# The real tasks have no onsets, so these priors play no part in them.
+OF_NEW_CASES = {
+    "ppv_of_new_cases",
+    "score_of_new_cases",
+    "stratum_of_new_cases",
+    "own_group_of_new_cases",
+    "days_at_risk",
+    "earlier_case",
+    "earlier_by_stratum",
+    "earlier_by_group",
+}
+
+
 def changed(task: Task, records: dict | None = None, assumed: dict | None = None) -> Analysis:
     analysis = task.modeller.analysis
     assert analysis.records is not None
@@ -184,7 +197,7 @@ def main() -> None:
     add_data_option(parser)
     options = parser.parse_args()
     rows = []
-    for prior in (each.name for each in fields(PRIORS)):
+    for prior in (each.name for each in fields(PRIORS) if each.name not in OF_NEW_CASES):
         setting, names, _ = SETTINGS.get(prior, CHARTS)
         Benchmark(options.data, 0, options.jobs).runs(names)
         changes = run_jobs(sensitivity, [(prior, x, options.data) for x in names], options.jobs)

@@ -13,7 +13,7 @@ from tests.support.manual import DOCS, PAGES, blocks, commands
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_python_in_a_pages_sentences_runs(page):
-    assert page.name == "python.md" or not blocks(page, "python")
+    assert page.name in ("python.md", "cohort-studies.md") or not blocks(page, "python")
     for call, name in re.findall(r"`((\w+)[\w.]*\([^`]*\))`", page.read_text("utf-8")):
         if name[0].isupper() and name in omop_pu.__all__:
             eval(call, {name: getattr(omop_pu, name)})

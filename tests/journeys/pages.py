@@ -24,6 +24,7 @@ BY_THEMSELVES = [
     REPOSITORY / "README.md",
     REPOSITORY / "CONTRIBUTING.md",
     DOCS / "compare.md",
+    DOCS / "cohort-studies.md",
     DOCS / "reference-tests.md",
     DOCS / "language-model.md",
 ]

@@ -12,7 +12,7 @@ FOLLOWED = {*pages.ON_A_CDM, *pages.ON_A_TABLE, *pages.BY_THEMSELVES}
 def test_every_page_with_an_example_is_followed():
     assert {page for page in PAGES if commands(page)} == FOLLOWED
     with_studies = {page.name for page in PAGES if blocks(page, "toml")}
-    assert with_studies == {*pages.WITH_STUDY_FILES, "compare.md"}
+    assert with_studies == {*pages.WITH_STUDY_FILES, "compare.md", "cohort-studies.md"}
 
 
 def test_every_command_is_shown():

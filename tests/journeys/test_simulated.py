@@ -46,3 +46,20 @@ def test_the_compare_page_tells_coding_from_disease_pools_sites_and_varies_a_stu
     assert list(varied["variants"]) == ["ppv", "women_under_65"]
     main, lower = (x["prevalence"]["corrected"] for x in (varied, varied["variants"]["ppv"]))
     assert lower["estimate"] == pytest.approx(0.9 * main["estimate"], rel=0.005)
+
+
+def test_charts_correct_the_ratio_of_the_cohort_study(new_user):
+    user = new_user()
+    page = DOCS / "cohort-studies.md"
+    [study], [script] = blocks(page, "toml"), blocks(page, "python")
+    user.writes("cohort.toml", study)
+    for arguments in commands(page):
+        if "answers.csv" in arguments:
+            user.runs_python(script)
+        user.types(*arguments)
+    results = user.results("cohort/share")
+    [arms] = results["differences"]
+    assert arms["risk"]["coded_ratio"]["estimate"] == pytest.approx(2, rel=0.1)
+    assert arms["risk"]["corrected_ratio"]["direction"] == "unclear"
+    assert arms["coding_sensitivity"]["direction"] == "higher"
+    assert results["regressions"][0]["measure"] == "rate"

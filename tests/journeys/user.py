@@ -41,7 +41,8 @@ class User:
             return self._reads_on_the_page(arguments)
         if arguments[:2] == ["review", "estimate"]:
             for name in (each for each in arguments if each.endswith(".csv")):
-                self._fills_in(self.home / name)
+                if self.cases:
+                    self._fills_in(self.home / name)
         printed = self._runs("omop-pu", *arguments)
         self._checks_what_is_shared()
         return printed
