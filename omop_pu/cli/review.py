@@ -128,6 +128,8 @@ def sample(
 
 
 def _draw(folder: Path, wave: "Wave") -> None:
+    from omop_pu.runs.finished import read_results
+    from omop_pu.tables import onsets
     from omop_pu.workflows.review import draw_sheets
 
     (whole, *others), is_new = draw_sheets(folder, wave)
@@ -144,6 +146,8 @@ def _draw(folder: Path, wave: "Wave") -> None:
     else:
         typer.echo("Or give reviewers these files, and no other:")
         typer.echo("\n".join(f"  {path}" for path in sheets))
+        if read_results(folder).time_at_risk:
+            typer.echo(f'Every yes needs its "onset". {onsets.REMEDY}')
         typer.echo('Have them write yes, no, unsure or "chart unavailable" under "case", then run:')
     filled = ["EXPORT.csv"] if for_redcap else sheets
     typer.echo(f"  omop-pu review estimate {' '.join(map(as_argument, [folder, *filled]))}")

@@ -1,7 +1,8 @@
 """Settles for each chart with a yes whether it shows a new case, and on which day it began.
 
-An onset may be a day, a month, a year or unknown. A day is drawn from those that it allows. Where
-it is unknown, the case is new as often as the dated cases with the same coded status are.
+An onset may be a day, a month, a year or unknown. A day is drawn from those that it, the yes and
+any first code allow. Where it is unknown, the case is new as often as the dated cases with the same
+coded status are.
 """
 
 from collections.abc import Sequence
@@ -28,7 +29,11 @@ def with_onsets(charts: Charts, persons: pd.DataFrame, seed: int) -> Charts:
     allowed = np.array([onset_days(charts.charts[place].onset or "") for place in places])
     first, last = allowed.T - times.start + 1
     is_unknown = np.isinf(last)
-    is_open = (first < 1) & (last >= 1) | (first <= times.days) & (last > times.days)
+    is_open = (first < 1) & (last >= 1)
+    # A yes puts the onset no later than the end of the time at risk, and a code no later than it.
+    latest = times.days_at_risk(times.coded)
+    last = np.where(first <= latest, np.minimum(last, latest), last)
+    last = np.where(first <= times.days, np.minimum(last, times.days), last)
 
     # A stream for each chart, so that a further answer changes no other chart's lot.
     lots = np.array([np.random.default_rng([seed, 17, place]).random() for place in places])

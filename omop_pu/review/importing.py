@@ -8,7 +8,7 @@ import pandas as pd
 from omop_pu.core.errors import InputError
 from omop_pu.report.tables.table import unguarded
 from omop_pu.review.chart_names import Entry, every_name
-from omop_pu.review.consensus import OF_CHARTS, Opinions
+from omop_pu.review.consensus import Opinions
 from omop_pu.review.key import SampleKey
 from omop_pu.review.machines import is_keepers_model, machine_as_test, names_a_model
 from omop_pu.review.person_dates import dates_of
@@ -16,7 +16,6 @@ from omop_pu.review.roster import Roster
 from omop_pu.review.sheet_roles import with_chart_roles
 from omop_pu.review.store import Reading, Role
 from omop_pu.study.groups import has_follow_up
-from omop_pu.tables import onsets
 from omop_pu.tables.ids import spelled_as_in
 from omop_pu.tables.reading import TableSource
 from omop_pu.tables.review_sheet import (
@@ -104,18 +103,7 @@ def _readings(
                 source=source,
             )
         )
-    if has_follow_up(roster.persons):
-        _refuse_undated(readings)
     return readings
-
-
-def _refuse_undated(readings: Sequence[Reading]) -> None:
-    yeses = [each for each in readings if each.answer == YES and each.role in OF_CHARTS]
-    if sum(not each.onset for each in yeses) > len(yeses) / 2:
-        raise InputError(
-            f'Most charts with a yes have nothing under "{ONSET}", and only the onset tells a new '
-            f"case from an earlier one. {onsets.REMEDY}"
-        )
 
 
 def _rows_with_persons(

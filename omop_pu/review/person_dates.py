@@ -35,6 +35,11 @@ class PersonDates(NamedTuple):
             return "before"
         return "after" if first > day_number(self.risk_end) else ""
 
+    def leaves_open(self, onset: str) -> bool:
+        """Tell whether an onset fits both a new case and an earlier one."""
+        first, last = onset_days(onset)
+        return first < day_number(self.risk_start) <= last
+
 
 def dates_of(roster: Roster, person: str) -> PersonDates | None:
     """Give a named person's dates, if the study has follow-up and the person is in it."""

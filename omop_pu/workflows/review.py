@@ -10,6 +10,7 @@ from omop_pu.core.errors import InputError
 from omop_pu.core.progress import Progress, silent
 from omop_pu.results.models import ChartReview, PlanRow
 from omop_pu.review.consensus import opinions_of
+from omop_pu.review.dated_answers import refuse_undated, remarks_on_onsets
 from omop_pu.review.declared_test import NO_ERRORS, Declaration, declared_from, with_test_accuracy
 from omop_pu.review.drawing import checked_wave, sample_of, verdicts_of, with_wave
 from omop_pu.review.follow_up import write_follow_up_sheets
@@ -310,6 +311,7 @@ def _add_answers(
     at = max((each.at for each in stored), default=0) + 1
     every = [*stored, *(each.model_copy(update={"at": at}) for each in news.readings)]
     _refuse_unusable(store.folder, review, every, replace_all)
+    refuse_undated(every, review.roster)
     if not (adjudicate_own or review.key.rules.adjudicate_own):
         refuse_own_rulings(news.readings, every)
     persons = [each.person for each in news.readings]
@@ -320,6 +322,8 @@ def _add_answers(
     for file in files:
         if text := remark_on(file, every, review.key):
             remark(text)
+    for text in remarks_on_onsets(news.readings, review.roster):
+        remark(text)
     if news.outdated:
         remark(
             f"Answers that repeat an earlier sheet, and were corrected since: {news.outdated:,}. "

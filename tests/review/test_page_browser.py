@@ -217,9 +217,10 @@ def test_with_follow_up_a_yes_goes_no_further_without_its_onset(home, enter):
         page = enter(address, "reviewer1")
         assert "2018-02-02 to 2019-02-01" in page.inner_text("article")
         press(page, "y")
-        saved(page, "yes")
+        page.wait_for_selector("#status:has-text('A yes needs its onset')")
         press(page, "Enter")
-        assert "A yes needs its onset" in page.inner_text("#status")
+        assert page.evaluate("document.activeElement.name") == "onset"
+        assert not all_readings(home)
         page.click("[data-onset=earlier]")
         saved(page, "yes")
         assert last(home, "person", "onset", "outside") == ("100", "earlier", "before")

@@ -42,7 +42,8 @@ ANSWERS = {
     ),
     "undated_onsets": Words(
         "Over {share:%} of the charts with a yes have no onset, or one too vague to tell a new "
-        "case from an earlier one. Each was settled by lot, which the intervals do not allow for.",
+        "case from an earlier one. Each was settled by lot, which may bias the figures, and "
+        "which the intervals do not allow for.",
         step="Give those charts an onset to the month, or the word earlier.",
         urgent=True,
         limitation="For many reviewed cases the onset was unknown, and was imputed.",

@@ -57,6 +57,8 @@ def read_given(
         _check_onset(given, profile, period, dates)
     elif given.onset and not dates:
         raise InputError(remedy)
+    elif dates and given.answer == YES and not given.onset:
+        raise InputError("A yes needs its onset: a date, earlier or unknown.")
     return given
 
 

@@ -130,7 +130,7 @@ function listen() {
     } else if (link?.id === "next" && lacksOnset()) {
       event.preventDefault();
       fields.onset.focus();
-      say("A yes needs its onset: a date, earlier or unknown.", "failed");
+      say("Not saved. A yes needs its onset: a date, earlier or unknown.", "failed");
     } else if (link) {
       leave(event, () => location.assign(link.href));
     }
