@@ -130,6 +130,7 @@ def read_labelled(
     signals: Sequence[str] = (),
     weights: str | None = None,
     dates: DateColumns | None = None,
+    arm: str | None = None,
     for_reviewers: bool = False,
 ) -> LabelledTable:
     table = read_table(source, label)
@@ -172,6 +173,14 @@ def read_labelled(
             excluded["Sampling weight of 0"] = zeros
         table = replace(table, cells=table.cells[sampling_weights > 0])
         sampling_weights = sampling_weights[sampling_weights > 0]
+
+    if arm:
+        has_arm = ~words(table, table.find(arm)).isin(GAPS_AMONG_NUMBERS).to_numpy()
+        if not has_arm.any():
+            raise InputError(f"Column {quoted(arm)} is empty. Give each person's arm.")
+        excluded["In no arm"] = int((~has_arm).sum())
+        table = replace(table, cells=table.cells[has_arm])
+        sampling_weights = None if sampling_weights is None else sampling_weights[has_arm]
 
     labelled_yes = flags(table, label, "Write 1 for the coded and 0 for everyone else.")
     coded = labelled_yes

@@ -265,6 +265,7 @@ def _read(
         signals=arguments.signals,
         weights=arguments.weights,
         dates=arguments.dates,
+        arm=arguments.arm,
         for_reviewers=for_reviewers,
     )
     progress("Reading the table", 1, 1)

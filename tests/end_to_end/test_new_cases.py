@@ -192,11 +192,23 @@ def test_onsets_in_other_spellings_or_words_give_the_same_answers(folder, person
 
 
 @pytest.mark.usefixtures("quick_reports")
+def test_answers_that_their_onsets_contradict_are_counted_aloud(folder, persons):
+    sheet = filled(folder, persons)
+    noes = sheet.index[sheet.case == "no"]
+    sheet.loc[noes[:2], "onset"] = "earlier"
+    sheet.loc[noes[2:5], ["case", "onset"]] = "yes", "2021-01-01"
+    said = []
+    omop_pu.estimate_review(folder, sheet, progress=lambda text, *_: said.append(text))
+    assert "which count as no: 3." in str(said) and "and count as no: 2." in str(said)
+
+
 def test_yeses_need_onsets_and_readers_who_differ_on_one_are_in_dispute(folder, persons):
     sheet = filled(folder, persons).assign(reviewer="one")
     with pytest.raises(InputError, match="only the onset tells a new case"):
         omop_pu.estimate_review(folder, sheet.drop(columns="onset"))
     assert not all_readings(folder / "private/review")
+    with pytest.raises(InputError, match="too vague"):
+        omop_pu.estimate_review(folder, sheet.assign(onset="unknown"))
     vague = omop_pu.estimate_review(folder, sheet.assign(onset=sheet.onset.str[:4]))
     assert "undated_onsets" in [each.code for each in vague.warnings]
 
@@ -305,12 +317,16 @@ def test_a_table_gives_the_cdms_coded_figures_and_takes_a_review(
     table, persons, tmp_path, reviewed
 ):
     before = table.head(7).assign(id=lambda x: -x.id, coded=1, first_code=table.entry.head(7))
-    pd.concat([table, before]).to_csv(tmp_path / "t.csv", index=False, date_format="%m/%d/%Y")
+    armless = table.head(9).assign(id=lambda x: -100_000 - x.id, drug="")
+    pd.concat([table, before, armless]).to_csv(
+        tmp_path / "t.csv", index=False, date_format="%m/%d/%Y"
+    )
     options = DATES | {"death_date": "death", "arm": "drug", "comparator": "comparator"}
     folder = tmp_path / "out"
     run = omop_pu.estimate_table(
         tmp_path / "t.csv", "coded", folder, id_column="id", by=["year"], jobs=1, **options
     )
+    assert (run.attrition[1].reason, run.attrition[1].excluded) == ("In no arm", 9)
     assert (run.attrition[-1].reason, run.attrition[-1].excluded) == (
         "Coded on or before the index date",
         7,
