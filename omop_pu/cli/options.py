@@ -111,8 +111,8 @@ Scenario = Annotated[
     Option(
         metavar="NAME",
         help="How cases get coded: random, weak, rare, complete, selective, hurdle, subtypes, "
-        "ruleout, false_codes, unequal_detection, leak, nosignal, or another from the manual's "
-        "page on the simulator.",
+        "ruleout, false_codes, unequal_detection, leak, nosignal, new_users, or another from the "
+        "manual's page on the simulator.",
     ),
 ]
 if TYPE_CHECKING:

@@ -27,6 +27,8 @@ from omop_pu.results.faults import urgent_faults
 from omop_pu.results.models import Headline, SharedResults
 from omop_pu.results.rows import levels_key
 from omop_pu.results.warnings import notice
+from omop_pu.study.follow_up import COHORT_END
+from omop_pu.study.model import Study
 
 
 def compared(runs: Runs, pooling: bool) -> Comparison:
@@ -111,11 +113,22 @@ def _compared_run(name: str, results: SharedResults, settings: Mapping[str, str]
         coded=coded,
         corrected=corrected,
         condition=study.condition.label if study else None,
-        period=f"{study.period.start} to {study.period.end}" if study else None,
+        period=_period(study) if study else None,
         verdict=results.verdict,
         why_not=why_not(results),
         faults=urgent_faults(results.warnings),
         settings=dict(settings),
+    )
+
+
+def _period(study: Study) -> str:
+    period = f"{study.period.start} to {study.period.end}"
+    if not (follow_up := study.follow_up):
+        return period
+    start, end, washout = follow_up.days
+    last = "the end of the entry" if end == COHORT_END else f"day {end}"
+    return (
+        f"index dates from {period}, at risk from day {start} to {last}, washout of {washout} days"
     )
 
 
@@ -132,6 +145,9 @@ def _pooling_warnings(
         yield notice("sites_differ")
     if total.basis == "records" and total.kind == "prevalence":
         yield notice("pooled_from_records")
+    horizons = {x.time_at_risk.risk_days for x in runs.values() if x.time_at_risk}
+    if len(horizons) > 1:
+        yield notice("risks_not_pooled", days=min(horizons))
     if not all(map(_shares_its_definition, runs.values())):
         yield notice("definition_unchecked")
     if unpooled := _unpooled_strata(runs, strata):

@@ -14,6 +14,7 @@ from omop_pu.report.pooling import (
     methods,
     pooled_sentences,
     pooled_tables,
+    ratio_sentence,
     rests_on,
     style_of,
     subject,
@@ -35,6 +36,13 @@ MEANINGS = {
     "rate": "The coded rate counts first codes in the time at risk. The corrected rate counts "
     "onsets, which were estimated from charts that a positive-unlabelled classifier [1] helped to "
     "draw, or from a stated accuracy of the codes.",
+}
+
+NOTES = {
+    "prevalence": "The coded prevalence counts the persons with the condition on record. The "
+    "corrected one adds the estimated cases without a code.",
+    "rate": "The coded rate counts first codes. The corrected one adds the new cases without a "
+    "code, and takes away false codes and earlier cases.",
 }
 
 
@@ -95,7 +103,9 @@ def differing_settings(found: Comparison) -> list[str]:
         run.name: [
             f"{key} = {x}"
             for key, x in run.settings.items()
-            if key != "basis" and (run.period or x != "none")
+            if key != "basis"
+            and (key, found.measure) != ("method", "rate")
+            and (run.period or x != "none")
         ]
         for run in found.runs
     }
@@ -104,7 +114,8 @@ def differing_settings(found: Comparison) -> list[str]:
 
 def comparison_sentences(found: Comparison) -> list[str]:
     """What is pooled, and how much the runs differ."""
-    return [*map(pooled_sentences, _leading(found)), _spread(found)]
+    ratios = (x for x in found.pooled_figures if x.kind == "rate_ratio" and len(x.levels) == 1)
+    return [*map(pooled_sentences, _leading(found)), *map(ratio_sentence, ratios), _spread(found)]
 
 
 def fault_sentences(found: Comparison) -> list[str]:
@@ -131,6 +142,8 @@ def _bases(found: Comparison) -> str:
     for run in found.runs:
         if run.corrected:
             bases.setdefault(f.BASES[run.corrected.basis], []).append(run.name)
+        elif found.measure == "rate":
+            bases.setdefault("the codes alone", []).append(run.name)
     if len(bases) < 2:
         return next(iter(bases), "counts of records")
     return "; ".join(f"{basis} ({', '.join(names)})" for basis, names in bases.items())
@@ -186,8 +199,7 @@ def comparison_tables(found: Comparison) -> dict[str, Table]:
             "Rests on": basis,
             "Verdict": lambda row: Cell(f.VERDICTS[row["verdict"]], row["faults"]),
         },
-        f"The coded {found.measure} counts the persons with the condition on record. The corrected "
-        "one adds the estimated cases without a code.",
+        NOTES[found.measure],
         layout="wide",
     )
     return {"comparison": runs} | pooled_tables(found)

@@ -68,7 +68,9 @@ def uses_tests(results: SharedResults) -> bool:
 def rests_on(results: SharedResults, basis: str | None = None) -> str:
     """The words that follow "rests on", for the headline or for figures of another basis."""
     basis, review = basis or results.basis, results.review
-    source = {"counts": "counts of records, with no model"}.get(basis) or f.BASES[basis]
+    source = {
+        "counts": "the codes alone" if results.time_at_risk else "counts of records, with no model"
+    }.get(basis) or f.BASES[basis]
     if basis == "review" and review:
         charts = f"{review.sampled:,} charts"
         if review.unreviewed != 0:
@@ -133,7 +135,9 @@ def answer(results: SharedResults) -> str:
     return f.sentences(
         f"{f.capital(source)} allow only a range: the {quantity} may be anywhere from "
         f"{f.interval(found.corrected, True)} (95% interval). {coded}",
-        plan and f"Reading {_charts(results, plan)} should narrow the range to {_margin(plan)}.",
+        plan
+        and f"Reading {_charts(results, plan)} should narrow the range to "
+        f"{_margin(results, plan)}.",
     )
 
 
@@ -223,8 +227,9 @@ def _charts(results: SharedResults, plan: PlanRow) -> str:
     return f"{plan.charts:,}{' more' * bool(results.review)} charts"
 
 
-def _margin(plan: PlanRow) -> str:
-    return f"about ± {f.number(100 * (plan.margin or 0), 2)} percentage points"
+def _margin(results: SharedResults, plan: PlanRow) -> str:
+    of = " in the risk of all persons" if results.time_at_risk else ""
+    return f"about ± {f.number(100 * (plan.margin or 0), 2)} percentage points{of}"
 
 
 def _urgent(results: SharedResults) -> Notice | None:
@@ -257,7 +262,7 @@ def next_step(results: SharedResults, folder: str) -> tuple[str, str]:
     command = _command(SAMPLE, results, folder)
     if not (plan := planned(results)):
         return f"{finding}. Review {'more ' if results.review else ''}charts.", command
-    gain = "" if range_only(results) else f", which should give {_margin(plan)}"
+    gain = "" if range_only(results) else f", which should give {_margin(results, plan)}"
     return f"{finding}. Review {_charts(results, plan)}{gain}.", command
 
 

@@ -213,6 +213,16 @@ def time_at_risk(study: Study, follow_up: FollowUp) -> str:
     return f"from day {follow_up.start:,} after the index date to the end of {ending}"
 
 
+def horizon(results: Fitted) -> str:
+    """Say over which days a risk is measured, as in "within 365 days"."""
+    assert results.time_at_risk is not None
+    length = results.time_at_risk.risk_days
+    follow_up = results.study.follow_up if results.study else None
+    if follow_up and follow_up.start > 1:
+        return f"from day {follow_up.start:,} to day {follow_up.start + length - 1:,}"
+    return f"within {days(length)}"
+
+
 def washout(follow_up: FollowUp) -> str:
     if follow_up.washout_days == "all":
         return "all the time before the index date"

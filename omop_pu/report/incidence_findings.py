@@ -19,9 +19,8 @@ def is_corrected(results: SharedResults) -> bool:
 
 def risk_name(results: SharedResults) -> str:
     """Name the risk, as in "risk of PTSD within 365 days"."""
-    assert results.time_at_risk is not None
     condition = f" of {results.study.condition.label}" if results.study else ""
-    return f"risk{condition} within {f.days(results.time_at_risk.risk_days)}"
+    return f"risk{condition} {f.horizon(results)}"
 
 
 def rate(value: Estimate | None) -> str:

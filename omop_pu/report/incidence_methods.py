@@ -14,7 +14,7 @@ def persons(results: SharedResults, studied: str) -> Iterator[str]:
     study = results.study
     if not (study and study.follow_up):
         yield (
-            f"We followed a table of {studied} from the day after their index date to the end of "
+            f"We followed {studied} from the day after their index date to the end of "
             "their follow-up. Those with a code up to the index date were excluded."
         )
         return
@@ -29,8 +29,8 @@ def persons(results: SharedResults, studied: str) -> Iterator[str]:
     is_observed = follow_up.washout_days not in (0, "all")
     yield (
         f"The washout was {f.washout(follow_up)}"
-        f"{', all of which had to be observed' if is_observed else ''}. Any code of the condition "
-        "from its start until the time at risk excluded the person."
+        f"{', all of which had to be observed' if is_observed else ''}. A person was excluded "
+        "who had any code of the condition in the washout, or between that and the time at risk."
     )
     yield (
         f"The time at risk ran {f.time_at_risk(study, follow_up)}, and ended earlier at death or "
@@ -66,7 +66,7 @@ def analysis(results: SharedResults, time: TimeAtRisk, cite: Citations) -> Itera
             "cases out. The corrected figures are medians over the imputations, and their 95% "
             "intervals include sampling error."
         )
-    elif time.stated:
+    elif time.stated and results.incidence and results.incidence.rate.corrected:
         yield (
             "No chart was read. We multiplied the coded cases by the positive predictive value "
             f"over the sensitivity{cite('Fox, MacLehose')}, which we took to be {_stated(time)}. "

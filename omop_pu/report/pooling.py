@@ -69,6 +69,13 @@ def pooled_sentences(pool: Pooled) -> str:
     )
 
 
+def ratio_sentence(pool: Pooled) -> str:
+    return (
+        f"{_label(pool)}: the pooled {pool.measure} rate ratio is "
+        f"{f.interval(pool, pool.range_only, f.ratio)}."
+    )
+
+
 def methods(found: Comparison) -> str:
     """Empty unless something was pooled."""
     if not (total := found.pooled):

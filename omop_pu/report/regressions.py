@@ -67,6 +67,10 @@ def _words(regression: Regression, row: EstimateRow, results: SharedResults) -> 
 
 def _subject(regression: Regression, results: SharedResults) -> str:
     outcome, _ = described(regression, results.study)
+    if not _is_corrected(results):
+        outcome = outcome.replace("the onset of", "a first code of")
+    if results.time_at_risk and regression.measure != "rate":
+        outcome += f" {f.horizon(results)}"
     return f"{measure_name(regression.measure, bool(results.time_at_risk))}s for {outcome}"
 
 

@@ -3,11 +3,17 @@
 from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, StrictInt, model_validator
+from pydantic import BeforeValidator, model_validator
 
 from omop_pu.study.definitions import MAX_DAYS, DaysOrAll, Section
 
 COHORT_END: Literal["cohort_end"] = "cohort_end"
+
+
+def _read_start(value: object) -> object:
+    if type(value) is int and 0 <= value <= MAX_DAYS:
+        return value
+    raise ValueError(f"write a number of days from 0 to {MAX_DAYS}. The index date is day 0.")
 
 
 def _read_end(value: object) -> object:
@@ -79,7 +85,7 @@ class FollowUp(StatedAccuracy):
         The codes' accuracy for new cases, if it is known. A dictionary gives it by cohort id.
     """
 
-    start: StrictInt = Field(default=1, ge=0, le=MAX_DAYS)
+    start: Annotated[int, BeforeValidator(_read_start)] = 1
     end: Annotated[int | Literal["cohort_end"], BeforeValidator(_read_end)] = COHORT_END
     washout_days: DaysOrAll = 365
 

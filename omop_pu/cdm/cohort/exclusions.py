@@ -53,7 +53,7 @@ class Selection:
 def prior_observation_rule(days: int, when: str = "") -> Rule:
     return Rule(
         f"Fewer than {days} days of prior observation{when}",
-        "Lower prior_observation_days, and any washout_days, or start the period later.",
+        "Lower prior_observation_days or washout_days, if set, or start the period later.",
         days > 0,
     )
 

@@ -132,6 +132,8 @@ def _characteristics(results: SharedResults) -> Table:
     parts = {"Unlabelled": "unlabelled"}
     if estimated:
         parts = {"Uncoded cases": "uncoded_cases", "Uncoded non-cases": "others"}
+    if estimated and results.time_at_risk:
+        parts = {"Uncoded new cases": "uncoded_cases", "Other uncoded": "others"}
     compared = f"{next(iter(parts.values()))}_standardised_difference"
 
     def cell(name: str, row: Record) -> Cell:
@@ -150,10 +152,14 @@ def _characteristics(results: SharedResults) -> Table:
         not estimated and "The unlabelled are the persons without a code.",
         estimated and "The uncoded cases and non-cases are sums of the model's probabilities.",
         estimated
+        and results.time_at_risk
+        and "Only a new case counts as a case here, so the other uncoded include earlier cases.",
+        estimated
         and "The coded include any false codes, so the cases are the coded times the PPV, plus "
         "the uncoded cases.",
         "SMD is the standardised mean difference of the "
         f"{'uncoded cases' if estimated else 'unlabelled'} from the coded.",
+        bool(results.arm_contrasts) and "It says nothing of the balance between the arms.",
         step > 1
         and f"Counts are rounded one by one to multiples of {step}, so a characteristic's counts "
         "may miss the column's total. Its percentages are of their own sum.",

@@ -41,6 +41,11 @@ COMPARISON = {
     "sites_differ": Words(
         "There is heterogeneity between the sites. Quote the prediction interval with the mean."
     ),
+    "risks_not_pooled": Words(
+        "The sites' risks run over different numbers of days, and only those that run alike are "
+        "pooled. To pool them all, set the end of [follow_up] to {days} or less at every site.",
+        days=FREE,
+    ),
     "definition_unchecked": Words(
         "Shared results do not say how a table's label or a cohort table was defined. Check "
         "yourself that every site used the same definition."
