@@ -5,7 +5,6 @@ import pandas as pd
 from scipy.special import expit
 
 from omop_pu.estimation.inputs import Floats, Integers
-from omop_pu.incidence.earlier_cases import coefficient_draws
 from omop_pu.incidence.imputation import Chances, OutcomeModel
 from omop_pu.incidence.onsets import Onsets
 from omop_pu.incidence.time_at_risk import TimeAtRisk
@@ -14,6 +13,7 @@ from omop_pu.prevalence.cell_keys import cell_numbers
 from omop_pu.prevalence.chart_onsets import EARLIER
 from omop_pu.prevalence.charts import Charts
 from omop_pu.prevalence.design_matrix import used_prior
+from omop_pu.prevalence.earlier_cases import coefficient_draws
 from omop_pu.prevalence.model import Normal, Priors
 from omop_pu.results.models import UsedPrior
 

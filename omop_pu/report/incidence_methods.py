@@ -106,8 +106,7 @@ def supplement(results: SharedResults, cite: Citations) -> Iterator[str]:
     )
     yield (
         "A second logistic model gave the chance that a person who was no new case was an earlier "
-        "one. Its terms were the coded status, the sampling stratum and the groups, and its draws "
-        "came from the normal approximation to its posterior."
+        "one. Its terms were the coded status, the sampling stratum and the groups."
     )
     yield (
         "Each imputation drew every person's status from one draw of both models. An unread coded "

@@ -170,7 +170,7 @@ class Priors:
         "Vague: from 0.3% to 87%",
     )
     earlier_by_stratum: Normal = Normal(
-        0.0, 1.0, "The same for each sampling stratum", "Judgement: the score finds them too"
+        0.0, 2.0, "The same for each sampling stratum", "Vague: the score finds them too"
     )
     earlier_by_group: Normal = Normal(0.0, 0.4, "The same for each arm and group", "Judgement")
 
