@@ -16,6 +16,7 @@ RARE_NAME = "Aaa planted name"
 """Of a race, a recorded code and a level. It sorts first."""
 OLDEST_WEIGHT = 0.05
 READ_TWICE = 100
+SMALL_ARM = "thin"
 RACE, OF_FEW_CODED, OF_FEW_UNCODED, OF_GROUP = range(2_000_900_001, 2_000_900_005)
 STUDY = f"""
 period = {{ start = 2018-01-01, end = 2019-12-31 }}
@@ -58,7 +59,7 @@ class Planted:
 
 
 def planted_studies(home: Path, few: int) -> Iterator[Planted]:
-    """A CDM with regressions, the same with its charts read once and twice, and a table."""
+    """A CDM with regressions, the same with its charts read once and twice, and two tables."""
     persons = _run_cdm(home, few)
     read = shutil.copytree(home / "cdm", home / "read")
     for formula in FORMULAS:
@@ -71,6 +72,8 @@ def planted_studies(home: Path, few: int) -> Iterator[Planted]:
     yield Planted(twice / "share", few)
     _run_table(home / "table", few)
     yield Planted(home / "table/share", few)
+    _run_cohorts(home / "cohorts", few)
+    yield Planted(home / "cohorts/share", few)
 
 
 def _run_cdm(home: Path, few: int) -> pd.DataFrame:
@@ -202,3 +205,32 @@ def _run_table(folder: Path, few: int) -> None:
         jobs=1,
     )
     omop_pu.regress(folder, "case ~ site + lab", measure="difference")
+
+
+def _run_cohorts(folder: Path, few: int) -> None:
+    """One of three arms has so few coded, and charts are read."""
+    rng = np.random.default_rng(few)
+    arm = rng.choice(["first", "second", SMALL_ARM], PERSONS)
+    case = rng.random(PERSONS) < 0.15
+    coded = case & (rng.random(PERSONS) < 0.5) & (arm != SMALL_ARM)
+    coded[np.flatnonzero(case & (arm == SMALL_ARM))[:few]] = True
+    index = pd.Timestamp("2018-01-01")
+    onset = pd.Series(index + pd.to_timedelta(rng.integers(1, 300, PERSONS), "D")).where(case)
+    table = pd.DataFrame(
+        {
+            "id": range(PERSONS),
+            "coded": coded,
+            "arm": arm,
+            "index": index,
+            "end": pd.Timestamp("2018-12-31"),
+            "code": onset.where(coded) + pd.Timedelta(days=30),
+            "lab": rng.normal(2 * case).round(1),
+        }
+    )
+    dates = {"index_date": "index", "end_date": "end", "code_date": "code"}
+    arms = {"arm": "arm", "comparator": "second"}
+    omop_pu.estimate_table(table, "coded", folder, id_column="id", jobs=1, **arms, **dates)
+    sheet = pd.read_csv(omop_pu.sample_review(folder, 300))
+    sheet["case"] = np.where(case[sheet["person_id"]], "yes", "no")
+    sheet["onset"] = sheet["person_id"].map(onset)
+    omop_pu.estimate_review(folder, sheet)

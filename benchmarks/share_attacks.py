@@ -11,7 +11,7 @@ from zipfile import ZipFile, is_zipfile
 
 import pandas as pd
 
-from benchmarks.planted_studies import OLDEST_WEIGHT, RARE_NAME, Planted
+from benchmarks.planted_studies import OLDEST_WEIGHT, RARE_NAME, SMALL_ARM, Planted
 
 STEP = 5
 COUNT_COLUMNS = ["persons", "coded", "unlabelled", "covered", "excluded", "remaining", "reviewed"]
@@ -19,7 +19,7 @@ COUNT_MEASURES = ["tested", "positive", "unreviewed", "unavailable", "read_twice
 WITH_COUNTS = (
     *("attrition", "codes", "codes_by_year", "characteristics", "prevalence", "strata"),
     *("features", "review_bands", "signals", "algorithms", "signal_accuracy"),
-    *("review", "reference", "steps", "summarised_result", "estimates", "variants"),
+    *("review", "reference", "steps", "summarised_result", "estimates", "variants", "incidence"),
 )
 BY_GROUP = (
     *("prevalence", "strata", "standardised", "differences", "ratios", "trends"),
@@ -29,6 +29,7 @@ OF_EVERYBODY = (
     *("basis", "methods", "repeat_codes", "review_plan", "truth_scores", "truth"),
     *("evidence", "priors", "prior_sensitivity"),
 )
+OF_NEW_CASES = ("incidence", "contrasts", "code_accuracy")
 WITHOUT_FIGURES = ("checks", "provenance")
 
 
@@ -47,7 +48,8 @@ def numbers(cells: pd.DataFrame | pd.Series) -> pd.Series:
 
 
 def overall(study: Planted) -> pd.Series:
-    return table(study, "prevalence").iloc[0]
+    name = "incidence" if "incidence" in shared_tables(study) else "prevalence"
+    return table(study, name).iloc[0]
 
 
 def content(path: Path) -> str:
@@ -114,6 +116,20 @@ def rates_of_a_hidden_count(study: Planted) -> Iterator[bool]:
         yield bool(numbers(figures).any())
 
 
+def rates_of_a_small_arm(study: Planted) -> Iterator[bool]:
+    """Any figure of the arm with few coded, but its number of persons, tells of those few."""
+    if "incidence" not in shared_tables(study):
+        return
+    for name in (*OF_NEW_CASES, "estimates", "summarised_result"):
+        rows = table(study, name)
+        own = rows[rows.map(lambda cell: SMALL_ARM in str(cell)).any(axis=1)]
+        if name == "summarised_result":
+            figures = own["estimate_value"][own["estimate_name"] != "denominator_count"]
+        else:
+            figures = own.drop(columns=["persons", "risk_days"], errors="ignore")
+        yield bool(numbers(figures).any())
+
+
 def rates_of_a_small_variant(study: Planted) -> Iterator[bool]:
     """The variant's population is the planted, whose number and status any figure would tell."""
     variants = table(study, "variants")
@@ -138,7 +154,7 @@ def digits_beyond_the_counts(study: Planted) -> Iterator[bool]:
 def count_from_accuracy(study: Planted) -> Iterator[bool]:
     """The flagged are the cases, times the sensitivity, over the PPV. Likewise the others."""
     total = overall(study)
-    cases = total["persons"] * total["corrected_prevalence"]
+    cases = total["persons"] * total.get("corrected_prevalence", 0)
     others = total["persons"] - cases
     for name in ("algorithms", "signal_accuracy"):
         for _, row in table(study, name).iterrows():
@@ -205,6 +221,7 @@ ATTACKS = (
     ),
     Attack("A count that is small or not rounded", exact_counts, WITH_COUNTS),
     Attack("A rate of a group or year with few coded", rates_of_a_hidden_count, BY_GROUP),
+    Attack("The same of an arm of a cohort study", rates_of_a_small_arm, OF_NEW_CASES),
     Attack("The same of a variant with few persons", rates_of_a_small_variant, ("variants",)),
     Attack("Digits that the rounded counts do not give", digits_beyond_the_counts, OF_EVERYBODY),
     Attack(

@@ -74,7 +74,7 @@ def test_the_sample_file_gives_the_design_based_estimate_by_hand(folder):
 def test_review_estimate_prints_what_changed(folder, tmp_path):
     filled(folder).to_csv(tmp_path / "sheet.csv", index=False)
     first = command("review", "estimate", folder, tmp_path / "sheet.csv").stdout
-    assert "It was" in first and "Adding the charts" in first and "records_alone" in first
+    assert "Before, it was" in first and "Adding the charts" in first and "records_alone" in first
     assert "PULSCAR" not in first and len(first.splitlines()) < 35
     again = command("review", "estimate", folder).stdout
     assert "The estimate has not changed." in again and "one_reading" not in again
