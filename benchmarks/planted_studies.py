@@ -227,9 +227,18 @@ def _run_cohorts(folder: Path, few: int) -> None:
             "lab": rng.normal(2 * case).round(1),
         }
     )
-    dates = {"index_date": "index", "end_date": "end", "code_date": "code"}
-    arms = {"arm": "arm", "comparator": "second"}
-    omop_pu.estimate_table(table, "coded", folder, id_column="id", jobs=1, **arms, **dates)
+    omop_pu.estimate_table(
+        table,
+        "coded",
+        folder,
+        id_column="id",
+        index_date="index",
+        end_date="end",
+        code_date="code",
+        arm="arm",
+        comparator="second",
+        jobs=1,
+    )
     sheet = pd.read_csv(omop_pu.sample_review(folder, 300))
     sheet["case"] = np.where(case[sheet["person_id"]], "yes", "no")
     sheet["onset"] = sheet["person_id"].map(onset)

@@ -53,7 +53,6 @@ class _Group:
         drawn: dict[Kind, Floats] = {
             ("risk", "coded"): coded.risk,
             ("rate", "coded"): coded.rate,
-            ("person_years", "coded"): coded.person_years,
         }
         if self.is_corrected and (corrected := self.of.corrected):
             drawn["risk", "corrected"] = corrected.risk
@@ -85,7 +84,10 @@ class _Group:
         own = self.number
         weight = self.of.grouping.design_effects[own]
         rate = rate_estimate(tally.cases[own] / weight, tally.person_years[own] / weight)
-        values: dict[Kind, Estimate | None] = {("rate", "coded"): rate}
+        values: dict[Kind, Estimate | None] = {
+            ("rate", "coded"): rate,
+            ("person_years", "coded"): Estimate(estimate=float(tally.person_years[own])),
+        }
         if ("risk", "coded") in self.drawn:
             values["risk", "coded"] = risk_estimate(tally.risk[own], tally.effective_persons[own])
         if self.of.grouping.year:

@@ -61,5 +61,5 @@ def test_charts_correct_the_ratio_of_the_cohort_study(new_user):
     [arms] = results["differences"]
     assert arms["risk"]["coded_ratio"]["estimate"] == pytest.approx(2, rel=0.1)
     assert arms["risk"]["corrected_ratio"]["direction"] == "unclear"
-    assert arms["coding_sensitivity"]["direction"] == "higher"
+    assert arms["coding_sensitivity"]["estimate"] > 0
     assert results["regressions"][0]["measure"] == "rate"

@@ -1,5 +1,6 @@
 """Each scenario is held to its figures, so that none can drift easier."""
 
+import tomllib
 from functools import cache
 
 import numpy as np
@@ -7,8 +8,10 @@ import pandas as pd
 import pytest
 from scipy.stats import mannwhitneyu
 
+import omop_pu
+from benchmarks.incidence import COHORT, true_figures
 from benchmarks.scenarios import measure, true_gamma
-from synthetic_cdm import LEAK_CONCEPT_ID, SCENARIOS, exposure, simulate
+from synthetic_cdm import LEAK_CONCEPT_ID, SCENARIOS, exposure, simulate, write_cdm
 
 pytestmark = pytest.mark.slow
 CODED_DESPITE_FAULT = {
@@ -59,7 +62,23 @@ def test_gamma_recovers_a_known_shift():
     )
 
 
-@pytest.mark.parametrize("scenario", [name for name in SCENARIOS if not SCENARIOS[name].years])
+@pytest.mark.parametrize(
+    ("scenario", "true_ratio", "coded_ratio"), [("new_users", 1, 2), ("new_users_masked", 1.5, 1)]
+)
+def test_new_users_true_and_coded_ratios(scenario, true_ratio, coded_ratio, tmp_path):
+    cdm = simulate(100_000, scenario, concepts=200)
+    write_cdm(cdm, url := f"duckdb:///{tmp_path / 'cdm.duckdb'}")
+    study = omop_pu.parse_study(tomllib.loads(COHORT))
+    run = omop_pu.run_study(study, url, jobs=1)
+    persons = run.persons.merge(cdm.truth[["person_id", "onset"]])
+    rates = [true_figures(arm)[1] for _, arm in persons.groupby("group: cohort")]
+    assert rates[0] / rates[1] == pytest.approx(true_ratio, rel=0.12)
+    assert run.arm_contrasts[0].rate.coded_ratio.estimate == pytest.approx(coded_ratio, rel=0.15)
+
+
+@pytest.mark.parametrize(
+    "scenario", [name for name, each in SCENARIOS.items() if not (each.years or each.arms)]
+)
 def test_shares_of_cases_and_of_coded(scenario):
     truth = studied(scenario)
     expected = 0.01 if scenario == "rare" else 0.08
