@@ -11,18 +11,27 @@ from omop_pu.study.groups import has_follow_up
 from omop_pu.tables.onsets import EARLIER
 from omop_pu.tables.review_sheet import NO, ONSET, YES
 
+MOST_OPEN = 0.5
+# A day that is drawn from a whole year lies too early for the coded, whose onset is near the code.
+MOST_OPEN_YEARS = 0.1
+
 
 def refuse_undated(readings: Sequence[Reading], roster: Roster) -> None:
-    """Refuse answers in which most cases could be either new or earlier."""
-    is_open = []
+    """Refuse answers in which too many cases could be either new or earlier."""
+    yeses = 0
+    left_open = []
     for person, opinions in opinions_of(readings).items():
         if opinions.onset is not None and (dates := dates_of(roster, person)):
-            is_open.append(dates.leaves_open(opinions.onset))
-    if sum(is_open) > len(is_open) / 2:
+            yeses += 1
+            if dates.leaves_open(opinions.onset):
+                left_open.append(opinions.onset)
+    years = sum(onset.isdigit() for onset in left_open)
+    if len(left_open) > MOST_OPEN * yeses or years > MOST_OPEN_YEARS * yeses:
         raise InputError(
-            f"Of {len(is_open):,} charts with a yes, {sum(is_open):,} have no onset or too vague a "
-            "one, and only the onset tells a new case from an earlier one. Give most of them at "
-            f'least a month under "{ONSET}", as in 2018-03, or the word "{EARLIER}".'
+            f"Of {yeses:,} charts with a yes, {len(left_open):,} have no onset or too vague a one, "
+            "such as the year of the index date, and only the onset tells a new case from an "
+            f'earlier one. Give them at least a month under "{ONSET}", as in 2018-03, or the word '
+            f'"{EARLIER}".'
         )
 
 

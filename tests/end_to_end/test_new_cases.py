@@ -209,7 +209,11 @@ def test_yeses_need_onsets_and_readers_who_differ_on_one_are_in_dispute(folder, 
     assert not all_readings(folder / "private/review")
     with pytest.raises(InputError, match="too vague"):
         omop_pu.estimate_review(folder, sheet.assign(onset="unknown"))
-    vague = omop_pu.estimate_review(folder, sheet.assign(onset=sheet.onset.str[:4]))
+    with pytest.raises(InputError, match="the year of the index date"):
+        omop_pu.estimate_review(folder, sheet.assign(onset=sheet.onset.str[:4]))
+    is_unknown = (sheet.case == "yes") & (sheet.index % 4 == 0)
+    onsets = sheet.onset.mask(is_unknown, "unknown")
+    vague = omop_pu.estimate_review(folder, sheet.assign(onset=onsets))
     assert "undated_onsets" in [each.code for each in vague.warnings]
 
     is_new = (sheet.onset > sheet.index_date).to_numpy()
