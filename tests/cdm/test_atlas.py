@@ -6,9 +6,11 @@ from datetime import date, timedelta
 import pytest
 
 from omop_pu.cdm import list_queries
+from omop_pu.cdm.cohort.observation import ORIGIN
 from omop_pu.cdm.db.engines import ENGINES
 from omop_pu.core.errors import InputError
 from omop_pu.runs.cache.keys import study_question
+from omop_pu.study.file import parse_study
 from omop_pu.study.model import Study
 from tests.cdm import definitions as d
 from tests.cdm.definitions import coded, cohort_of, definition, item, saved, warned
@@ -157,3 +159,21 @@ def test_results_hold_a_digest_that_follows_the_logic(duck, tmp_path):
     assert study_question(study) == study_question(renamed) != study_question(other)
     with pytest.raises(InputError, match="only its digest"):
         cohort_of(duck, Study.model_validate_json(study.model_dump_json()))
+
+
+def test_a_definitions_entry_is_the_index_date(tmp_path):
+    anxious = [c.event(id_, c.ANXIETY, date(2018, 3, id_)) for id_ in (1, 2, 3)]
+    ptsd = [c.event(1, c.PTSD, date(2018, 5, 1)), c.event(2, c.PTSD, date(2018, 2, 20))]
+    db = d.with_atlas_columns(write_duckdb(c.cdm(condition_occurrence=anxious + ptsd), tmp_path))
+    study = parse_study(
+        {
+            "period": {"start": "2018-01-01", "end": "2018-12-31"},
+            "population": {"atlas_cohort": saved(tmp_path, definition(item(c.ANXIETY)))},
+            "condition": {"preset": "ptsd"},
+            "follow_up": {"washout_days": 30, "end": 100},
+        }
+    )
+    cohort = cohort_of(db, study)
+    assert cohort.person_ids.tolist() == [1, 3] and cohort.coded.tolist() == [True, False]
+    index_dates = [ORIGIN + timedelta(int(day)) for day in cohort.times["index_day"]]
+    assert index_dates == [date(2018, 3, 1), date(2018, 3, 3)]
