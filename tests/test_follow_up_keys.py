@@ -36,6 +36,7 @@ def test_the_defaults_and_the_arms():
         ({"population": {"cohort_table": {"table": "c", "id": [1, 1]}}}, "different ids"),
         ({"population": {}, "strata": {"by": [["cohort"]]}}, "needs several ids"),
         ({"condition": PTSD | ARMS}, "only the population has arms"),
+        ({"population": ARMS | {"min_observed_days": 30}}, "die or leave early"),
         ({"condition": PTSD | {"lookback_days": 9}}, "washout takes the place"),
         ({"condition": PTSD | {"positive_predictive_value": 0.8}}, "move it under"),
         ({"strata": {"groups": {"later": PTSD | {"end": 1}}}}, "ends after the index date"),

@@ -29,6 +29,11 @@ def check_follow_up_keys(study: "Study") -> None:
             "condition.positive_predictive_value is for a prevalence. For new cases, move it under "
             "[follow_up] and give the sensitivity beside it."
         )
+    if study.population.min_observed_days > 1:
+        raise ValueError(
+            "population.min_observed_days also counts days after the index date, so it would leave "
+            "out those who die or leave early. Remove it: the washout asks for prior observation."
+        )
     if study.features.sql:
         raise ValueError(
             "features.sql knows no index date, so it would read days outside a person's washout "

@@ -195,8 +195,6 @@ def _notices(database: Database, study: Study, label: Label) -> Iterator[Notice]
         yield notice("sampled")
     if study.population.cohort and not study.follow_up:
         yield notice("cohort_without_follow_up")
-    if study.follow_up and study.population.min_observed_days > 1:
-        yield notice("observed_days_after_index")
     if study.follow_up:
         yield from _open_ends(database, study)
     if condition.concept_set:

@@ -180,14 +180,6 @@ COHORT = {
         limitation="Cases were counted over the calendar period, whether they arose before or "
         "after entry into the cohort.",
     ),
-    "observed_days_after_index": Words(
-        "min_observed_days also counts days after the index date, so it leaves out persons who "
-        "died or left early.",
-        step="Remove min_observed_days, since the washout already asks for prior observation.",
-        urgent=True,
-        limitation="Persons with little observation after the index date were excluded.",
-        brief="early leavers were excluded",
-    ),
     "observation_in_the_future": Words(
         "Some observation periods end in the future, as where a date stands for an open end. The "
         "time at risk was ended on {day}, the last real date of any observation period. If the "
