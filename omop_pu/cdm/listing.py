@@ -6,7 +6,9 @@ so that every query stands alone and gives the rows that it would in a run.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from datetime import date
 
+from omop_pu.cdm.census.cells import cell_values
 from omop_pu.cdm.cohort.atlas import atlas_query
 from omop_pu.cdm.cohort.entries import table_name
 from omop_pu.cdm.cohort.label import pattern_values, sought, unresolved_patterns
@@ -76,7 +78,9 @@ def list_queries(
     for template, purpose, *events in _steps(study):
         own = {**values, "concept_ids": values.get(f"{template}_of", values["concept_ids"])}
         if template in ("persons", "census", "candidates"):
-            own |= rule_values(study, dict.fromkeys(SEXES)) | {"cells": None}
+            own |= rule_values(study, dict.fromkeys(SEXES))
+        if template in ("census", "candidates"):
+            own |= cell_values(study, last_day=date.max)
         sql = render(template, engine, tables, {**parts, "events": events}, own)
         queries.append(ListedQuery(template, purpose, sql))
     for feature in study.features.sql:
@@ -145,8 +149,8 @@ def _steps(study: Study) -> Iterator[tuple[str, ...]]:
     if study.population.sex:
         yield "genders", "The gender concepts. A run adds those named for the sex to the next list."
     yield "person_rows", "The size of the CDM. In a large one, later queries are limited by id."
-    yield "census", "For a large CDM: its persons by age, sex, race, ethnicity and exclusion."
-    yield "candidates", "For a large CDM: the population, of which a run asks for a sample."
+    yield "census", "For a large CDM: its persons by kind and by exclusion.", VISITS.table
+    yield "candidates", "For a large CDM: the population, of which a run takes some.", VISITS.table
     yield "persons", "Each person, and the first population rule that excludes them, or 0."
     if study.follow_up:
         yield "life_days", "Each person's birthday and day of death."

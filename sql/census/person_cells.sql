@@ -1,7 +1,18 @@
--- The persons, each with a number that is the same for all of their age, sex, race and ethnicity.
--- Two cells may share a number, which only makes candidates.sql send some more persons.
+-- The persons with the first age of their age group, and a number that is the same for all of their
+-- kind. The multipliers only spread the numbers. Two kinds may share one, which makes candidates.sql
+-- send some more persons.
 SELECT
-  person_id, excluded_by, age, gender_concept_id, race_concept_id, ethnicity_concept_id,
-  (((gender_concept_id % 997) * 997 + race_concept_id % 997) * 997 + ethnicity_concept_id % 997) * 997
-    + age AS cell
-FROM part.persons
+  person_id, excluded_by, age, gender_concept_id, race_concept_id, ethnicity_concept_id, care_site_id,
+  (
+    (gender_concept_id % 997) * 7848865007
+    + (race_concept_id % 997) * 7872481
+    + (ethnicity_concept_id % 997) * 1181
+    + (care_site_id % 999983) * 151
+    + age
+  ) % 999983 AS cell
+FROM (
+  SELECT
+    person_id, excluded_by, ROUND_DOWN(age, :first_ages) AS age,
+    gender_concept_id, race_concept_id, ethnicity_concept_id, care_site_id
+  FROM part.placed_persons
+) AS grouped

@@ -55,7 +55,7 @@ FROM (
         CASE WHEN start_date < :period_start THEN :period_start ELSE start_date END AS first_day,
         CASE WHEN end_date > :period_end THEN :period_end ELSE end_date END AS last_day
       FROM part.spans
-      WHERE end_date >= :period_start
+      WHERE start_date <= :period_end AND end_date >= :period_start
     ) AS clipped
     GROUP BY person_id
   ) AS o ON o.person_id = p.person_id

@@ -26,7 +26,7 @@ FROM (
           ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
         ) AS reached
       FROM part.periods
-      WHERE start_date <= end_date AND start_date <= :period_end
+      WHERE start_date <= end_date AND start_date <= :spans_until
     ) AS ordered
   ) AS marked
 ) AS numbered

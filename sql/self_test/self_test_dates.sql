@@ -4,6 +4,7 @@ SELECT
   DATEDIFF(day, new_year, leap_day) AS days_back,
   DATEDIFF(day, :origin, :earliest) AS earliest_day,
   DATEDIFF(day, :origin, :latest) AS latest_day,
+  DATEDIFF(day, new_year, DATEADD(day, 366, leap_day)) AS days_added,
   YEAR(leap_day) AS year_part,
   MONTH(leap_day) AS month_part,
   DAY(leap_day) AS day_part,

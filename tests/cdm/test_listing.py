@@ -25,6 +25,7 @@ from omop_pu.cdm.db.engines import BY_BACKEND, ENGINES, by_batches
 from omop_pu.cdm.db.failures import explain_driver_error
 from omop_pu.cli import app
 from omop_pu.core.errors import InputError
+from omop_pu.core.files import sql_files, sql_text
 from omop_pu.workflows.study_sql import study_sql
 from tests.cdm.formats import results, write_duckdb
 from tests.cdm.test_against_oracle import generate
@@ -129,9 +130,28 @@ def test_a_rendering_means_the_same_when_translated_back(case, dialect, tmp_path
         for statement in [*c.AS_LISTED, *c.WITH_RESULTS]:
             connection.execute(statement)
         for expected, query in zip(own, theirs, strict=True):
-            if query.template in ("persons", "period_days", "records", "visit_records"):
+            if query.template in ("persons", "census", "period_days", "records", "visit_records"):
                 [back] = sqlglot.transpile(query.sql, engine.dialect, "duckdb")
                 assert rows(connection, back) == rows(connection, expected.sql), query.template
+
+
+def test_databricks_counts_calendar_days_and_not_spans_of_24_hours(case):
+    script = study_sql(case[1], "databricks")
+    assert "UNIX_DATE(" in script and "DATEDIFF" not in script
+
+
+def test_no_template_leaves_the_precedence_of_a_remainder_to_the_parser():
+    """sqlglot reads `a + b % c` as `(a + b) % c`, and BigQuery's MOD would then be wrong."""
+    portable = [name for name in sql_files() if not name.startswith(("circe_", "duckdb_"))]
+    remainders = [
+        each
+        for name in portable
+        if " % " in (text := sql_text(name))
+        for each in sqlglot.parse_one(text, "snowflake").find_all(exp.Mod)
+    ]
+    assert remainders
+    for each in remainders:
+        assert not any(isinstance(side, exp.Binary) for side in (each.this, each.expression)), each
 
 
 def test_the_rules_of_sql_server(case):
@@ -139,7 +159,7 @@ def test_the_rules_of_sql_server(case):
     assert "[omop].[dbo].[person]" in script
     assert not re.search(r"\b(LIMIT|LENGTH|TRIM|NULLS|TRUE|FALSE|DOUBLE)\b|VARCHAR\)", script)
     assert script.count("WITH ") == script.count("\nWITH ")
-    assert not re.search(r"\b(THEN|ELSE) [^\n]*(=|<>)", script)
+    assert not re.search(r"\b(THEN|ELSE) ((?!WHEN).)*(=|<>)", script)
 
 
 @pytest.mark.parametrize("dialect", ENGINES)

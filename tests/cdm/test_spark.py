@@ -13,6 +13,7 @@ import pytest
 
 from omop_pu import check_cdm
 from omop_pu.cdm import database_url, draw_sample, extract_cohort, open_cdm
+from omop_pu.cdm.census.cells import count_cells
 from omop_pu.cdm.cohort.observation import DAYS
 from omop_pu.cdm.db.addresses import describe_url
 from omop_pu.cdm.db.engines import ENGINES
@@ -123,6 +124,18 @@ def test_the_counts_and_features_are_those_of_sqlite(spark, sqlite):
 def test_both_passes_of_a_large_study_are_those_of_sqlite(spark, sqlite):
     found = both_passes(spark.url(), STUDY, **SCHEMAS)
     assert found == both_passes(sqlite, STUDY) and all(found)
+
+
+def test_the_census_of_a_follow_up_by_site_is_that_of_sqlite(spark, sqlite):
+    study = c.study(period=PERIOD, **CODES)
+    study = study.replace(follow_up={"washout_days": 3}, strata={"by": [["care_site"]]})
+
+    def cells(db, **schemas):
+        with open_cdm(db, **schemas) as database:
+            return sorted(count_cells(database, study).to_numpy().tolist())
+
+    expected = cells(sqlite)
+    assert expected[0][0] == 0 and cells(spark.url(), **SCHEMAS) == expected
 
 
 def test_an_own_query_sees_what_it_does_in_sqlite(spark, sqlite, tmp_path):

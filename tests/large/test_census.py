@@ -1,5 +1,6 @@
 """The census of a large CDM gives the counts that reading everybody gives."""
 
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from omop_pu import InputError, check_cdm, count_study
 from omop_pu.cdm import extract_cohort, open_cdm
 from omop_pu.cdm.census import slices
+from omop_pu.cdm.census.cells import divides_by_site
 from omop_pu.cdm.census.census import (
     Request,
     census_of,
@@ -18,9 +20,14 @@ from omop_pu.cdm.census.census import (
 )
 from omop_pu.cdm.cohort.findings import read_findings
 from omop_pu.cdm.cohort.observation import DAYS
+from omop_pu.cdm.cohort.population import study_days
 from omop_pu.cdm.db.scopes import IdList
+from omop_pu.cdm.features.care_sites import main_care_sites
+from omop_pu.cdm.features.records import Records
+from omop_pu.study.window import window_values
 from synthetic_cdm import simulate, write_cdm
 from synthetic_cdm.exposure import CONCEPT_ID
+from tests.cdm.definitions import execute
 from tests.cdm.formats import write_duckdb
 from tests.large.studies import everyone, sampled
 from tests.support import small_cdm as c
@@ -28,6 +35,7 @@ from tests.support import small_cdm as c
 ARMS = {"cohort_table": {"table": "cohort", "id": [1, 2]}}
 FOLLOW_UP = {"start": 1, "end": 365, "washout_days": 180}
 LATE_2018 = {"start": "2018-07-01", "end": "2018-12-31"}
+BY_SITE = {"strata": {"by": [["care_site"]]}}
 STUDIES = {
     "rules": {
         "population": {"min_age": 30, "sex": "female", "min_observed_days": 400},
@@ -39,6 +47,9 @@ STUDIES = {
     },
     "arms": {"period": LATE_2018, "population": ARMS, "follow_up": FOLLOW_UP},
     "follow-up": {"period": LATE_2018, "population": {"max_age": 70}, "follow_up": FOLLOW_UP},
+    "sites": BY_SITE,
+    "sites of arms": {"period": LATE_2018, "population": ARMS, "follow_up": FOLLOW_UP, **BY_SITE},
+    "sites with follow-up": {"period": LATE_2018, "follow_up": FOLLOW_UP, **BY_SITE},
 }
 
 
@@ -51,6 +62,7 @@ def simulated():
 def db(simulated, tmp_path_factory):
     path = tmp_path_factory.mktemp("census") / "cdm.duckdb"
     write_cdm(simulated, f"duckdb:///{path}")
+    execute(path, "UPDATE visit_occurrence SET care_site_id = visit_occurrence_id % 3")
     return path
 
 
@@ -59,12 +71,17 @@ def described(database, study, census=None):
     with limited_to_sample(database, census):
         cohort = counted_cohort(database, study, census)
         findings = read_findings(database, study)
+        sites = 0
+        if divides_by_site(study):
+            records = Records(database, window_values(study))
+            sites = main_care_sites(database, records, study_days(database, study).baseline())
     kinds = {
         "is_coded": cohort.coded,
         "age": np.digitize(cohort.age, study.strata.age_groups),
         "sex": cohort.gender_concept_ids,
         "race": cohort.race_concept_ids,
         "ethnicity": cohort.ethnicity_concept_ids,
+        "care_site": sites,
         "arm": 0 if cohort.cohort_ids is None else cohort.cohort_ids,
         **(findings.groups if findings else {}),
     }
@@ -109,20 +126,28 @@ def test_the_sample_depends_on_the_seed_and_not_on_slices_or_other_studies(db, m
     assert other_seed.digest == alone.digest == together.digest
 
 
-def test_the_unmarked_persons_stay_in_the_database(db, monkeypatch):
-    sent = {}
+@pytest.mark.parametrize(
+    "name", ["rules", pytest.param("sites with follow-up", marks=pytest.mark.slow)]
+)
+def test_the_unmarked_persons_stay_in_the_database(db, monkeypatch, name):
+    sent = defaultdict(set)
     with open_cdm(db) as database:
-        integers = database.integers
+        stream = database.stream
 
-        def counting(template, *arguments, **options):
-            rows = integers(template, *arguments, **options)
-            sent[template] = sent.get(template, 0) + len(rows)
-            return rows
+        def noting(template, values, row_type, receive, **options):
+            def note(rows):
+                if "person_id" in row_type.names:
+                    sent[template].update(rows["person_id"].tolist())
+                receive(rows)
 
-        monkeypatch.setattr(database, "integers", counting)
-        census_of(database, Request(sampled(), 1))
-    assert 0 < sent["persons"] < 1_000
-    assert 0 < sent["period_days"] < 1_000
+            stream(template, values, row_type, note, **options)
+
+        monkeypatch.setattr(database, "stream", noting)
+        census_of(database, Request(sampled(**STUDIES[name]), 1))
+    # These two send samples, which in so small a CDM hold most persons.
+    del sent["known_persons"], sent["candidates"]
+    assert {"persons", "period_days"} <= sent.keys()
+    assert len(set().union(*sent.values())) < 1_000
 
 
 def test_a_small_population_of_a_large_cdm_is_read_whole(db):

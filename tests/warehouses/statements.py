@@ -41,6 +41,12 @@ WHERE o.condition_start_date <= :period_end AND o.condition_source_value <> 'Ф4
 GROUP BY o.person_id
 """
 LARGE = {"analysis": {"sample_above": 0, "sample_size": 1_000}}
+BY_SITE = {"strata": {"by": [["care_site"]]}}
+WITHOUT_COHORT = {
+    "period": PLAIN["period"],
+    "condition": {"preset": "ptsd"},
+    "follow_up": {"start": 30, "washout_days": 400},
+}
 
 
 @dataclass(frozen=True)
@@ -106,6 +112,8 @@ def _run_commands(path):
     for keys in (PLAIN, FOLLOWED):
         count_study(parse_study(keys), path)
         count_study(parse_study(keys | LARGE), path)
+    for keys in (PLAIN, WITHOUT_COHORT):
+        count_study(parse_study(keys | BY_SITE | LARGE), path)
     c.extract(path, plain)
     sampled_features(path, parse_study(PLAIN | LARGE))
     with open_cdm(path) as database:

@@ -9,7 +9,7 @@ from synthetic_cdm.schema import cdm_tables
 from tests.cdm.formats import both_passes, results
 from tests.support.postgres import free_port
 from tests.support.small_cdm import cells
-from tests.warehouses.statements import LARGE, PLAIN, sampled_features
+from tests.warehouses.statements import BY_SITE, LARGE, PLAIN, WITHOUT_COHORT, sampled_features
 
 pytestmark = pytest.mark.server
 STUDY = preset_study("ptsd", "2018-01-01", "2019-12-31")
@@ -51,8 +51,10 @@ def test_both_passes_of_a_large_study_are_sqlites(snowflake, simulated):
     assert both_passes(snowflake, STUDY, cdm_schema="OMOP.CDM") == both_passes(simulated, STUDY)
 
 
-def test_the_census_and_its_sample_are_sqlites(snowflake, simulated):
-    study = parse_study({"period": PLAIN["period"], "condition": {"preset": "ptsd"}, **LARGE})
+@pytest.mark.parametrize("sections", [{}, WITHOUT_COHORT | BY_SITE], ids=["plain", "followed"])
+def test_the_census_and_its_sample_are_sqlites(snowflake, simulated, sections):
+    plain = {"period": PLAIN["period"], "condition": {"preset": "ptsd"}}
+    study = parse_study(plain | sections | LARGE)
     cohort, features = sampled_features(snowflake, study, cdm_schema="OMOP.CDM")
     expected, expected_features = sampled_features(simulated, study)
     assert len(cohort.person_ids) < cohort.weights.sum()

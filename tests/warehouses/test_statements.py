@@ -16,6 +16,9 @@ NOT_ASKED_HERE = {"no_rows", "rounded_ids"}
 # A query holds these under other names.
 RENAMED = {
     "self_test_periods": "2020-01-27",
+    "followed_persons": "AS indexed_persons",
+    "persons_at_sites": "JOIN most_visited_sites",
+    "washout_visits": "FROM site_visits AS v",
     "label_free": "label_free_1 AS (",
     "label_free_records": "h.source_value =",
     "label_free_eras": "FROM label_rows AS h",

@@ -8,17 +8,17 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from omop_pu.cdm.census.cells import CellSample, sampled_persons
 from omop_pu.cdm.census.design import CODED, KNOWN, PERSONS, chances_of, drawn_sample, limits_of
 from omop_pu.cdm.census.marking import marked_persons, persons_in_files, tested_persons
 from omop_pu.cdm.census.slices import Slices, person_rows
-from omop_pu.cdm.census.tally import DEMOGRAPHICS, Tally, column_of, marks_everybody
+from omop_pu.cdm.census.tally import Tally, column_of
 from omop_pu.cdm.cohort.code_records import CodeRecords
 from omop_pu.cdm.cohort.extraction import extract_cohort
 from omop_pu.cdm.cohort.labelling import refuse_without_codes
-from omop_pu.cdm.cohort.population import persons_values, refuse_without_persons
+from omop_pu.cdm.cohort.population import refuse_without_persons
 from omop_pu.cdm.db.database import Database
-from omop_pu.cdm.db.sample import Sample
-from omop_pu.cdm.db.scopes import IdList, IdRange
+from omop_pu.cdm.db.scopes import IdList
 from omop_pu.cdm.values import AttritionStep, CodeCounts, Cohort, Integers, joined_ids
 from omop_pu.core.draws import sample_draws
 from omop_pu.core.errors import InputError, SystemFailure
@@ -108,7 +108,6 @@ def take_census(
     tallies = [Tally(database, study) for study in studies]
     listed = [joined_ids([each.known, persons_in_files(each.study)]) for each in requests]
     slices = Slices(database)
-    ranges = []
     for ids in slices:
         progress(STAGE, slices.done, slices.total)
         tested = [tested_persons(database, study, ids) for study in studies]
@@ -118,24 +117,21 @@ def take_census(
             tally.add(ids, marked, own)
         with database.limited_to(marked):
             rows = len(marked.ids) + CodeRecords.of(database).count()
-        if any(map(marks_everybody, studies)):
-            rows += 2 * int(database.rows("distinct_persons", {"person_sample": ids})[0][0])
         slices.note_rows(rows)
-        ranges.append(ids)
     progress(STAGE, slices.total, slices.total)
 
     found: list[Census | InputError] = []
     for request, tally in zip(requests, tallies, strict=True):
         progress(SAMPLE_STAGE, len(found), len(requests))
         try:
-            found.append(_census(request, tally, ranges))
+            found.append(_census(request, tally))
         except InputError as error:
             found.append(error.with_traceback(None))
     progress(SAMPLE_STAGE, len(found), len(requests))
     return found
 
 
-def _census(request: Request, tally: Tally, ranges: Sequence[IdRange]) -> Census:
+def _census(request: Request, tally: Tally) -> Census:
     attrition = tally.attrition()
     codes = tally.codes or CodeCounts((), 0, ())
     refuse_without_codes(tally.database, request.study, codes)
@@ -145,7 +141,7 @@ def _census(request: Request, tally: Tally, ranges: Sequence[IdRange]) -> Census
     size = request.study.analysis.sample_size
     chances = chances_of(strata.table, strata.crossings, size)
     limits = limits_of(chances, sizes)
-    candidates = pd.concat(_candidates(request, tally, strata, limits, ranges))
+    candidates = pd.concat(_candidates(request, tally, strata, limits))
     candidates = candidates.drop_duplicates("person_id").sort_values("person_id")
 
     person_ids = candidates["person_id"].to_numpy()
@@ -198,7 +194,7 @@ class _Strata:
 
 
 def _candidates(
-    request: Request, tally: Tally, strata: _Strata, limits: np.ndarray, ranges: Sequence[IdRange]
+    request: Request, tally: Tally, strata: _Strata, limits: np.ndarray
 ) -> Iterator[pd.DataFrame]:
     """Give the `person_id` and the `stratum` of the kept, and of all with a low enough draw."""
 
@@ -212,23 +208,15 @@ def _candidates(
     if strata.unmarked.empty:
         return
 
-    # One query sends a simple random sample, and another more of the cells that need more.
-    of_cells = limits[strata.numbers(strata.unmarked)]
-    wanted: list[tuple[float, list[int] | None]] = [(of_cells.min(), None)]
-    if (needs_more := of_cells > of_cells.min()).any():
-        wanted.append((of_cells.max(), strata.unmarked["cell"][needs_more].tolist()))
-    database = tally.database
-    marked = pd.Index(np.concatenate([each.person_ids for each in tally.marked]))
-    for share, cells in wanted:
-        for ids in ranges:
-            values = persons_values(database, request.study) | {"cells": cells}
-            values["person_sample"] = replace(ids, sample=Sample.share(share, request.seed))
-            persons = database.integers("candidates", values, ["person_id", *DEMOGRAPHICS])
-            persons = persons[marked.get_indexer(persons["person_id"]) < 0]
-            numbers = strata.numbers(pd.DataFrame(persons))
-            if (numbers < 0).any():
-                raise SystemFailure(CHANGED)
-            yield low_enough(persons["person_id"], numbers)
+    shares = limits[strata.numbers(strata.unmarked)].clip(max=1)
+    sample = CellSample.of(strata.unmarked["cell"].to_numpy(), shares, request.seed)
+    for ids, marked in tally.slices:
+        persons = sampled_persons(tally.database, request.study, ids, sample)
+        persons = persons[~persons["person_id"].isin(marked.ids)]
+        numbers = strata.numbers(persons)
+        if (numbers < 0).any():
+            raise SystemFailure(CHANGED)
+        yield low_enough(persons["person_id"].to_numpy(), numbers)
 
 
 def _digest(tally: Tally, persons: int) -> str:

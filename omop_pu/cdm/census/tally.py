@@ -1,16 +1,18 @@
 """Counts one study's population, slice after slice.
 
-The database counts everybody by age, sex, race and ethnicity. Only the marked persons are read one
-by one: those who have a record of the study's codes, an entry in one of its cohorts, or a result of
-its test. All others are unlabelled and in no group, so the database's counts say all about them.
+The database counts everybody by cell. Only the marked persons are read one by one: those who have a
+record of the study's codes, an entry in one of its cohorts, or a result of its test. All others are
+unlabelled and in no group, so the database's counts say all about them.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from omop_pu.cdm.census.cells import CELL, count_cells, counted_rules, divides_by_site
 from omop_pu.cdm.census.design import CODED, KNOWN, PERSONS
 from omop_pu.cdm.cohort.code_records import CodeRecords
 from omop_pu.cdm.cohort.exclusions import Exclusion, NobodyLeft, attrition_of
@@ -21,14 +23,12 @@ from omop_pu.cdm.cohort.labelling import added
 from omop_pu.cdm.cohort.membership import membership_rule
 from omop_pu.cdm.cohort.population import (
     DIFFERING_ROWS,
-    persons_values,
-    rules_in_order,
     selection_of,
     study_days,
 )
 from omop_pu.cdm.db.database import Database
 from omop_pu.cdm.db.scopes import IdList, IdRange
-from omop_pu.cdm.features.extraction import FeatureReader
+from omop_pu.cdm.features.care_sites import main_care_sites
 from omop_pu.cdm.features.records import Records
 from omop_pu.cdm.values import AttritionStep, CodeCounts, Cohort, Integers
 from omop_pu.core.errors import InputError
@@ -36,9 +36,6 @@ from omop_pu.study.groups import OWN_FACTOR, factor_of
 from omop_pu.study.model import Study
 from omop_pu.study.strata import COHORT
 from omop_pu.study.window import window_values
-
-DEMOGRAPHICS = ["age", "sex", "race", "ethnicity"]
-_COUNTED = ["excluded_by", *DEMOGRAPHICS, "cell", PERSONS]
 
 
 class Marked(NamedTuple):
@@ -51,34 +48,31 @@ class Marked(NamedTuple):
     """A column for each factor, with the age in years, and the number of `persons`."""
 
 
-def marks_everybody(study: Study) -> bool:
-    """Tell whether a study needs more of the unmarked than the database's counts hold."""
-    by_site = any("care_site" in names for names in study.strata.by)
-    return not study.population.cohort and bool(by_site or study.follow_up)
-
-
 @dataclass(eq=False)
 class Tally:
     database: Database
     study: Study
     codes: CodeCounts | None = None
     marked: list[Marked] = field(default_factory=list)
-    _counted: list[pd.DataFrame] = field(default_factory=list)
-    _later_exclusions: list[Exclusion] = field(default_factory=list)
-    """Those of a cohort and of follow-up, which come after the rules of persons.sql."""
+    slices: list[tuple[IdRange, IdList]] = field(default_factory=list)
+    """Each with all its marked persons, including those who are not in the population."""
+    _everybody: int = 0
+    _exclusions: list[Exclusion] = field(default_factory=list)
+    """Of the marked and the unmarked together, in the order of the rules."""
+    _unmarked: list[pd.DataFrame] = field(default_factory=list)
 
     def add(self, ids: IdRange, marked: IdList, known: Integers) -> None:
         """Count one slice. `marked` may hold more persons than this study needs."""
         database = self.database
-        with database.limited_to(ids):
-            eligible = self._count_in_database()
-        with database.limited_to(ids if marks_everybody(self.study) else marked):
+        self.slices.append((ids, marked))
+        self._count_unmarked(ids, marked)
+        with database.limited_to(marked):
             try:
                 selection = selection_of(database, self.study)
             except NobodyLeft as error:
-                self._add_exclusions(eligible, error.exclusions, 0)
+                self._add_exclusions(error.exclusions)
                 return
-            self._add_exclusions(eligible, selection.exclusions, len(selection.persons))
+            self._add_exclusions(selection.exclusions)
             cohort = cohort_in_scope(database, self.study)
             factors = self._factors(cohort)
             CodeRecords.of(database).note_sources(resolve_label(database, self.study).concept_ids)
@@ -91,46 +85,42 @@ class Tally:
 
     def attrition(self) -> tuple[AttritionStep, ...]:
         """Give the whole population's, and refuse one that is empty."""
-        by_rule = pd.concat(self._counted).groupby("excluded_by")[PERSONS].sum()
-        exclusions = [
-            Exclusion(rule, int(by_rule.get(number, 0)))
-            for number, rule in enumerate(rules_in_order(self.study), start=1)
-        ]
-        return attrition_of(int(by_rule.sum()), [*exclusions, *self._later_exclusions])
+        return attrition_of(self._everybody, self._exclusions)
 
     def unmarked(self) -> pd.DataFrame:
-        """Give the other `persons` of the population by demographics, each with its `cell`."""
-        counted = pd.concat(self._counted)
-        eligible = counted[counted["excluded_by"] == 0]
-        if self.study.population.cohort or marks_everybody(self.study):
-            eligible = eligible.iloc[:0]
-        others = eligible.groupby(DEMOGRAPHICS).agg({"cell": "first", PERSONS: "sum"})
-        marked = pd.concat([each.kinds for each in self.marked])
-        marked_persons = marked.groupby(DEMOGRAPHICS)[PERSONS].sum()
-        others[PERSONS] -= marked_persons.reindex(others.index, fill_value=0)
-        return others[others[PERSONS] > 0].reset_index()
+        """Give the other `persons` of the population by cell, each with its `cell` number."""
+        return pd.concat(self._unmarked).groupby([*CELL, "cell"], as_index=False)[PERSONS].sum()
 
-    def _count_in_database(self) -> int:
-        """Give the number of the slice's persons who pass the rules of persons.sql."""
-        values = persons_values(self.database, self.study)
-        counted = pd.DataFrame(self.database.integers("census", values, _COUNTED))
-        [(distinct,)] = self.database.rows("distinct_persons")
-        if counted[PERSONS].sum() > distinct:
+    def _count_unmarked(self, ids: IdRange, marked: IdList) -> None:
+        database = self.database
+        with database.limited_to(ids):
+            everybody = count_cells(database, self.study)
+            [(distinct,)] = database.rows("distinct_persons")
+        if everybody[PERSONS].sum() > distinct:
             raise InputError(DIFFERING_ROWS)
-        self._counted.append(counted)
-        return int(counted.loc[counted["excluded_by"] == 0, PERSONS].sum())
+        self._everybody += int(distinct)
+        with database.limited_to(marked):
+            read = count_cells(database, self.study)
+        both = pd.concat([everybody, read.assign(persons=-read[PERSONS])])
+        unmarked = both.groupby(["excluded_by", *CELL, "cell"], as_index=False)[PERSONS].sum()
 
-    def _add_exclusions(self, eligible: int, of_marked: tuple[Exclusion, ...], left: int) -> None:
-        later = list(of_marked[len(rules_in_order(self.study)) :])
+        rules = counted_rules(self.study)
         if self.study.population.cohort:
-            # Membership is the first of these rules, and no unmarked person is a member.
-            members = left + sum(each.persons for each in later[1:])
-            later[:1] = [Exclusion(membership_rule(self.study), eligible - members)]
-        for place, exclusion in enumerate(later):
-            if place == len(self._later_exclusions):
-                self._later_exclusions.append(exclusion._replace(persons=0))
-            persons = self._later_exclusions[place].persons + exclusion.persons
-            self._later_exclusions[place] = exclusion._replace(persons=persons)
+            # Every member is marked, so this next rule excludes all who are left.
+            rules.append(membership_rule(self.study))
+            unmarked["excluded_by"] = unmarked["excluded_by"].replace(0, len(rules))
+        by_rule = unmarked.groupby("excluded_by")[PERSONS].sum()
+        self._add_exclusions(
+            Exclusion(rule, int(by_rule.get(number, 0))) for number, rule in enumerate(rules, 1)
+        )
+        self._unmarked.append(unmarked[(unmarked["excluded_by"] == 0) & (unmarked[PERSONS] > 0)])
+
+    def _add_exclusions(self, exclusions: Iterable[Exclusion]) -> None:
+        """Add the persons of some first rules."""
+        for place, (rule, persons) in enumerate(exclusions):
+            if place == len(self._exclusions):
+                self._exclusions.append(Exclusion(rule, 0))
+            self._exclusions[place] = Exclusion(rule, self._exclusions[place].persons + persons)
 
     def _factors(self, cohort: Cohort) -> pd.DataFrame:
         """Give all by which the study divides these persons, under the names of its strata."""
@@ -145,16 +135,15 @@ class Tally:
                 "ethnicity": cohort.ethnicity_concept_ids,
             }
         )
-        groups, _ = group_members(database, study_days(database, study))
+        days = study_days(database, study)
+        groups, _ = group_members(database, days)
         for name, members in groups.items():
             factors[column_of(name, study)] = members
         if cohort.cohort_ids is not None:
             factors[COHORT] = cohort.cohort_ids
-        if any("care_site" in names for names in study.strata.by):
+        if divides_by_site(study):
             records = Records(database, window_values(study))
-            without_test = study.model_copy(update={"reference": None})
-            reader = FeatureReader(database, without_test, cohort, records)
-            factors["care_site"] = reader.care_sites()
+            factors["care_site"] = main_care_sites(database, records, days.baseline())
             records.close()
         return factors
 

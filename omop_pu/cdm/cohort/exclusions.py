@@ -10,6 +10,9 @@ from numpy.lib import recfunctions
 from omop_pu.cdm.values import AttritionStep
 from omop_pu.core.errors import EmptyPopulation
 
+BEYOND_ANY_AGE = 10_000
+"""Stands in for no upper limit, since some engines refuse to compare with NULL."""
+
 
 class Rule(NamedTuple):
     reason: str

@@ -5,7 +5,13 @@ from numbers import Integral
 
 import numpy as np
 
-from omop_pu.cdm.cohort.exclusions import Rule, Selection, age_rules, prior_observation_rule
+from omop_pu.cdm.cohort.exclusions import (
+    BEYOND_ANY_AGE,
+    Rule,
+    Selection,
+    age_rules,
+    prior_observation_rule,
+)
 from omop_pu.cdm.cohort.membership import cohort_members
 from omop_pu.cdm.cohort.time_at_risk import persons_at_risk
 from omop_pu.cdm.cohort.vocabulary import concept_names
@@ -18,8 +24,6 @@ from omop_pu.core.errors import EmptyPopulation, InputError
 from omop_pu.study.model import Population, Study
 
 _COLUMNS = ("person_id", "excluded_by", "age", "observed_days", "gender", "race", "ethnicity")
-# Stands in for no upper limit, since some engines refuse to compare with NULL.
-_BEYOND_ANY_AGE = 10_000
 DIFFERING_ROWS = (
     "The table person has differing rows with the same person_id. "
     "Give each person one row and a whole number as id."
@@ -34,10 +38,11 @@ def rule_values(study: Study, genders: Mapping[int, str | None]) -> dict[str, ob
         ids = np.array(list(genders))
         sex_concept_ids = ids[sexes(ids, genders) == rules.sex].tolist()
     return rules.model_dump() | {
-        "max_age": _BEYOND_ANY_AGE if rules.max_age is None else rules.max_age,
+        "max_age": BEYOND_ANY_AGE if rules.max_age is None else rules.max_age,
         "sex_concept_ids": sex_concept_ids,
         "period_start": study.period.start,
         "period_end": study.period.end,
+        "spans_until": study.period.end,
     }
 
 

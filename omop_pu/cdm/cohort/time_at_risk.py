@@ -4,7 +4,13 @@ import numpy as np
 import pandas as pd
 
 from omop_pu.cdm.cohort.entries import first_days_inside, read_entries
-from omop_pu.cdm.cohort.exclusions import Rule, Selection, age_rules, prior_observation_rule
+from omop_pu.cdm.cohort.exclusions import (
+    BEYOND_ANY_AGE,
+    Rule,
+    Selection,
+    age_rules,
+    prior_observation_rule,
+)
 from omop_pu.cdm.cohort.label import resolve_label
 from omop_pu.cdm.cohort.observation import DAYS, Spans, end_of_data
 from omop_pu.cdm.cohort.records import RecordedCodes
@@ -35,11 +41,24 @@ def persons_at_risk(database: Database, study: Study, selection: Selection) -> S
     """
     assert study.follow_up is not None
     spans = Spans.of(database)
-    selection = _with_prior_observation(study, study.follow_up, selection, spans)
+    selection = _with_prior_observation(study, selection, spans)
     lives = read_lives(database)
     selection = _within_ages(study, selection, lives)
     selection = _with_time_at_risk(study.follow_up, selection, spans, lives, end_of_data(database))
     return selection.without(_coded_before_risk(database, study, selection.persons), _IN_WASHOUT)
+
+
+def days_before_index(study: Study) -> int:
+    """Give the days for which a person must have been observed on their index date."""
+    assert study.follow_up is not None
+    washout = 0 if study.follow_up.washout_days == "all" else study.follow_up.washout_days
+    return max(washout, study.population.prior_observation_days)
+
+
+def rules_before_washout(study: Study) -> list[Rule]:
+    """Give those that `persons_at_risk` applies without a cohort, as followed_persons.sql does."""
+    ages = age_rules(study.population.min_age, study.population.max_age)
+    return [_no_index_date(study), *ages, _NO_TIME]
 
 
 def read_lives(database: Database) -> np.ndarray:
@@ -56,18 +75,18 @@ def ages_on(days: Integers, person_ids: Integers, lives: np.ndarray) -> Integers
     return dates.year.to_numpy() - own["birth_year"] - before_birthday
 
 
-def _with_prior_observation(
-    study: Study, follow_up: FollowUp, selection: Selection, spans: Spans
-) -> Selection:
+def _no_index_date(study: Study) -> Rule:
+    return prior_observation_rule(days_before_index(study), " on any day of the period")
+
+
+def _with_prior_observation(study: Study, selection: Selection, spans: Spans) -> Selection:
     """Keep those who were observed without a break from the start of the washout to the index."""
-    washout = 0 if follow_up.washout_days == "all" else follow_up.washout_days
-    needed = max(washout, study.population.prior_observation_days)
+    needed = days_before_index(study)
     if not study.population.cohort:
         index = _first_days_after(needed, study, selection.persons["person_id"], spans)
         entry_end = np.full(len(index), day_number(study.period.end))
         selection = selection.with_columns(index_day=index, entry_end=entry_end)
-        rule = prior_observation_rule(needed, " on any day of the period")
-        return selection.without(index == NO_DAY, rule)
+        return selection.without(index == NO_DAY, _no_index_date(study))
     selection = selection.without(_spans_at_index(selection, spans) < 0, _UNOBSERVED)
     prior = selection.persons["index_day"] - spans.first[_spans_at_index(selection, spans)]
     return selection.without(prior < needed, prior_observation_rule(needed, " on the index date"))
@@ -92,9 +111,8 @@ def _within_ages(study: Study, selection: Selection, lives: np.ndarray) -> Selec
     rules = study.population
     too_young, too_old = age_rules(rules.min_age, rules.max_age)
     selection = selection.with_columns(age=age).without(age < rules.min_age, too_young)
-    if rules.max_age is None:
-        return selection
-    return selection.without(selection.persons["age"] > rules.max_age, too_old)
+    oldest = BEYOND_ANY_AGE if rules.max_age is None else rules.max_age
+    return selection.without(selection.persons["age"] > oldest, too_old)
 
 
 def _with_time_at_risk(

@@ -37,6 +37,8 @@ NO_ORACLE = (
     "Oracle is not supported. Export the CDM's tables as CSV or Parquet files, and give their "
     "folder as --db."
 )
+# With an interval in place of a number, a date would become a timestamp.
+_DAYS_AS_NUMBERS = {"datediff": "(:a - :b)", "dateadd": "(:a + :b)"}
 _EXTRACTED = {
     part: f"CAST(EXTRACT({part.upper()} FROM :a) AS INT)" for part in ("year", "month", "day")
 }
@@ -222,7 +224,7 @@ ENGINES = {
         trusts_not_null=True,
         keeps_repeats=("observed",),
         joins_list_first=("code_records",),
-        rewrites={"datediff": "(:a - :b)", **_EXTRACTED},
+        rewrites={**_DAYS_AS_NUMBERS, **_EXTRACTED},
     ),
     "duckdb": Engine(
         name="DuckDB",
@@ -234,7 +236,7 @@ ENGINES = {
         transfer=by_arrow,
         split_ids="SELECT CAST(UNNEST(STRING_SPLIT('{}', ',')) AS BIGINT) AS id",
         in_process=True,
-        rewrites={"datediff": "(:a - :b)"},
+        rewrites=_DAYS_AS_NUMBERS,
     ),
     "tsql": Engine(
         name="SQL Server",
@@ -266,7 +268,7 @@ ENGINES = {
         "FROM (SELECT SPLIT_TO_ARRAY('{}', ',') AS pieces) AS listed, listed.pieces AS piece",
         most_ids_after_in=1_000,
         has_catalogs=True,
-        rewrites=_EXTRACTED,
+        rewrites={"dateadd": "CAST(DATEADD(day, :b, :a) AS DATE)", **_EXTRACTED},
     ),
     "snowflake": Engine(
         name="Snowflake",
@@ -309,7 +311,12 @@ ENGINES = {
         has_catalogs=True,
         split_ids=_SPARK_IDS,
         # DATEDIFF with a unit counts spans of 24 hours, and a change of the clocks shortens a day.
-        rewrites={"datediff": "(UNIX_DATE(:a) - UNIX_DATE(:b))"},
+        # Without the comments, sqlglot would write UNIX_DATE as just that DATEDIFF.
+        rewrites={
+            "datediff": "(UNIX_DATE(:a) /* sqlglot.anonymous */"
+            " - UNIX_DATE(:b) /* sqlglot.anonymous */)",
+            "dateadd": "DATE_ADD(:a, :b)",
+        },
     ),
 }
 FILES = replace(ENGINES["duckdb"], name="Files", backend="files", connect=connect_files)

@@ -62,6 +62,7 @@ _DATES = Trial(
         "days_back": Known(-307, "the days between two dates"),
         "earliest_day": Known(-719_162, "dates in the years 1 and 9999"),
         "latest_day": Known(2_932_896, "dates in the years 1 and 9999"),
+        "days_added": Known(59, "the sum of a date and some days"),
         "year_part": Known(2020, "the year of a date"),
         "month_part": Known(2, "the month of a date"),
         "day_part": Known(29, "the day of a date"),
@@ -89,12 +90,13 @@ _NUMBERS = Trial(
 _WINDOWS = Trial(
     "self_test_windows",
     "window frames",
-    {"periods": Applied("self_test_periods"), "period_end": date(2020, 12, 31)},
+    {"periods": Applied("self_test_periods"), "spans_until": date(2020, 12, 31)},
     {
         "stretches": Known(3, "window frames"),
         "observed_days": Known(32, "window frames"),
         "persons": Known(2, "the count of distinct values"),
         "joined": Known(1, "outer joins"),
+        "last_start": Known(27, "the numbering of rows"),
     },
 )
 

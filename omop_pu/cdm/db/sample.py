@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sqlglot import exp
 
 from omop_pu.cdm.values import Integers
 from omop_pu.core.draws import KEYS, sample_key
@@ -36,4 +37,6 @@ class Sample:
 
     def condition(self, person_id: Any) -> Any:
         """The sample as a SQL test. Ties for the last key pass, so each key is computed once."""
+        if self.last_key >= KEYS:
+            return exp.Literal.number(1).eq(1)
         return sample_key(person_id, self.seed) <= self.last_key

@@ -5,6 +5,7 @@ In a template, `:name` is a value or a list, `cdm.x` and `vocab.x` are tables of
 `MATCHES_ANY(code, :patterns)` tests a code against patterns that are exact or end in `*`, and in
 which `?` is any one character. `WHERE IN_SAMPLE(id, :person_sample)` keeps the persons of a sample
 or a scope, and is left out where there is none. `PLACE_IN(text, :list)` numbers a text.
+`ROUND_DOWN(number, :list)` gives the highest of the list that is not above the number, or 0.
 `CONTAINS_ANY(text, :pieces)`, `LIKE_ANY(text, :patterns)` and `IS_PAIR(a, b, :pairs)` test what
 they say, and `IS_ONE_WORD(text)` that it has only letters, digits and dots.
 `BLANK_AS_NULL(column)` is for engines that let a column of any type hold empty text.
@@ -71,6 +72,13 @@ def place_in(subject: Any, members: Collection[str]) -> Any:
     return case if members else exp.convert(0)
 
 
+def round_down(number: Any, steps: Collection[int]) -> Any:
+    case = exp.Case(default=exp.convert(0))
+    for step in sorted(steps, reverse=True):
+        case.append("ifs", exp.If(this=number >= step, true=exp.convert(step)))
+    return case
+
+
 def is_pair(first: Any, second: Any, pairs: Collection[tuple[int, float]]) -> Any:
     firsts = defaultdict(set)
     for one, other in pairs:
@@ -123,9 +131,10 @@ Values = Mapping[str, Any]
 # How the codes of ICD-10's findings and encounters begin, and those of no other common vocabulary.
 _ONLY_ICD10 = frozenset(f"{letter}{digit}" for letter in "RZ" for digit in range(10)) - {"R0"}
 
-_UNLIMITED = ("person_sample",)
+_UNLIMITED = ("person_sample", "cell_sample")
 _LIST_FUNCTIONS: dict[str | None, Callable[..., Any]] = {
-    each.__name__: each for each in (matches_any, contains_any, like_any, place_in, is_pair)
+    each.__name__: each
+    for each in (matches_any, contains_any, like_any, place_in, round_down, is_pair)
 }
 
 
@@ -161,7 +170,7 @@ def render(
     if "person" in tables:
         # Without its columns, any table stands in for one that is missing: nothing matches it.
         blank = replace(tables["person"], columns={})
-        tables = {"death": blank, "concept": blank, **tables}
+        tables = {"death": blank, "concept": blank, "visit_occurrence": blank, **tables}
 
     def look_up(lookup: Lookup) -> None:
         for part, _ in lookup.columns:
@@ -357,7 +366,7 @@ def _translate(node: Any, engine: Engine, values: Values) -> Any:
         return literal(values[node.name], engine)
     if isinstance(node, exp.Cast):
         return _rewrite(engine, f"cast_{node.to.this.name.lower()}", node.this)
-    if isinstance(node, exp.DateDiff | exp.DPipe):
+    if isinstance(node, exp.DateDiff | exp.DateAdd | exp.DPipe):
         return _rewrite(engine, node.key, node.this, node.expression)
     if isinstance(node, exp.Year | exp.Month | exp.Day | exp.Trim):
         return _rewrite(engine, node.key, node.this)

@@ -20,6 +20,7 @@ from omop_pu.cdm.cohort.vocabulary import (
 from omop_pu.cdm.cohort.windows import StudyDays, Windows
 from omop_pu.cdm.db.database import Database
 from omop_pu.cdm.db.templates import Values, Written
+from omop_pu.cdm.features.care_sites import care_site_names, main_care_sites
 from omop_pu.cdm.features.companions import reference_concepts
 from omop_pu.cdm.features.counting import Counter, distinct_days, of_block, taken
 from omop_pu.cdm.features.matrix import (
@@ -40,10 +41,10 @@ from omop_pu.cdm.features.matrix import (
     variant_of,
 )
 from omop_pu.cdm.features.own_sql import own_rows
-from omop_pu.cdm.features.records import BLOCK_BITS, Records, Rows, row_type
+from omop_pu.cdm.features.records import BLOCK_BITS, Records, row_type
 from omop_pu.cdm.features.relatives import find_relatives
 from omop_pu.cdm.tables import EVENT_TABLES
-from omop_pu.cdm.values import Cohort, Features, Integers, align, locate
+from omop_pu.cdm.values import Cohort, Features, Integers, locate
 from omop_pu.core.errors import InputError
 from omop_pu.core.notice import Notice
 from omop_pu.core.progress import Progress
@@ -168,17 +169,12 @@ class FeatureReader:
                 counts[rows] += np.bincount(own["place"][inside], minlength=2**BLOCK_BITS)[places]
         return counts
 
-    def _visit_blocks(self, windows: Windows) -> Iterator[tuple[Integers, Integers, Rows]]:
-        """Give each block's rows of the cohort, their places in it, and their visits."""
+    def _visit_days_in(self, windows: Windows) -> Integers:
         windows = self._by_place(windows)
+        days = np.zeros(len(self._places), dtype=np.int64)
         for number, rows, places, persons in self._blocks() if VISITS in self._counters else ():
             visits = self._counters[VISITS].rows(number, persons)
-            inside = of_block(windows, number).hold(visits["place"], visits["day"])
-            yield rows, places, taken(visits, inside)
-
-    def _visit_days_in(self, windows: Windows) -> Integers:
-        days = np.zeros(len(self._places), dtype=np.int64)
-        for rows, places, visits in self._visit_blocks(windows):
+            visits = taken(visits, of_block(windows, number).hold(visits["place"], visits["day"]))
             found, _, counts = distinct_days(visits["place"], 0 * visits["site"], visits["day"])
             days[rows] = np.bincount(found, counts, 2**BLOCK_BITS)[places]
         return days
@@ -186,32 +182,6 @@ class FeatureReader:
     @cached_property
     def _visit_days(self) -> Integers:
         return self._visit_days_in(self._days.whole())
-
-    def care_sites(self) -> Integers:
-        """Give each person's own care site, or else the one that they visit most, or 0."""
-        database = self._database
-        if VISITS.table in database.tables and VISITS not in self._counters:
-            self._counters[VISITS] = self._counter(VISITS)
-        sites = self._main_sites()
-        if not _has_sites(database, "person"):
-            return sites
-        rows = np.sort(database.integers("person_sites", {}, ("person_id", "care_site_id")))
-        firsts = np.unique(rows["person_id"], return_index=True)[1]
-        own = align(self._cohort.person_ids, rows[firsts], "care_site_id")
-        return np.where(own != 0, own, sites)
-
-    def _main_sites(self) -> Integers:
-        """Give each person's most visited site, and in a tie the one with the lowest id."""
-        sites = np.zeros(len(self._places), dtype=np.int64)
-        if VISITS not in self._counters:
-            return sites
-        ids = self._counters[VISITS].file.known("site").to_numpy()
-        for rows, places, visits in self._visit_blocks(self._days.baseline()) if ids.any() else ():
-            found, numbers, counts = distinct_days(visits["place"], visits["site"], visits["day"])
-            order = np.lexsort((ids[numbers], -counts * (ids[numbers] != 0), found))
-            best = order[np.unique(found[order], return_index=True)[1]]
-            sites[rows] = pd.Series(ids[numbers[best]], found[best]).reindex(places, fill_value=0)
-        return sites
 
     @cached_property
     def _window_days(self) -> Integers:
@@ -278,7 +248,7 @@ class FeatureReader:
         if self._study.follow_up:
             # Use of care is a group, and later visits may follow from the outcome.
             visit_days = self._visit_days_in(self._days.baseline())
-        sites = self.care_sites()
+        sites = main_care_sites(database, self._records, self._days.baseline())
         relatives, carriers = (
             find_relatives(database, self._label, self._defining, self._values, self._days.whole())
             if self._with_relatives
@@ -307,14 +277,3 @@ class FeatureReader:
         for domain in (x for x in self._domains if chosen.uses(x.name) and x not in self._filled):
             entry = "empty_domain" if domain in self._counters else "missing_table"
             yield notice(entry, table=domain.table, domain=domain.name.lower())
-
-
-def care_site_names(database: Database, sites: Integers) -> dict[int, str]:
-    if not sites.any() or not _has_sites(database, "care_site"):
-        return {}
-    wanted = set(np.unique(sites).tolist())
-    return {id_: name for id_, name in database.rows("care_site_names") if id_ in wanted and name}
-
-
-def _has_sites(database: Database, table: str) -> bool:
-    return table in database.tables and "care_site_id" in database.tables[table].columns
