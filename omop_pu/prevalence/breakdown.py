@@ -1,6 +1,6 @@
 """One population, the whole period's or a year's, split into groups whose figures are drawn."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Self
 from zlib import crc32
@@ -79,9 +79,13 @@ class Breakdown:
         factors = self.factors[list(names)]
         size = len(self.persons)
         numbers = cell_numbers((column.cat.codes.to_numpy() for _, column in factors.items()), size)
-        is_counted = is_sampled(self.persons) and USE_OF_CARE not in names
-        groups = self.split(np.arange(size, dtype=np.int32), numbers, repr(names), is_counted)
+        rows = np.arange(size, dtype=np.int32)
+        groups = self.split(rows, numbers, repr(names), self.is_counted_by(names))
         return {tuple(map(str, factors.iloc[each.rows[0]])): each for each in groups}
+
+    def is_counted_by(self, names: Collection[str]) -> bool:
+        """Tell whether the persons are a sample, whose cells of these factors a census counted."""
+        return is_sampled(self.persons) and USE_OF_CARE not in names
 
     def split(
         self, rows: Integers, numbers: Integers, label: str, is_counted: bool = False
@@ -94,8 +98,7 @@ class Breakdown:
         expected = self.model.counts(rows, numbers)
         counts = self._resampled(expected, JEFFREYS, self._design_effects(rows, numbers), label)
         if is_counted:
-            sides = self._resampled(expected, JEFFREYS, 1.0, f"{label} counted").sum(axis=-1)
-            counts *= (sides / np.maximum(counts.sum(axis=-1), 1e-300))[..., None]
+            counts = self._as_counted(counts, expected, JEFFREYS, label)
         # Small integers sort in one pass.
         order = np.argsort(numbers.astype(np.min_scalar_type(counts.shape[1])), kind="stable")
         members = np.split(rows[order], np.cumsum(np.bincount(numbers))[:-1])
@@ -106,15 +109,17 @@ class Breakdown:
         coded = rows[self.model.coded[rows]]
         return Group(rows, count_of(self.persons, rows), count_of(self.persons, coded), counts)
 
-    def standardised(self, rows: Integers, cells: Integers, weights: Sequence[float]) -> Group:
+    def standardised(
+        self, rows: Integers, cells: Integers, weights: Sequence[float], is_counted: bool
+    ) -> Group:
         """Give the `rows` as if their `cells`, each of which holds somebody, had these weights."""
         expected = self.model.counts(rows, cells)
-        each_person = np.asarray(weights) / np.bincount(cells)
-        # As in Fay and Feuer's interval, the cell that weighs most allows for one unseen case.
-        heaviest = np.arange(len(weights)) == each_person.argmax()
-        pseudo_counts = JEFFREYS * heaviest[:, None, None]
-        design_effects = self._design_effects(rows, cells)
-        counts = self._resampled(expected, pseudo_counts, design_effects, f"{rows[:9]}")
+        label = f"{rows[:9]}"
+        pseudo_counts = _unseen_case(weights, np.bincount(cells))
+        counts = self._resampled(expected, pseudo_counts, self._design_effects(rows, cells), label)
+        if is_counted:
+            pseudo_counts = _unseen_case(weights, expected[0].sum(axis=(1, 2)))
+            counts = self._as_counted(counts, expected, pseudo_counts, label)
         counts = counts / np.maximum(counts.sum(axis=(2, 3), keepdims=True), 1e-300)
         return self.group(rows, np.einsum("dkij,k->dij", counts, weights))
 
@@ -142,6 +147,13 @@ class Breakdown:
         squares = np.bincount(kinds, self.model.weights[rows] ** 2, size)
         return np.divide(squares, sums, out=np.ones(size), where=sums > 0).reshape(-1, 2, 1)
 
+    def _as_counted(
+        self, counts: Floats, expected: Floats, pseudo_counts: Floats | float, label: str
+    ) -> Floats:
+        """Let the numbers of the coded and the unlabelled vary only as the population's do."""
+        sides = self._resampled(expected, pseudo_counts, 1.0, f"{label} counted").sum(axis=-1)
+        return counts * (sides / np.maximum(counts.sum(axis=-1), 1e-300))[..., None]
+
     def _resampled(
         self,
         expected: Floats,
@@ -154,6 +166,12 @@ class Breakdown:
         counts = design_effects * self.rng(label).gamma(draws / design_effects + pseudo_counts)
         counts[0] = expected[0]
         return counts
+
+
+def _unseen_case(weights: Sequence[float], persons: np.ndarray) -> Floats:
+    """Allow for one in the cell whose persons weigh most, as Fay and Feuer's interval does."""
+    heaviest = np.arange(len(weights)) == (np.asarray(weights) / persons).argmax()
+    return JEFFREYS * heaviest[:, None, None]
 
 
 def share(part: Floats, whole: Floats) -> Floats:

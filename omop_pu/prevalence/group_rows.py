@@ -141,7 +141,10 @@ class GroupRows:
             return
         inside = placed.cells >= 0
         weights = self.breakdown.model.weights[rows]
-        standard = self.breakdown.standardised(rows[inside], placed.cells[inside], placed.weights)
+        is_counted = self.breakdown.is_counted_by(self.levels)
+        standard = self.breakdown.standardised(
+            rows[inside], placed.cells[inside], placed.weights, is_counted
+        )
         drawn: dict[Kind, Drawn] = {("standardised_prevalence", "coded"): Drawn(standard.coded)}
         if self.models:
             drawn["standardised_prevalence", "corrected"] = Drawn(standard.corrected)

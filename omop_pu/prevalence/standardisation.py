@@ -99,7 +99,10 @@ def disparity(
     inside = [each.rows[common[cells[each.rows]]] for each in (one, other)]
     both = np.concatenate(inside)
     mix = np.bincount(numbers[cells[both]], breakdown.model.weights[both]).tolist()
-    first, second = (breakdown.standardised(rows, numbers[cells[rows]], mix) for rows in inside)
+    is_counted = breakdown.is_counted_by([factor])
+    first, second = (
+        breakdown.standardised(rows, numbers[cells[rows]], mix, is_counted) for rows in inside
+    )
     coded_ratio = ratio(first.coded, second.coded)
     readings = None if answered else readings_of(coded_ratio)
     return {

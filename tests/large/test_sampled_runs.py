@@ -148,11 +148,14 @@ def test_coded_rates_in_a_standard_population_are_exact(simulated):
     def rates(study):
         run = omop_pu.run_study(study, simulated[0], methods=["repeat_codes"], jobs=1)
         found = [each.prevalence.standardised.coded for each in (run, *run.strata)]
-        return [each.estimate if each else -1 for each in found]
+        found.append(run.differences[0].standardised.coded_ratio)
+        return np.array([(each.estimate, each.upper - each.lower) for each in found if each]).T
 
-    expected = rates(everyone(**sections))
-    assert min(expected[:3]) > 0
-    assert rates(sampled(2_000, **sections)) == pytest.approx(expected)
+    expected, expected_widths = rates(everyone(**sections))
+    estimates, widths = rates(sampled(2_000, **sections))
+    assert len(expected) > 3
+    assert estimates == pytest.approx(expected)
+    assert widths == pytest.approx(expected_widths, rel=0.12)
 
 
 def test_imported_verdicts_are_counted_with_their_weights(run, simulated, tmp_path):
