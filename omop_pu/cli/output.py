@@ -138,7 +138,7 @@ def show_check(check: "CdmCheck", as_json: bool) -> None:
 
 def show_counts(counts: "SharedCounts", as_json: bool) -> None:
     from omop_pu.report.formats import count, printable
-    from omop_pu.report.sample_words import WILL_SAMPLE
+    from omop_pu.report.sample_words import to_come
     from omop_pu.results.counts import require_shared
 
     require_shared(counts)
@@ -151,7 +151,7 @@ def show_counts(counts: "SharedCounts", as_json: bool) -> None:
         flagged = f"Flagged: {count(found.persons)}. Coded among them: {count(found.coded)}."
         console.print(f"Signal {printable(name)}. {flagged}")
     if counts.sample:
-        console.print(WILL_SAMPLE)
+        console.print(to_come(counts.sample))
     if counts.sample and counts.signals:
         console.print("The signals' counts are estimated from a weighted sample.")
     _show_warnings(console, counts, "DIR")

@@ -4,13 +4,17 @@ from collections.abc import Iterator
 
 from omop_pu.report import formats as f
 from omop_pu.report.citations import Citations
-from omop_pu.results.counts import SharedCounts
+from omop_pu.results.counts import SampleSize, SharedCounts
 from omop_pu.results.models import SharedResults
 
-WILL_SAMPLE = (
-    "The CDM is large, so a run will read the records of a weighted sample. The persons and the "
-    "coded are counted in everybody."
-)
+
+def to_come(sample: SampleSize) -> str:
+    """Say that a run will read a sample, for a count or a check."""
+    return (
+        "The CDM is large, so a run will read the records of a weighted sample of about "
+        f"{f.count(round(sample.persons or 0, -2))} persons. The persons and the coded are "
+        "counted in everybody."
+    )
 
 
 def in_brief(counts: SharedCounts) -> str | None:

@@ -28,7 +28,7 @@ from omop_pu.core.draws import sample_seed
 from omop_pu.core.errors import InputError, OmopPuError
 from omop_pu.core.notice import Notice
 from omop_pu.core.progress import NOTE, Progress, silent
-from omop_pu.report.sample_words import WILL_SAMPLE
+from omop_pu.report.sample_words import to_come
 from omop_pu.results.cdm_check import CdmCheck, Finding, TableRow
 from omop_pu.results.disclosure import Rule, check_for_analyst, check_rules
 from omop_pu.results.warnings import notice, pack_notices
@@ -200,7 +200,7 @@ class _Check:
         counts = cohort_counts(cohort, pack_notices(study))
         self.found |= {"population": counts.population, "attrition": counts.attrition}
         if counts.sample:
-            self._ok("sample", WILL_SAMPLE)
+            self._ok("sample", to_come(counts.sample))
         said = {finding.code for finding in self.findings}
         self._warn(each for each in counts.warnings if each.code not in said)
         if idle := [match.code for match in cohort.codes.matches if not match.persons]:

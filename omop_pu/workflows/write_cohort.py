@@ -73,8 +73,7 @@ def write_cohort(
     study : Study, str or Path, optional
         The run's own study, needed only if it names a cohort, or a file and the run read a sample.
     cdm_schema, vocab_schema : str, optional
-        The schemas of the clinical tables and of the vocabulary. The second defaults to the
-        first.
+        The schemas of the clinical tables and of the vocabulary. The folder remembers them.
     progress : callable, optional
         Called with the name of a stage, the number of its steps done and the total.
 
@@ -114,7 +113,8 @@ def write_cohort(
         )
     study = own_study(folder, results.study, study, to_score=is_sampled(persons))
     _spare_the_studys_cohorts(study, destination, ids)
-    with own_database(folder, Source(db, cdm_schema, vocab_schema), study) as database:
+    source = Source(db, cdm_schema, vocab_schema).completed(folder)
+    with own_database(folder, source, study) as database:
         chosen = []
         entries: list[Mapping[str, Any]] = []
         for own in _population(store, study, database, progress):

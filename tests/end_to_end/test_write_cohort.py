@@ -39,7 +39,7 @@ def sql(run, statement):
 
 
 def write(run, **changes):
-    arguments = {"folder": run.folder, "db": run.url, "cdm_schema": p.CDM_SCHEMA}
+    arguments = {"folder": run.folder, "db": run.url}
     arguments |= {"results_schema": p.RESULTS_SCHEMA, "coded_id": 1, "probable_id": 2}
     return write_cohort(**arguments | changes)
 

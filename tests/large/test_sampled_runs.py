@@ -166,10 +166,15 @@ def test_imported_verdicts_are_counted_with_their_weights(run, simulated, tmp_pa
     assert pd.read_csv(results.folder / "share/signals.csv").from_sample.all()
 
 
-def test_a_check_says_that_a_run_will_read_a_sample(simulated):
-    for study, is_sampled in ((sampled(SIZE), True), (everyone(), False)):
-        codes = [each.code for each in omop_pu.check_cdm(simulated[0], study).findings]
-        assert ("sample" in codes) == is_sampled
+def test_a_check_says_how_large_a_sample_a_run_will_read(simulated):
+    def said(study):
+        findings = omop_pu.check_cdm(simulated[0], study).findings
+        return [each.message for each in findings if each.code == "sample"]
+
+    size = omop_pu.count_study(sampled(SIZE), simulated[0]).sample.persons
+    [message] = said(sampled(SIZE))
+    assert f"about {round(size, -2):,} persons" in message
+    assert not said(everyone())
 
 
 def test_the_samples_codes_take_one_scan_of_each_table(simulated, tmp_path):
