@@ -76,7 +76,7 @@ def test_the_next_page(user, first_study, page):
     assert user.results("results/share")["prevalence"]["corrected"]["basis"] == "review"
 
 
-def test_the_reviewed_study_finds_the_truth_and_a_rerun_on_a_cluster_keeps_it(user, first_study):
+def test_the_reviewed_study_finds_the_truth_and_lends_its_charts_to_another(user, first_study):
     before = user.results("results/private")
     persons = pd.read_csv(user.home / "results/private/persons.csv", dtype={"person_id": str})
     found = before["prevalence"]["corrected"]
@@ -92,14 +92,22 @@ def test_the_reviewed_study_finds_the_truth_and_a_rerun_on_a_cluster_keeps_it(us
         shutil.copy(REPOSITORY / "examples" / name, user.home)
     milder = user.reads("study.toml").replace("lookback_days = 0", "lookback_days = 365")
     user.writes("milder.toml", milder)
+    for arguments in commands(pages.ON_A_CDM[-1]):
+        if "--scheduler" not in arguments:
+            user.types(*arguments)
+    assert user.results("milder/private")["review"]["sampled"] == before["review"]["sampled"]
+    assert pd.read_csv(user.home / "presets/overview.csv").coded.gt(0).all()
+
+
+def test_a_rerun_on_a_cluster_keeps_the_estimate(user, first_study):
+    before = user.results("results/private")["prevalence"]
+    [rerun] = [each for each in commands(pages.ON_A_CDM[-1]) if "--scheduler" in each]
     distributed = slow_library("distributed")
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(n_workers=1, processes=False, protocol="tcp", **loopback) as own:
         user.placeholders["tcp://HOST:8786"] = [own.scheduler_address]
-        user.follows(pages.ON_A_CDM[-1])
-    assert user.results("results/private")["prevalence"] == before["prevalence"]
-    assert user.results("milder/private")["review"]["sampled"] == before["review"]["sampled"]
-    assert pd.read_csv(user.home / "presets/overview.csv").coded.gt(0).all()
+        user.types(*rerun)
+    assert user.results("results/private")["prevalence"] == before
 
 
 def test_signals_and_the_pages_settings_join_the_same_folder(user, first_study):

@@ -1,4 +1,4 @@
-"""The main steps on small data, few enough for .ci/run to repeat them under Wine."""
+"""The main steps on small data, which .ci/run takes both on Linux and under Wine."""
 
 import json
 from dataclasses import replace
@@ -12,6 +12,18 @@ from tests.support.command_line import PTSD
 pytestmark = pytest.mark.slow
 
 RUN = ("run", *PTSD, "--db", "cdm", "--method", "roc_mixture", "--out", "results")
+LARGE_STUDY = """
+[period]
+start = 2018-01-01
+end = 2019-12-31
+[condition]
+preset = "ptsd"
+[strata]
+by = [["care_site"]]
+[analysis]
+sample_above = 1_000
+sample_size = 3_000
+"""
 
 
 @pytest.fixture
@@ -49,6 +61,19 @@ def test_a_cdm_of_files_is_counted_run_reviewed_regressed_and_run_again(user):
 
     user.types(*RUN)
     assert user.results("results/private")["prevalence"] == reviewed["prevalence"]
+
+
+def test_a_large_cdm_is_counted_whole_and_read_for_a_sample(user):
+    user.types("synth", "--db", "cdm.duckdb", "--persons", 6000)
+    user.writes("study.toml", LARGE_STUDY)
+    counted = json.loads(user.types("count", *PTSD, "--db", "cdm.duckdb", "--json"))
+    user.types("run", "study.toml", "--db", "cdm.duckdb", "--method", "roc_mixture", "--out", "run")
+    user.types("cases", "run", "--everyone")
+    assert user.results("run/private")["population"]["coded"] == counted["population"]["coded"]
+    sample, everyone = (
+        pd.read_csv(user.home / f"run/private/{name}.csv") for name in ("persons", "everyone")
+    )
+    assert len(sample) < len(everyone) == counted["population"]["persons"]
 
 
 def test_a_table_keeps_its_accents(user):
