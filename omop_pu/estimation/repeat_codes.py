@@ -28,6 +28,36 @@ class _Fit(NamedTuple):
     loss: float
 
 
+class _TruncatedModel:
+    """statsmodels' negative binomial, for counts that are seen only from `min_days` up.
+
+    Its own truncated model builds these parts again at every step, which takes most of the time.
+    """
+
+    def __init__(self, days: Integers, design: Floats, min_days: int) -> None:
+        from statsmodels.discrete.discrete_model import NegativeBinomialP
+
+        self._seen = NegativeBinomialP(days, design, check_rank=False)
+        self._below = [
+            NegativeBinomialP(np.full(len(days), count), design, check_rank=False)
+            for count in range(min_days)
+        ]
+
+    def chances_below(self, parameters: Floats) -> Floats:
+        """Give the chance of each count that would not be seen, as [count, person]."""
+        return np.exp([model.loglikeobs(parameters) for model in self._below])
+
+    def log_likelihood(self, parameters: Floats) -> tuple[float, Floats]:
+        """Give it with its gradient."""
+        chances = self.chances_below(parameters)
+        seen = 1 - chances.sum(axis=0)
+        value = self._seen.loglike(parameters) - np.log(seen).sum()
+        gradient = self._seen.score(parameters)
+        for chance, model in zip(chances, self._below, strict=True):
+            gradient += (chance / seen) @ model.score_obs(parameters)
+        return value, gradient
+
+
 def normal_scores(values: Floats) -> Floats:
     return stats.norm.ppf(stats.rankdata(values) / (len(values) + 1))
 
@@ -81,12 +111,10 @@ class RepeatCodeModel:
         self._penalties = np.r_[self._penalties, np.full(varying.shape[1], penalty)]
 
     def _fit(self, rows: Integers) -> _Fit:
-        from statsmodels.discrete.discrete_model import NegativeBinomialP
-        from statsmodels.discrete.truncated_model import TruncatedLFNegativeBinomialP
 
         days = self._days[rows]
         design = np.column_stack([np.ones(len(rows)), self._covariates[rows]])
-        model = TruncatedLFNegativeBinomialP(days, design, truncation=self._min_days - 1)
+        model = _TruncatedModel(days, design, self._min_days)
         # The last parameter is the logarithm of the dispersion.
         penalties = np.r_[0, self._penalties, LOG_SIZE_PRIOR_SD**-2]
 
@@ -94,8 +122,9 @@ class RepeatCodeModel:
             return np.r_[free[:-1], np.exp(free[-1])]
 
         def loss(free: Floats) -> tuple[float, Floats]:
-            slopes = model.score(natural(free)) * np.r_[np.ones(len(free) - 1), np.exp(free[-1])]
-            value = penalties @ free**2 / 2 - model.loglike(natural(free))
+            log_likelihood, gradient = model.log_likelihood(natural(free))
+            slopes = gradient * np.r_[np.ones(len(free) - 1), np.exp(free[-1])]
+            value = penalties @ free**2 / 2 - log_likelihood
             # Far from the optimum the likelihood overflows, and would pass for a perfect fit.
             if not np.isfinite([value, *slopes]).all():
                 return OVERFLOWED_LOSS, free
@@ -106,7 +135,5 @@ class RepeatCodeModel:
         bounds = [(-8, 8), *[(None, None)] * (len(penalties) - 1)]
         with np.errstate(all="ignore"):
             best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds)
-        below = NegativeBinomialP(days, design, check_rank=False).predict(
-            natural(best.x), which="prob", y_values=np.arange(self._min_days)
-        )
-        return _Fit(below.sum(axis=1) / np.maximum(1 - below.sum(axis=1), 1e-12), float(best.fun))
+        missed = model.chances_below(natural(best.x)).sum(axis=0)
+        return _Fit(missed / np.maximum(1 - missed, 1e-12), float(best.fun))

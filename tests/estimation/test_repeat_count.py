@@ -3,8 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from hypothesis import given, strategies as st
+from statsmodels.discrete.truncated_model import TruncatedLFNegativeBinomialP
 
 from omop_pu import InputError, RepeatCodes, Scores
+from omop_pu.estimation.repeat_codes import _TruncatedModel
 from omop_pu.estimation.repeat_count import obstacle
 from tests.support.mixtures import coded_population
 
@@ -55,3 +57,15 @@ def test_any_counts_give_a_share(coded, seed):
     days = np.r_[coded, np.zeros(30, dtype=int)]
     scores = Scores(np.random.default_rng(seed).normal(size=len(days)), days > 0, code_days=days)
     assert 0 <= RepeatCodes().fit_scores(scores).alpha_ <= 1
+
+
+@pytest.mark.parametrize("min_days", [1, 3])
+def test_the_truncated_likelihood_is_that_of_statsmodels(min_days):
+    rng = np.random.default_rng(0)
+    days = min_days + rng.poisson(2, 50)
+    design = np.c_[np.ones(50), rng.normal(size=50)]
+    parameters = np.array([0.8, -0.3, 0.6])
+    theirs = TruncatedLFNegativeBinomialP(days, design, truncation=min_days - 1)
+    value, gradient = _TruncatedModel(days, design, min_days).log_likelihood(parameters)
+    assert value == pytest.approx(theirs.loglike(parameters))
+    assert gradient == pytest.approx(theirs.score(parameters))
