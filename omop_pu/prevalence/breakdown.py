@@ -115,10 +115,12 @@ class Breakdown:
         """Give the `rows` as if their `cells`, each of which holds somebody, had these weights."""
         expected = self.model.counts(rows, cells)
         label = f"{rows[:9]}"
-        pseudo_counts = _unseen_case(weights, np.bincount(cells))
+        persons = expected[0].sum(axis=(1, 2)) if is_counted else np.bincount(cells)
+        # As in Fay and Feuer's interval, the cell that weighs most allows for one unseen case.
+        heaviest = np.arange(len(weights)) == (np.asarray(weights) / persons).argmax()
+        pseudo_counts = JEFFREYS * heaviest[:, None, None]
         counts = self._resampled(expected, pseudo_counts, self._design_effects(rows, cells), label)
         if is_counted:
-            pseudo_counts = _unseen_case(weights, expected[0].sum(axis=(1, 2)))
             counts = self._as_counted(counts, expected, pseudo_counts, label)
         counts = counts / np.maximum(counts.sum(axis=(2, 3), keepdims=True), 1e-300)
         return self.group(rows, np.einsum("dkij,k->dij", counts, weights))
@@ -166,12 +168,6 @@ class Breakdown:
         counts = design_effects * self.rng(label).gamma(draws / design_effects + pseudo_counts)
         counts[0] = expected[0]
         return counts
-
-
-def _unseen_case(weights: Sequence[float], persons: np.ndarray) -> Floats:
-    """Allow for one in the cell whose persons weigh most, as Fay and Feuer's interval does."""
-    heaviest = np.arange(len(weights)) == (np.asarray(weights) / persons).argmax()
-    return JEFFREYS * heaviest[:, None, None]
 
 
 def share(part: Floats, whole: Floats) -> Floats:

@@ -52,10 +52,13 @@ def group_rule(study: Study, group: Group) -> str:
 
 
 def analysis(results: SharedResults, time: TimeAtRisk, cite: Citations) -> Iterator[str]:
+    limits = "exact Poisson limits"
+    if results.sample or results.weights:
+        limits = "Poisson limits for the effective number of cases"
     yield (
         f"The risk is the cumulative incidence over {f.days(time.risk_days)} at risk, with death "
         f"as a competing event{cite('Aalen and Johansen')}. The rate divides the new cases by the "
-        f"person-years up to onset. The coded rate has exact Poisson limits{cite('Garwood')}."
+        f"person-years up to onset. The coded rate has {limits}{cite('Garwood')}."
     )
     if results.basis == "review":
         yield (

@@ -206,6 +206,12 @@ def _groups(results: SharedResults, cite: Citations) -> Iterator[str]:
         if results.time_at_risk and "year" in factors:
             years = "; each person's time at risk was split among the calendar years"
         yield f"Results were stratified by {f.factor_names(factors)}{years}."
+    if results.study and "care_site" in factors:
+        window = "the washout and the index date" if results.time_at_risk else "the study's window"
+        yield (
+            "A person's care site was the one in their own record, or else the one that they "
+            f"visited on most days of {window}."
+        )
     if study := results.study:
         for name, group in study.strata.groups.items():
             if study.follow_up:

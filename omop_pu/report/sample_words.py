@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from omop_pu.report import formats as f
 from omop_pu.report.citations import Citations
-from omop_pu.results.counts import SampleSize, SharedCounts
+from omop_pu.results.counts import SampleSize
 from omop_pu.results.models import SharedResults
 
 
@@ -17,13 +17,14 @@ def to_come(sample: SampleSize) -> str:
     )
 
 
-def in_brief(counts: SharedCounts) -> str | None:
-    """Give one sentence for the first page and the terminal."""
-    if not counts.sample:
+def in_brief(results: SharedResults) -> str | None:
+    """Give a few words for the first page and the terminal."""
+    if not results.sample:
         return None
-    return (
-        f"Records were read for a weighted sample of {f.count(counts.sample.persons)} persons. "
-        "The numbers of persons and of the coded are those of the whole population."
+    return f.sentences(
+        f"Records were read for a weighted sample of {f.count(results.sample.persons)} persons.",
+        "The numbers of persons and of the coded are those of the whole population.",
+        results.time_at_risk and "The coded risk and rate are estimated from the sample.",
     )
 
 
@@ -42,7 +43,10 @@ def methods(results: SharedResults, cite: Citations) -> Iterator[str]:
         "the study's groups."
     )
     if results.time_at_risk:
-        yield "Person-time, and the persons at risk in each year, were estimated from the sample."
+        yield (
+            "Person-time, the coded risks and rates, and each calendar year's persons and coded "
+            "were estimated from the sample."
+        )
 
 
 def fitted_persons(persons: int | None, results: SharedResults) -> str:

@@ -46,6 +46,8 @@ class ReviewStatus(Value):
         The charts that were read, and whose persons are no longer in the run.
     not_drawn : int
         The persons who have an answer without having been drawn.
+    unused : int
+        The persons with a verdict who are not in the run's population, or not in its sample.
     signals : dict of str to int
         For each signal that imported verdicts make, the persons who have a yes or a no in it.
     tested : int
@@ -79,6 +81,7 @@ class ReviewStatus(Value):
     unavailable: Count = 0
     left_out: Count = 0
     not_drawn: Count
+    unused: Count = 0
     signals: dict[str, Count]
     tested: Count
     model: ModelStatus | None = None
@@ -116,6 +119,7 @@ def status_of(
         unavailable=sum(each.chart.unavailable for each in said),
         left_out=len(queue.opinions.keys() - drawn),
         not_drawn=len(opinions_of(readings, OF_VERDICTS).keys() - drawn),
+        unused=verdicts.unused,
         signals={name: np.isfinite(values).sum() for name, values in verdicts.signals.items()},
         tested=0 if verdicts.test is None else np.isfinite(verdicts.test).sum(),
         model=model_status(queue, verdicts.of_model, verdicts.for_model),
@@ -175,12 +179,12 @@ def _next_step(status: ReviewStatus) -> str:
     if not status.drawn:
         return _before_the_draw(status.model)
     if first:
-        step = f"Go on with the first readings, in their order: {first:,} are left."
+        step = f"Go on with the first readings, in their order: {first:,} to go."
         return f"{step} About {more:,} more should reach the wanted margin." if more else step
     if second:
-        return f"Have another reviewer do the second readings: {second:,} are left."
+        return f"Have another reviewer do the second readings: {second:,} to go."
     if disputed:
-        return f"Adjudicate the disagreements: {disputed:,} are left."
+        return f"Adjudicate the disagreements: {disputed:,} to go."
     if status.may_stop:
         return f"Stop reading, since the wanted margin is reached. {last}"
     if more:

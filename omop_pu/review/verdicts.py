@@ -30,6 +30,8 @@ class Verdicts:
     """A language model's, by person."""
     for_model: int
     """How many persons are drawn for it."""
+    unused: int = 0
+    """How many persons with a verdict the run does not hold."""
 
 
 def verdicts_in(home: Path, key: SampleKey, roster: Roster) -> Verdicts:
@@ -43,10 +45,11 @@ def verdicts_in(home: Path, key: SampleKey, roster: Roster) -> Verdicts:
         if values is not None:
             signals[name] = values
     test = _by_person(answers, Role.TEST, roster)
+    unused = len(opinions_of(answers, OF_VERDICTS).keys() - set(roster.names)) if answers else 0
     if key.first_phase is None:
-        return Verdicts(signals, test, {}, 0)
+        return Verdicts(signals, test, {}, 0, unused)
     drawn = int(roster.names.isin(key.for_the_model).sum())
-    return Verdicts(signals, test, in_the_run(all_verdicts(home), roster), drawn)
+    return Verdicts(signals, test, in_the_run(all_verdicts(home), roster), drawn, unused)
 
 
 def _by_person(readings: Sequence[Reading], role: Role, roster: Roster) -> Floats | None:

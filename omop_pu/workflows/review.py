@@ -286,7 +286,8 @@ def remark_on_sample(review: Review, new: Sequence[Reading]) -> str | None:
     return (
         f"Persons with an answer who are not in this run's sample of the CDM: {len(outside):,}. "
         "Their answers are stored. To use them, run the study into this folder again. Its sample "
-        "then takes them in, up to a number that grows with the study's `sample_size`."
+        "then takes in those who belong to the population, up to a number that grows with the "
+        "study's `sample_size`. `review status` counts the verdicts that stay unused."
     )
 
 

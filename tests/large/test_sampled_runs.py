@@ -4,6 +4,7 @@ import json
 import shutil
 from contextlib import closing
 from io import BytesIO
+from pathlib import Path
 
 import docx
 import numpy as np
@@ -16,6 +17,7 @@ from omop_pu.review.profiles import read_profile
 from omop_pu.workflows.read_profiles import read_profiles
 from synthetic_cdm import simulate, write_cdm
 from synthetic_cdm.exposure import CONCEPT_ID
+from tests.cdm.definitions import execute
 from tests.large.studies import everyone, sampled
 from tests.support.in_process import command
 from tests.support.interruptions import Watch
@@ -158,6 +160,34 @@ def test_coded_rates_in_a_standard_population_are_exact(simulated):
     assert widths == pytest.approx(expected_widths, rel=0.12)
 
 
+def test_a_small_site_without_codes_keeps_its_standardised_upper_limit(simulated, tmp_path):
+    db = Path(shutil.copy(simulated[0], tmp_path))
+    coded = "SELECT person_id FROM condition_occurrence WHERE condition_source_value LIKE 'F43%'"
+    execute(
+        db,
+        "UPDATE person SET care_site_id = 1",
+        "UPDATE person SET care_site_id = 2 + person_id % 20 "
+        f"WHERE person_id <= 8000 AND person_id NOT IN ({coded})",
+    )
+    standard = [
+        {"from_age": 18, "to_age": 39, "weight": 1},
+        {"from_age": 40, "to_age": 59, "weight": 1},
+        {"from_age": 60, "weight": 1},
+    ]
+    sections = {
+        "population": {"min_age": 18},
+        "strata": {"by": [["care_site"]], "standard_population": standard},
+    }
+
+    def upper_limits(study):
+        run = omop_pu.run_study(study, db, methods=["repeat_codes"], jobs=1)
+        return [each.prevalence.standardised.coded.upper for each in run.strata]
+
+    expected = upper_limits(everyone(**sections))
+    assert len(expected) == 21 and min(expected) > 0
+    assert upper_limits(sampled(2_000, **sections)) == pytest.approx(expected, rel=0.3)
+
+
 def test_imported_verdicts_are_counted_with_their_weights(run, simulated, tmp_path):
     cases = simulated[1].sample(9_000, random_state=0)
     results = omop_pu.estimate_review(copied(run, tmp_path), cases.rename("case").reset_index())
@@ -253,8 +283,11 @@ def test_a_registrys_persons_join_the_sample_at_the_next_run(whole, simulated, t
     watch = Watch()
     before = omop_pu.estimate_review(first, registry, as_test=True, progress=watch)
     assert watch.saw("Persons with an answer who are not in this run's sample")
+    unused = (~registry.person_id.isin(first.persons.person_id)).sum()
+    assert omop_pu.review_status(first).unused == unused > 0
     after = omop_pu.run_study(sampled(SIZE), simulated[0], first.folder, **QUICK)
     assert registry.person_id.isin(after.persons.person_id).all()
+    assert omop_pu.review_status(after).unused == 0
     assert after.reference.tested > 3 * before.reference.tested
     assert after.prevalence.corrected.lower < cases.mean() < after.prevalence.corrected.upper
     # Another rerun would take in nobody else, so none is asked for.

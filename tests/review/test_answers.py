@@ -80,7 +80,7 @@ def test_a_stated_accuracy_corrects_one_reading(folder):
 
 
 def test_status_says_when_to_stop_and_the_unread_rest_is_no_fault(folder):
-    assert "300 are left" in review_status(folder).next_step
+    assert "300 to go" in review_status(folder).next_step
     sheet = filled(folder)
     estimate_review(folder, sheet[:60], reader_sensitivity=1, reader_specificity=1)
     assert not review_status(folder, 0.2).may_stop

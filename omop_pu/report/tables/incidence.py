@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from omop_pu.report import findings, formats as f, incidence_findings
+from omop_pu.report import findings, formats as f, incidence_findings, sample_words
 from omop_pu.report.tables.estimates import (
     VERDICT,
     Columns,
@@ -71,6 +71,7 @@ def _incidence(results: SharedResults, table: EstimateTable, strata: list[Stratu
             record[f"{estimator}_person_years"] = years and years.estimate
         record |= {"risk_days": results.time_at_risk.risk_days}
         record |= estimates_of(table, IN_INCIDENCE, levels)
+        record |= sample_words.mark(results)
         record |= {"verdict": group.verdict, "warnings": " ".join(x.code for x in group.warnings)}
         rows.append(record | {"note": "; ".join(filter(None, (words_of(x).brief for x in own)))})
 
@@ -99,7 +100,7 @@ def _incidence(results: SharedResults, table: EstimateTable, strata: list[Stratu
         any(row.get("year") for row in rows)
         and "A calendar year has a rate and no risk, and a person can count in several years.",
         results.sample
-        and "The years, and the persons of a calendar year, are estimated from the sample.",
+        and "Risks, rates, years and a calendar year's counts are estimated from the sample.",
         results.weights and "Risks, rates and years are weighted, and counts are not.",
     )
     return Table(
