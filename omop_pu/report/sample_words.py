@@ -43,10 +43,7 @@ def methods(results: SharedResults, cite: Citations) -> Iterator[str]:
         "the study's groups."
     )
     if results.time_at_risk:
-        yield (
-            "Person-time, the coded risks and rates, and each calendar year's persons and coded "
-            "were estimated from the sample."
-        )
+        yield "Person-time, and so the coded risks and rates, were estimated from the sample."
 
 
 def fitted_persons(persons: int | None, results: SharedResults) -> str:

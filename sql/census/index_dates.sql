@@ -1,6 +1,9 @@
--- Each person's first day of the period with enough observed days before it, and the end of the
--- observation that holds it. Spans do not overlap, so both minima are of the same span.
-SELECT person_id, MIN(index_date) AS index_date, MIN(end_date) AS observed_until
+-- Each person's first day of the period with enough observed days before it, and the last day to
+-- which they can be followed from it. Spans do not overlap, so both minima are of the same span.
+SELECT
+  person_id,
+  MIN(index_date) AS index_date,
+  MIN(CASE WHEN end_date < :follow_up_until THEN end_date ELSE :follow_up_until END) AS observed_until
 FROM (
   SELECT
     person_id,

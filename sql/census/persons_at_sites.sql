@@ -1,8 +1,6 @@
 -- The persons, each with their own care site, or else the one that they visit most, or 0. The rule is
 -- that of omop_pu/cdm/features/care_sites.py.
-SELECT
-  p.person_id, p.excluded_by, p.age, p.gender_concept_id, p.race_concept_id, p.ethnicity_concept_id,
-  COALESCE(own.care_site_id, visited.care_site_id, 0) AS care_site_id
+SELECT p.*, COALESCE(own.care_site_id, visited.care_site_id, 0) AS care_site_id
 FROM part.screened_persons AS p
 LEFT JOIN (
   SELECT person_id, MIN(care_site_id) AS care_site_id FROM part.person_sites GROUP BY person_id

@@ -14,6 +14,7 @@ from omop_pu.cdm.cohort.population import selection_of, study_days
 from omop_pu.cdm.db.scopes import IdRange
 from omop_pu.cdm.features.care_sites import main_care_sites
 from omop_pu.cdm.features.records import Records
+from omop_pu.core.days import years_of
 from omop_pu.core.draws import sample_draws
 from omop_pu.study.window import window_values
 from tests.cdm.formats import small_frames, write_frames
@@ -68,10 +69,10 @@ def study_of(random, follow_up):
         "prior_observation_days": random.choice([0, 30, 90]),
     }
     return sampled(
-        period={"start": "2020-01-01", "end": random.choice(["2020-03-01", "2020-03-31"])},
+        period={"start": "2019-11-02", "end": random.choice(["2019-12-31", "2020-03-01"])},
         population=population | random.choice([{}, {"max_age": 20}, {"sex": "female"}]),
         condition={"preset": "ptsd", "lookback_days": 0 if follow_up else 30},
-        strata={"by": [["care_site"]], "age_groups": AGES},
+        strata={"by": [["care_site"], ["year"]], "age_groups": AGES},
         **({"follow_up": follow_up} if follow_up else {}),
     )
 
@@ -86,6 +87,9 @@ def assert_same_persons(database, study):
     assert found["person_id"].tolist() == persons["person_id"].tolist()
     assert found["age"].tolist() == ages.tolist()
     assert found["care_site"].tolist() == sites.tolist()
+    if study.follow_up:
+        assert found["first_year"].tolist() == years_of(persons["risk_start"]).tolist()
+        assert found["last_year"].tolist() == years_of(persons["risk_end"]).tolist()
 
     by_rule = count_cells(database, study).groupby("excluded_by")["persons"].sum()
     counted = [(rule, by_rule.get(n, 0)) for n, rule in enumerate(counted_rules(study), start=1)]

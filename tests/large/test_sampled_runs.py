@@ -379,7 +379,7 @@ def test_a_cohort_studys_coded_figures_are_the_populations():
     sections = {
         "period": {"start": "2018-07-01", "end": "2018-12-31"},
         "follow_up": {"start": 1, "end": 365, "washout_days": 180},
-        "strata": {"by": [["sex"]]},
+        "strata": {"by": [["sex"], ["sex", "year"]]},
     }
     run = omop_pu.run_study(sampled(6_000, **sections), cdm.tables, jobs=1)
     whole = omop_pu.run_study(everyone(**sections), cdm.tables, jobs=1)

@@ -41,7 +41,7 @@ WHERE o.condition_start_date <= :period_end AND o.condition_source_value <> 'Ф4
 GROUP BY o.person_id
 """
 LARGE = {"analysis": {"sample_above": 0, "sample_size": 1_000}}
-BY_SITE = {"strata": {"by": [["care_site"]]}}
+BY_SITE = {"strata": {"by": [["care_site"], ["year"]]}}
 WITHOUT_COHORT = {
     "period": PLAIN["period"],
     "condition": {"preset": "ptsd"},

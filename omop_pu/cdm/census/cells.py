@@ -1,4 +1,4 @@
-"""Asks the database for its persons by cell: their age group, sex, race, ethnicity and care site.
+"""Asks the database for its persons by cell: age group, sex, race, ethnicity, site and years.
 
 It knows nothing of their codes, so its rules end before those that need a code or a cohort.
 """
@@ -26,8 +26,8 @@ from omop_pu.study.follow_up import COHORT_END
 from omop_pu.study.model import Study
 from omop_pu.study.window import window_values
 
-CELL = ["age", "sex", "race", "ethnicity", "care_site"]
-"""The factors that make a cell. The age is the first of its group."""
+CELL = ["age", "sex", "race", "ethnicity", "care_site", "first_year", "last_year"]
+"""The factors that make a cell. The age is the first of its group, and the years are at risk."""
 TIER_RATIO = 4
 """Each tier of a `CellSample` holds so many times the share of the one before."""
 MOST_CELLS_LISTED = 16_000
@@ -38,6 +38,11 @@ _ANY_NUMBER_OF_DAYS = date.max.toordinal()
 def divides_by_site(study: Study) -> bool:
     """Tell whether a study has strata by care site."""
     return any("care_site" in names for names in study.strata.by)
+
+
+def divides_time_at_risk(study: Study) -> bool:
+    """Tell whether a study splits each person's time at risk among calendar years."""
+    return bool(study.follow_up) and any("year" in names for names in study.strata.by)
 
 
 def counted_rules(study: Study) -> list[Rule]:
@@ -54,7 +59,6 @@ def cell_values(study: Study, last_day: date) -> Values:
     values: dict[str, object] = {
         "first_ages": {*study.strata.age_groups, *standard_ages},
         "window_start": window_values(study)["window_start"],
-        "screened_persons": Applied("persons"),
         "baseline_visits": Applied("site_visits"),
     }
     # No member of a cohort is left to the census.
@@ -125,19 +129,21 @@ def _values(database: Database, study: Study) -> Values:
 def _follow_up_values(study: Study, last_day: date) -> dict[str, object]:
     follow_up = study.follow_up
     assert follow_up is not None
-    if follow_up.end == COHORT_END:
-        last_day = min(last_day, study.period.end)
+    latest = window_values(study)["period_end"]
+    longest = (latest - study.period.start).days if follow_up.end == COHORT_END else follow_up.end
     oldest = study.population.max_age
     washout = follow_up.washout_days
     return {
         "screened_persons": Applied("followed_persons"),
         "baseline_visits": Applied("washout_visits"),
-        # Observation that is renewed after the period may still give a day at risk.
-        "spans_until": study.period.end + timedelta(follow_up.start),
+        # Observation that is renewed after the period still gives days at risk.
+        "spans_until": latest,
         "days_before_index": days_before_index(study),
         "min_index_age": study.population.min_age,
         "max_index_age": BEYOND_ANY_AGE if oldest is None else oldest,
         "first_day_at_risk": follow_up.start,
-        "follow_up_until": last_day,
+        "last_day_at_risk": longest,
+        "follow_up_until": min(last_day, latest),
+        "is_by_year": int(divides_time_at_risk(study)),
         "washout_days": _ANY_NUMBER_OF_DAYS if washout == "all" else washout,
     }

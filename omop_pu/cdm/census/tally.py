@@ -12,7 +12,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from omop_pu.cdm.census.cells import CELL, count_cells, counted_rules, divides_by_site
+from omop_pu.cdm.census.cells import (
+    CELL,
+    count_cells,
+    counted_rules,
+    divides_by_site,
+    divides_time_at_risk,
+)
 from omop_pu.cdm.census.design import CODED, KNOWN, PERSONS
 from omop_pu.cdm.cohort.code_records import CodeRecords
 from omop_pu.cdm.cohort.exclusions import Exclusion, NobodyLeft, attrition_of
@@ -31,6 +37,7 @@ from omop_pu.cdm.db.scopes import IdList, IdRange
 from omop_pu.cdm.features.care_sites import main_care_sites
 from omop_pu.cdm.features.records import Records
 from omop_pu.cdm.values import AttritionStep, CodeCounts, Cohort, Integers
+from omop_pu.core.days import years_of
 from omop_pu.core.errors import InputError
 from omop_pu.study.groups import OWN_FACTOR, factor_of
 from omop_pu.study.model import Study
@@ -145,6 +152,11 @@ class Tally:
             records = Records(database, window_values(study))
             factors["care_site"] = main_care_sites(database, records, days.baseline())
             records.close()
+        if divides_time_at_risk(study):
+            assert cohort.times is not None
+            times = cohort.times
+            factors["first_year"] = years_of(times["risk_start"])
+            factors["last_year"] = years_of(np.minimum(times["risk_end"], times["first_code"]))
         return factors
 
 

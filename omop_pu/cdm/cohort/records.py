@@ -18,7 +18,7 @@ from omop_pu.cdm.cohort.windows import Windows
 from omop_pu.cdm.db.database import Database
 from omop_pu.cdm.meanings import Answer, Doubt, answer_in, doubts_in, plain_words
 from omop_pu.cdm.values import NO_DAY, CodeInYear, CodeMatch, Integers, locate
-from omop_pu.core.days import ORIGIN
+from omop_pu.core.days import ORIGIN, years_of
 
 _COUNTS = len(Doubt)
 
@@ -114,8 +114,7 @@ class RecordedCodes:
             title = titles.get(_spelled(record)) or names.get(record.source_concept_id)
             titles[_spelled(record)] = title or names.get(record.concept_id)
         rows, spellings = self.counted, np.array(list(map(_spelled, self.kinds)), dtype=object)
-        days = np.datetime64(ORIGIN) + rows["first_day"].to_numpy()
-        years = days.astype("datetime64[Y]").astype(int) + 1970
+        years = years_of(rows["first_day"].to_numpy())
         cells = rows.groupby([spellings[rows["kind"]], years])["person"].nunique()
         return tuple(
             CodeInYear(code, titles[code], int(year), int(persons))

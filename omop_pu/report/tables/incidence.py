@@ -99,8 +99,7 @@ def _incidence(results: SharedResults, table: EstimateTable, strata: list[Stratu
         is_corrected and "The corrected figures count from onset, and leave out the earlier cases.",
         any(row.get("year") for row in rows)
         and "A calendar year has a rate and no risk, and a person can count in several years.",
-        results.sample
-        and "Risks, rates, years and a calendar year's counts are estimated from the sample.",
+        results.sample and "Risks, rates and years are estimated from the sample.",
         results.weights and "Risks, rates and years are weighted, and counts are not.",
     )
     return Table(

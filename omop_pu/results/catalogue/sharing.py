@@ -79,8 +79,8 @@ SHARING = {
     ),
     "small_cells.hidden_group": Words(
         "The rates are hidden, since this group has few coded or unlabelled persons, or one person "
-        "has much of the sampling weight of a group like it. Use wider groups. If you gave "
-        "weights, trim them.",
+        "has much of the sampling weight of a group like it. Use wider groups, or trim "
+        "the weights if you gave any.",
         brief="small counts hidden",
     ),
 }
