@@ -32,7 +32,7 @@ def with_sampling_error(
     persons = np.nan_to_num(each.effective_persons).clip(0)
     risks = rng.beta(persons * known_risk + JEFFREYS, persons * (1 - known_risk) + JEFFREYS)
     risks[np.isnan(each.risk)] = np.nan
-    weight = grouping.design_effects
+    weight = grouping.rate_design_effects
     cases = weight * rng.gamma(each.cases / weight + JEFFREYS)
 
     def after(estimates: Floats, draws: Floats) -> Floats:

@@ -21,6 +21,7 @@ from typing import NamedTuple
 import numpy as np
 
 from omop_pu.estimation.inputs import Floats, Integers
+from omop_pu.incidence.design_effects import of_a_sample, of_weighted_rows, ratio
 from omop_pu.incidence.time_at_risk import Outcomes, TimeAtRisk, by_group_and_day, from_each_day_on
 
 DAYS_IN_A_YEAR = 365.25
@@ -77,20 +78,39 @@ class Grouping:
         return self._sum(everybody, self.days_inside(everybody)) / DAYS_IN_A_YEAR
 
     @cached_property
-    def design_effects(self) -> Floats:
-        """The weight of one effective person (Kish, 1965)."""
-        everybody = np.arange(len(self.groups))
-        weights = self.times.weights
+    def rate_design_effects(self) -> Floats:
+        """The weight of one effective case of a rate."""
         if not self.times.is_sampled:
-            return self._sum(everybody, weights) / self.persons
-        # The coded are drawn far more densely than the others, who add only their time's error.
-        cases = self.times.coded.cases
-        coded = self._sum(cases, 1)
-        of_coded = _ratio(self._sum(cases, weights[cases]), coded).clip(1)
-        years = self.days_inside(everybody) / DAYS_IN_A_YEAR
-        deviations = years - (self.whole_years / self.persons)[self.groups]
-        variance = self._sum(everybody, (weights - 1) * deviations**2)
-        return of_coded + coded * _ratio(variance, self.whole_years**2)
+            return of_weighted_rows(self.groups, self.times.weights)
+        coded = self.times.coded
+        everybody = np.arange(len(self.groups))
+        days = self.days_inside(everybody, self.times.days_at_risk(coded))
+        onsets = np.zeros_like(days)
+        onsets[coded.cases] = self.has_onset_inside(coded)
+        rates = ratio(self._sum(everybody, onsets), self._sum(everybody, days))
+        influences = onsets - rates[self.groups] * days
+        # Those who are not at risk in the year, the others without an onset, and the cases.
+        kinds = (days > 0) + onsets
+        return of_a_sample(self.groups, self.times.weights, kinds, influences)
+
+    @cached_property
+    def risk_design_effects(self) -> Floats:
+        """The weight of one effective person of a risk."""
+        if not self.times.is_sampled:
+            return of_weighted_rows(self.groups, self.times.weights)
+        coded = self.times.coded
+        days = self.times.days_at_risk(coded)
+        is_case = np.zeros_like(days)
+        is_case[coded.cases] = 1
+        at_risk = from_each_day_on(self._table(np.arange(len(days)), days))
+        # What one onset on a day adds to the hazard, in persons of the whole group.
+        per_onset = ratio(self.persons[:, None], at_risk)
+        per_onset[:, self.horizon + 1] = 0
+        hazards = ratio(self._table(coded.cases, coded.days), at_risk)
+        expected = (hazards * per_onset).cumsum(axis=1)
+        last_day = self.groups, days.clip(max=self.horizon + 1)
+        influences = is_case * per_onset[last_day] - expected[last_day]
+        return of_a_sample(self.groups, self.times.weights, is_case, influences)
 
     def days_inside(self, rows: Integers, days: Integers | None = None) -> Integers:
         """Count those of the persons' first `days` at risk, or of all, that lie in the year."""
@@ -120,19 +140,19 @@ class Grouping:
         onsets = onsets[:, inside]
         deaths = deaths[:, inside]
 
-        survival = (1 - _ratio(onsets + deaths, at_risk)).cumprod(axis=1)
+        survival = (1 - ratio(onsets + deaths, at_risk)).cumprod(axis=1)
         before = np.column_stack([np.ones(self.count), survival[:, :-1]])
-        incidence = (before * _ratio(onsets, at_risk)).cumsum(axis=1)
+        incidence = (before * ratio(onsets, at_risk)).cumsum(axis=1)
         risk = incidence[:, -1].clip(0, 1)
 
         to_come = risk[:, None] - incidence
         squares = (survival - to_come) ** 2 * onsets + to_come**2 * deaths
-        variance = _ratio(squares, at_risk * (at_risk - onsets - deaths)).sum(axis=1)
+        variance = ratio(squares, at_risk * (at_risk - onsets - deaths)).sum(axis=1)
         # Where nobody or everybody is a case, the variance does not tell the number of persons.
         followed = (self.persons - self._sum(outcomes.earlier, 1)) * self._followed
         persons = np.divide(risk * (1 - risk), variance, out=followed, where=variance > 1e-18)
         is_known = self._followed >= FEWEST_FOLLOWED
-        return np.where(is_known, risk, np.nan), persons / self.design_effects
+        return np.where(is_known, risk, np.nan), persons / self.risk_design_effects
 
     @cached_property
     def _followed(self) -> Floats:
@@ -156,8 +176,3 @@ class Grouping:
 
 def _new_year(year: int) -> int:
     return (date(year, 1, 1) - date(1970, 1, 1)).days
-
-
-def _ratio(part: Floats, whole: Floats) -> Floats:
-    """0 where the whole is nothing, give or take the rounding of weights."""
-    return np.divide(part, whole, out=np.zeros_like(whole), where=whole > 1e-6)

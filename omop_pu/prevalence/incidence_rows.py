@@ -87,7 +87,7 @@ class _Group:
         """Give the coded figures with limits that need no draws."""
         tally = self.of.tally
         own = self.number
-        weight = self.of.grouping.design_effects[own]
+        weight = self.of.grouping.rate_design_effects[own]
         rate = rate_estimate(tally.cases[own] / weight, tally.person_years[own] / weight)
         values: dict[Kind, Estimate | None] = {
             ("rate", "coded"): rate,
