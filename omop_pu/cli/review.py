@@ -276,7 +276,7 @@ def _progress(found: "ReviewStatus", folder: Path) -> list[str]:
     if found.left_out:
         lines.append(f"Charts left out, as their persons are not in this run: {found.left_out:,}.")
     if found.not_drawn:
-        lines.append(f"Persons with a verdict who were not drawn: {found.not_drawn:,}.")
+        lines.append(f"Persons with a verdict whose chart was not drawn: {found.not_drawn:,}.")
     if found.unused:
         lines.append(f"Verdicts unused, as their persons are not in this run: {found.unused:,}.")
     for name, persons in found.signals.items():

@@ -170,7 +170,9 @@ def _label_removal(
         f"We tested each method by label removal{cite('Kumar, Schneider')}, which hides known "
         "codes and regresses the estimated uncoded cases on the number hidden."
     )
-    if (results.population.persons or 0) > LARGE_STUDY and not findings.release(results):
+    if results.sample:
+        yield "Labels were removed in a part of the sample that was drawn with equal chances."
+    elif (results.population.persons or 0) > LARGE_STUDY and not findings.release(results):
         yield f"Labels were removed in a random sample of at least {LARGE_STUDY:,} persons."
 
 

@@ -9,6 +9,7 @@ from functools import cache
 from itertools import count
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from markupsafe import Markup, escape
 
 from omop_pu.report import findings, formats as f, methods, model_methods
 from omop_pu.report.answer_methods import test_rule
@@ -41,6 +42,12 @@ def _as_text(text: str) -> str:
     return "\u2060" * text.lstrip().startswith(FORMULA_STARTS) + text
 
 
+def _with_code(text: str) -> Markup:
+    """Set as code what stands between backticks, and keep all else as text."""
+    escaped = str(escape(text))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escaped))
+
+
 @cache
 def _environment() -> Environment:
     found = Environment(
@@ -53,6 +60,7 @@ def _environment() -> Environment:
     found.filters.update(
         address=_address,
         as_text=_as_text,
+        with_code=_with_code,
         sections=lambda page: re.findall(r'<h2 id="(\w+)">(.*?)</h2>', page),
     )
     found.globals.update(f=f, LONGEST_UNBROKEN=LONGEST_UNBROKEN)

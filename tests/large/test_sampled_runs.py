@@ -125,6 +125,7 @@ def test_the_report_the_methods_and_the_word_file_tell_of_the_sample(run):
         " ".join(each.text for each in word.paragraphs),
     ):
         assert "stratified random sample of" in text
+        assert "Labels were removed in a part of the sample" in " ".join(text.split())
     assert json.loads((share / "results.json").read_text(encoding="utf-8"))["sample"]["persons"]
     exported = pd.read_csv(run.folder / "private/persons.csv")
     assert exported["weight"].sum() == pytest.approx(run.population.persons)
@@ -238,9 +239,13 @@ def test_charts_and_a_regression_find_the_truth(run, whole, simulated, tmp_path)
     [contrast] = [x for x in whole.differences if x.levels == {"exposed": "yes"}]
     assert regression.persons == whole.population.persons
     assert term.of_codes.estimate == pytest.approx(contrast.coded_ratio.estimate)
+    read_whole = copied(whole, tmp_path, "all")
+    [of_everybody] = omop_pu.regress(read_whole, "case ~ exposed").terms.values()
+    assert term.of_codes.ends == pytest.approx(of_everybody.of_codes.ends, rel=1e-3)
     assert term.lower < 1 < term.upper
     methods = (folder / "share/methods.txt").read_text(encoding="utf-8")
     assert "among a weighted sample that stands for about" in " ".join(methods.split())
+    assert pd.read_csv(folder / "share/review_bands.csv").from_sample.all()
     imputed = pd.read_csv(omop_pu.write_imputations(folder, "case ~ exposed", 2))
     assert np.average(imputed.case_1, weights=imputed.weight) == pytest.approx(truth, rel=0.25)
 
@@ -374,16 +379,18 @@ def test_a_leak_is_found_in_a_sample_too():
     assert run.leak.prevalence_without == pytest.approx(cdm.truth.case.mean(), rel=0.25)
 
 
-def test_a_cohort_studys_coded_figures_are_the_populations():
+@pytest.mark.parametrize(("size", "has_all_the_coded"), [(6_000, True), (1_000, False)])
+def test_a_cohort_studys_coded_figures_are_the_populations(size, has_all_the_coded):
     cdm = simulate(20_000, "new_users", seed=3, concepts=200)
     sections = {
         "period": {"start": "2018-07-01", "end": "2018-12-31"},
         "follow_up": {"start": 1, "end": 365, "washout_days": 180},
         "strata": {"by": [["sex"], ["sex", "year"]]},
     }
-    run = omop_pu.run_study(sampled(6_000, **sections), cdm.tables, jobs=1)
+    run = omop_pu.run_study(sampled(size, **sections), cdm.tables, jobs=1)
     whole = omop_pu.run_study(everyone(**sections), cdm.tables, jobs=1)
     assert run.sample.persons < 0.7 * len(whole.persons)
+    assert (run.sample.coded == whole.population.coded) == has_all_the_coded
     assert [x.population for x in run.strata] == [x.population for x in whole.strata]
     for measure in ("risk", "rate"):
         own, expected = (getattr(x.incidence, measure).coded.ends for x in (run, whole))

@@ -14,6 +14,7 @@ import pytest
 
 import omop_pu
 from omop_pu.cli.output import show_results
+from omop_pu.report.page import template
 from omop_pu.report.share import data_frames, rendered_files, report_figures, summary_html
 from omop_pu.results.wording import number, percent
 from tests.report import stored_results as s
@@ -53,6 +54,12 @@ def printed(results, capsys, folder="out"):
 )
 def test_a_share_is_neither_padded_nor_rounded_up_to_all(value, text):
     assert percent(value) == text
+
+
+def test_a_command_in_a_step_is_set_as_code_and_the_rest_stays_text():
+    macros = template("parts.html").module
+    listed = macros.steps([("Give <b>it</b> to `omop-pu <check>`.", None)])
+    assert "Give &lt;b&gt;it&lt;/b&gt; to <code>omop-pu &lt;check&gt;</code>." in listed
 
 
 def test_a_number_has_no_exponent_and_no_negative_zero():

@@ -45,8 +45,8 @@ class Destination:
     def __post_init__(self) -> None:
         if self.url.get_backend_name() != "postgresql":
             raise InputError(
-                "Cohorts can be written only to PostgreSQL; any other CDM is only read. Each "
-                "person's probability is in the run's private/persons.csv."
+                "Cohorts can be written only to PostgreSQL; any other CDM is only read. For "
+                "every person's probability in a file, run `omop-pu cases DIR --everyone`."
             )
         if self.table.strip().lower() in CDM_TABLES:
             raise InputError(f'"{self.table}" is the name of a CDM table. Choose another --table.')

@@ -113,9 +113,12 @@ def _bands(results: SharedResults) -> Table:
     if results.language_model and results.language_model.by_verdicts:
         signals += ", and each stratum by the language model's verdict"
     return Table(
-        "The sampling strata from which charts were drawn.",
+        f.sentences(
+            "The sampling strata from which charts were drawn.",
+            results.sample and "Their numbers of persons are estimated from a weighted sample.",
+        ),
         frame_of(
-            x.model_dump(exclude={"cases"})
+            x.model_dump(exclude={"cases"}) | sample_words.mark(results)
             for x in (results.review.bands if results.review else [])
         ),
         {

@@ -99,12 +99,15 @@ def _incidence(results: SharedResults, table: EstimateTable, strata: list[Stratu
         is_corrected and "The corrected figures count from onset, and leave out the earlier cases.",
         any(row.get("year") for row in rows)
         and "A calendar year has a rate and no risk, and a person can count in several years.",
-        results.sample and "Risks, rates and years are estimated from the sample.",
         results.weights and "Risks, rates and years are weighted, and counts are not.",
     )
-    return Table(
+    caption = f.sentences(
         f"The {incidence_findings.risk_name(results)}, and the rate {f.PER_YEARS}, with 95% "
         "intervals.",
+        results.sample and "Risks, rates and years are estimated from a weighted sample.",
+    )
+    return Table(
+        caption,
         frame_of(rows),
         columns,
         note,
